@@ -1,0 +1,20 @@
+// The entry point: place, link, run, check. Pure, and free of global state.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/placement.h"
+#include "core/schedule.h"
+
+namespace tilecast {
+
+struct Result {
+  Schedule schedule;
+  Placement placement;
+  std::vector<std::string> races;
+};
+
+Result simulate(const Program& program, const ChipSpec& chip, const Options& options);
+
+}  // namespace tilecast

@@ -1,0 +1,49 @@
+// A tensor as the script holds it. It outlives recordings, and may be used by several at once.
+#pragma once
+
+#include <cstdint>
+
+#include "isa/program.h"
+
+namespace tilecast {
+
+// Identifies one Recorder, so that cached ids are never read in another. 0 is none.
+using Serial = std::uint64_t;
+
+struct Binding {
+  Serial serial = 0;
+  StorageId storage = 0;
+  CoreId core = 0;
+};
+
+// The fields past `is_view` that describe the storage are read from the owner alone.
+struct Tensor {
+  TensorType type;
+  std::uint32_t offset = 0;
+  TypeId type_id = 0;
+  Serial type_serial = 0;
+  Tensor* storage_owner = nullptr;  // null: this tensor; otherwise the caller keeps it alive
+  bool is_view = false;             // a slice: instructions cannot change its type
+
+  bool ready = false;
+  L2Policy l2 = L2Policy::Default;
+  SiteId site = 0;
+  Serial site_serial = 0;
+  Serial written_in = 0;
+  std::uint64_t uid = 0;      // given on first use
+  std::uint64_t queue = 0;    // shared by the buffers of one Queue
+  std::int64_t address = -1;  // negative: placement chooses
+  std::int64_t tag = kNoTag;
+  Binding first;   // never replaced, so its recorder needs no table entry for it
+  Binding recent;  // a cache of its recorder's table
+
+  Tensor& owner() { return storage_owner ? *storage_owner : *this; }
+  [[nodiscard]] const Tensor& owner() const { return storage_owner ? *storage_owner : *this; }
+
+  void retype(const TensorType& new_type) {
+    type = new_type;
+    type_serial = 0;
+  }
+};
+
+}  // namespace tilecast

@@ -1,0 +1,32 @@
+// Writes trace.json, in msKPP's event format with additions that Perfetto draws.
+#pragma once
+
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "core/json_stream.h"
+#include "core/simulate.h"
+
+namespace tilecast {
+
+// A named stretch of time on a chip-wide track. Those on one track must nest.
+struct TraceSpan {
+  std::string track;
+  std::string name;
+  Cycles start = 0;
+  Cycles end = 0;
+};
+
+struct TraceOptions {
+  std::vector<CoreId> cores;  // empty: all
+  Cycles window_start = 0;
+  Cycles window_end = std::numeric_limits<Cycles>::max();
+  std::vector<TraceSpan> spans;
+  std::string verdict;
+};
+
+void write_trace(const Program& program, const ChipSpec& chip, const Result& result,
+                 const TraceOptions& options, Sink sink);
+
+}  // namespace tilecast

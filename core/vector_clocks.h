@@ -1,0 +1,51 @@
+// Happens-before, followed through a schedule's order.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "core/graph.h"
+
+namespace tilecast {
+
+class VectorClocks {
+ public:
+  // Under manual sync, waits for address reuse are the allocator's, not the script's: they do not
+  // count.
+  VectorClocks(const Program& program, const Graph& graph, bool counts_space_edges);
+
+  // Visit instructions in an order that respects the graph.
+  void visit(InstructionId id);
+  // Whether `earlier` happens before the instruction visited last.
+  [[nodiscard]] bool precedes_current(InstructionId earlier) const;
+
+ private:
+  // Entries are an instruction's id plus one. Other cores' entries change seldom, so clocks share
+  // them until they do.
+  using Remote = std::shared_ptr<const std::vector<std::uint32_t>>;
+  struct Clock {
+    std::array<std::uint32_t, kPipeCount> local{};
+    Remote remote;
+  };
+  struct Snapshot {
+    std::uint32_t uses_left = 0;
+    std::uint32_t slot = 0;
+  };
+
+  [[nodiscard]] bool counts(Edge edge) const;
+  void join(Clock& clock, CoreId core, const Clock& other, CoreId other_core) const;
+
+  const Program* program_;
+  const Graph* graph_;
+  bool counts_space_edges_;
+  std::vector<std::uint32_t> columns_;  // by lane; kNone for lanes never used
+  std::size_t width_ = 0;
+  std::vector<Clock> clocks_;  // by lane
+  BigVector<Snapshot> snapshots_;
+  std::vector<Clock> slots_;
+  std::vector<std::uint32_t> spare_slots_;
+  LaneId current_ = 0;
+};
+
+}  // namespace tilecast

@@ -1,0 +1,61 @@
+// A vector for arrays with one entry an instruction.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <new>
+#include <vector>
+
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+namespace tilecast {
+
+// Faulting in small pages costs as much as filling them, so large blocks ask for huge pages.
+// They bypass malloc, so that a block that a vector has outgrown goes back to the system.
+template <typename T>
+struct HugePageAllocator {
+  using value_type = T;
+
+  HugePageAllocator() = default;
+  template <typename Other>
+  explicit HugePageAllocator(const HugePageAllocator<Other>& /*unused*/) {}
+  bool operator==(const HugePageAllocator&) const = default;
+
+  T* allocate(std::size_t count) {
+#ifdef __linux__
+    if (const std::size_t bytes = mapped_bytes(count)) {
+      void* block =
+          mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      if (block == MAP_FAILED) throw std::bad_alloc();
+      madvise(block, bytes, MADV_HUGEPAGE);
+      return static_cast<T*>(block);
+    }
+#endif
+    return std::allocator<T>().allocate(count);
+  }
+
+  void deallocate(T* block, std::size_t count) {
+#ifdef __linux__
+    if (const std::size_t bytes = mapped_bytes(count)) {
+      munmap(block, bytes);
+      return;
+    }
+#endif
+    std::allocator<T>().deallocate(block, count);
+  }
+
+ private:
+  static constexpr std::size_t mapped_bytes(std::size_t count) {
+    constexpr std::size_t kHugePageBytes = std::size_t{2} << 20U;
+    const std::size_t bytes = count * sizeof(T);
+    if (bytes < kHugePageBytes / 2) return 0;
+    return (bytes + kHugePageBytes - 1) / kHugePageBytes * kHugePageBytes;
+  }
+};
+
+template <typename T>
+using BigVector = std::vector<T, HugePageAllocator<T>>;
+
+}  // namespace tilecast

@@ -1,0 +1,225 @@
+#include "isa/opcodes.h"
+
+#include <algorithm>
+
+#include "isa/error.h"
+
+namespace tilecast {
+namespace {
+
+using enum Param;
+using enum DType;
+using S = ShapeRule;
+using D = DTypeRule;
+using C = CostFamily;
+using K = Kernel;
+
+// BF16 arithmetic also needs a chip that has it.
+constexpr DTypeSet kAny{};
+constexpr DTypeSet kHalf{FP16};
+constexpr DTypeSet kFloat{FP16, BF16, FP32};
+constexpr DTypeSet kInt16{INT16};
+constexpr DTypeSet kInt32{INT32};
+constexpr DTypeSet kSigned{INT16, INT32};
+constexpr DTypeSet kUnsigned{UINT16, UINT32};
+constexpr DTypeSet kBits16{INT16, UINT16};
+constexpr DTypeSet kCube{FP16, BF16, FP32, INT4, INT8, UINT8};
+constexpr DTypeSet kConvertible = kCube | DTypeSet{INT16, INT32, INT64};
+
+// clang-format off
+constexpr auto kTable = std::to_array<Opcode>({
+    {"mmad", "MMAD", {X, Y, Bias, IsInited, Accumulate, Hf32, UnitFlag}, kCube, S::Matmul, D::Same, C::Cube, K::Matmul,
+     "b + x @ y on the cube"},
+    {"vabs", "VABS", {X, OutY}, kFloat, S::Same, D::Same, C::Unary, K::Abs,
+     "abs(x)"},
+    {"vrec", "VREC", {X, OutY}, kFloat, S::Same, D::Same, C::Unary, K::Reciprocal,
+     "1 / x"},
+    {"vrsqrt", "VRSQRT", {X, OutY}, kFloat, S::Same, D::Same, C::Unary, K::Rsqrt,
+     "1 / sqrt(x)"},
+    {"vexp", "VEXP", {X, OutY}, kFloat, S::Same, D::Same, C::Exponential, K::Exp,
+     "exp(x)"},
+    {"vln", "VLN", {X, OutY}, kFloat, S::Same, D::Same, C::Exponential, K::Ln,
+     "ln(x)"},
+    {"vsqrt", "VSQRT", {X, OutY}, kFloat, S::Same, D::Same, C::Exponential, K::Sqrt,
+     "sqrt(x)"},
+    {"vcmp", "VCMP", {X, OutY, Other, Mode}, kFloat, S::Same, D::Same, C::Binary, K::Compare,
+     "1 where x compares true with other, else 0"},
+    {"vrelu", "VRELU", {X, OutY}, kFloat | kInt32, S::Same, D::Same, C::Unary, K::Relu,
+     "max(x, 0)"},
+    {"vnot", "VNOT", {X, OutY}, kBits16, S::Same, D::Same, C::Unary, K::Not,
+     "bitwise not"},
+    {"vcopy", "VCOPY", {X, OutY}, kSigned | kUnsigned, S::Same, D::Same, C::Unary, K::Copy,
+     "x"},
+    {"vshl", "VSHL", {X, OutY, Shift}, kSigned | kUnsigned, S::Same, D::Same, C::Unary, K::ShiftLeft,
+     "x << shift"},
+    {"vshr", "VSHR", {X, OutY, Shift}, kSigned | kUnsigned, S::Same, D::Same, C::Unary, K::ShiftRight,
+     "x >> shift"},
+    {"vgather", "VGATHER", {X, OutY, Indices}, kUnsigned, S::Same, D::Same, C::Gather, K::Gather,
+     "the elements of x at indices"},
+    {"vgatherb", "VGATHERB", {X, OutY, Indices}, kUnsigned, S::Same, D::Same, C::GatherBlocks, K::GatherBlocks,
+     "the 32-byte blocks of x at indices"},
+    {"vtranspose", "VTRANSPOSE", {X, OutY}, kAny, S::Tile16x16, D::Same, C::Transpose, K::Transpose,
+     "256 elements transposed as 16 by 16"},
+    {"vadd", "VADD", {X, Y, OutZ}, kFloat | kSigned, S::Broadcast, D::Same, C::Binary, K::Add,
+     "x + y"},
+    {"vsub", "VSUB", {X, Y, OutZ}, kFloat | kSigned, S::Broadcast, D::Same, C::Binary, K::Sub,
+     "x - y"},
+    {"vmul", "VMUL", {X, Y, OutZ}, kFloat | kSigned, S::Broadcast, D::Same, C::Binary, K::Mul,
+     "x * y"},
+    {"vmax", "VMAX", {X, Y, OutZ}, kFloat | kSigned, S::Broadcast, D::Same, C::Binary, K::Max,
+     "max(x, y)"},
+    {"vmin", "VMIN", {X, Y, OutZ}, kFloat | kSigned, S::Broadcast, D::Same, C::Binary, K::Min,
+     "min(x, y)"},
+    {"vaddrelu", "VADDRELU", {X, Y, OutZ}, kFloat | kInt16, S::Broadcast, D::Same, C::Binary, K::AddRelu,
+     "max(x + y, 0)"},
+    {"vsubrelu", "VSUBRELU", {X, Y, OutZ}, kFloat | kInt16, S::Broadcast, D::Same, C::Binary, K::SubRelu,
+     "max(x - y, 0)"},
+    {"vcmpv", "VCMPV", {X, Y, OutZ, Mode}, kFloat, S::Broadcast, D::Same, C::Binary, K::Compare,
+     "1 where x compares true with y, else 0"},
+    {"vsel", "VSEL", {X, Y, OutZ, Mask}, kFloat, S::Broadcast, D::Same, C::Binary, K::Select,
+     "x where mask is not 0, else y"},
+    {"vdiv", "VDIV", {X, Y, OutZ}, kFloat, S::Broadcast, D::Same, C::Divide, K::Div,
+     "x / y"},
+    {"vmadd", "VMADD", {X, Y, OutZ}, kFloat, S::Broadcast, D::Same, C::MultiplyAdd, K::Madd,
+     "x * z + y"},
+    {"vmaddrelu", "VMADDRELU", {X, Y, OutZ}, kFloat, S::Broadcast, D::Same, C::MultiplyAdd, K::MaddRelu,
+     "max(x * z + y, 0)"},
+    {"vand", "VAND", {X, Y, OutZ}, kBits16, S::Broadcast, D::Same, C::Binary, K::And,
+     "bitwise and"},
+    {"vor", "VOR", {X, Y, OutZ}, kBits16, S::Broadcast, D::Same, C::Binary, K::Or,
+     "bitwise or"},
+    {"vaddreluconv", "VADDRELUCONV", {X, Y, OutZ}, kFloat | kInt16, S::Broadcast, D::Narrow, C::Binary, K::AddRelu,
+     "max(x + y, 0), as FP16 from FP32, otherwise as INT8"},
+    {"vsubreluconv", "VSUBRELUCONV", {X, Y, OutZ}, kFloat | kInt16, S::Broadcast, D::Narrow, C::Binary, K::SubRelu,
+     "max(x - y, 0), as FP16 from FP32, otherwise as INT8"},
+    {"vmla", "VMLA", {X, Y, OutZ, IfMix}, kFloat, S::Broadcast, D::Mix, C::MultiplyAdd, K::Mla,
+     "x * y + z"},
+    {"vmulconv", "VMULCONV", {X, Y, OutZ, OutDType}, kHalf, S::Broadcast, D::GivenByte, C::Binary, K::Mul,
+     "x * y, as INT8 or UINT8"},
+    {"vmrgsort", "VMRGSORT", {X, Y, OutZ}, kFloat, S::Same, D::Same, C::MergeSort, K::MergeSort,
+     "merges sorted runs of (score, index) pairs; y holds their lengths"},
+    {"vbitsort", "VBITSORT", {X, Y, OutZ}, kAny, S::Doubled, D::Same, C::Sort, K::Sort,
+     "(score, index) pairs from x and y, sorted downward in groups of 32"},
+    {"vadds", "VADDS", {X, ScalarY, OutZ}, kFloat | kSigned, S::Same, D::Same, C::Unary, K::Add,
+     "x + y for a scalar y"},
+    {"vmuls", "VMULS", {X, ScalarY, OutZ}, kFloat | kSigned, S::Same, D::Same, C::Unary, K::Mul,
+     "x * y for a scalar y"},
+    {"vmaxs", "VMAXS", {X, ScalarY, OutZ}, kFloat | kSigned, S::Same, D::Same, C::Unary, K::Max,
+     "max(x, y) for a scalar y"},
+    {"vmins", "VMINS", {X, ScalarY, OutZ}, kFloat | kSigned, S::Same, D::Same, C::Unary, K::Min,
+     "min(x, y) for a scalar y"},
+    {"vlrelu", "VLRELU", {X, ScalarY, OutZ}, kFloat, S::Same, D::Same, C::Unary, K::LeakyRelu,
+     "x where positive, else x * y for a scalar y"},
+    {"vcmpvs", "VCMPVS", {X, ScalarY, OutZ, Mode}, kFloat, S::Same, D::Same, C::Unary, K::Compare,
+     "1 where x compares true with the scalar y, else 0"},
+    {"vaxpy", "VAXPY", {X, ScalarY, OutZ, IfMix}, kFloat, S::Same, D::Mix, C::Axpy, K::Mla,
+     "x * y + z for a scalar y"},
+    {"vreduce", "VREDUCE", {X, ScalarY, OutZ, ReserveNum}, kUnsigned, S::Reserve, D::Same, C::Compact, K::Compact,
+     "the first reserve_num elements of x that the bit mask y keeps"},
+    {"vreducev2", "VREDUCEV2", {X, ScalarY, OutZ, ReserveNum}, kUnsigned, S::Reserve, D::Same, C::CompactV2, K::Compact,
+     "the first reserve_num elements of x that the bit mask y keeps"},
+    {"vconv", "VCONV", {X, OutY, OutDType, RoundMode}, kConvertible, S::Same, D::Convert, C::Convert, K::Copy,
+     "x as dtype"},
+    {"vconv_deq", "VCONVDEQ", {X, OutY, OutDType, Scale}, kSigned, S::Same, D::Dequant, C::Convert, K::Dequant,
+     "x * scale as dtype, for one scale"},
+    {"vconv_vdeq", "VCONVVDEQ", {X, OutY, OutDType, Scale}, kInt16, S::Same, D::Dequant, C::VectorDequant, K::Dequant,
+     "x * scale as dtype, for a tensor of scales"},
+    {"vector_dup", "VECTORDUP", {ScalarX, OutY, FillShape}, kFloat | kSigned | kUnsigned, S::Fill, D::Same, C::Unary, K::Fill,
+     "fill_shape filled with the scalar x"},
+    {"vbrcb", "VBRCB", {X, OutY, BroadcastNum}, kFloat | kUnsigned, S::Repeat, D::Same, C::Unary, K::Repeat,
+     "each element repeated broadcast_num times"},
+    {"vcadd", "VCADD", {X, OutY, ReduceNum}, kFloat, S::Reduce, D::Same, C::RowSum, K::ReduceSum,
+     "the sum of each reduce_num elements of a row"},
+    {"vcmax", "VCMAX", {X, OutY, ReduceNum}, kFloat, S::Reduce, D::Same, C::RowExtreme, K::ReduceMax,
+     "the largest of each reduce_num elements of a row"},
+    {"vcmin", "VCMIN", {X, OutY, ReduceNum}, kFloat, S::Reduce, D::Same, C::RowExtreme, K::ReduceMin,
+     "the least of each reduce_num elements of a row"},
+    {"vcgadd", "VCGADD", {X, OutY, ReduceNum}, kFloat, S::Reduce, D::Same, C::BlockReduce, K::ReduceSum,
+     "as vcadd, on the unit for 32-byte blocks"},
+    {"vcgmax", "VCGMAX", {X, OutY, ReduceNum}, kFloat, S::Reduce, D::Same, C::BlockReduce, K::ReduceMax,
+     "as vcmax, on the unit for 32-byte blocks"},
+    {"vcgmin", "VCGMIN", {X, OutY, ReduceNum}, kHalf, S::Reduce, D::Same, C::BlockReduce, K::ReduceMin,
+     "as vcmin, on the unit for 32-byte blocks"},
+    {"vcpadd", "VCPADD", {X, OutY, ReduceNum}, kFloat, S::Reduce, D::Same, C::Unary, K::ReduceSum,
+     "as vcadd, on the unit for pairs"},
+    {"rv_vadd", "RV_VADD", {X, Y, OutZ}, kAny, S::Broadcast, D::Same, C::Register, K::Add,
+     "x + y in registers"},
+    {"rv_vsub", "RV_VSUB", {X, Y, OutZ}, kAny, S::Broadcast, D::Same, C::Register, K::Sub,
+     "x - y in registers"},
+    {"rv_vmax", "RV_VMAX", {X, Y, OutZ}, kAny, S::Broadcast, D::Same, C::Register, K::Max,
+     "max(x, y) in registers"},
+    {"rv_vmin", "RV_VMIN", {X, Y, OutZ}, kAny, S::Broadcast, D::Same, C::Register, K::Min,
+     "min(x, y) in registers"},
+    {"rv_vabsdif", "RV_VABSDIF", {X, Y, OutZ}, kAny, S::Broadcast, D::Same, C::Register, K::AbsDiff,
+     "abs(x - y) in registers"},
+    {"rv_vadds", "RV_VADDS", {X, Y, OutZ}, kAny, S::Broadcast, D::Same, C::Register, K::Add,
+     "x + y in registers, for a y of one element"},
+});
+// clang-format on
+
+}  // namespace
+
+bool Opcode::takes(Param param) const { return std::ranges::find(params, param) != params.end(); }
+
+std::span<const Opcode> opcode_table() { return kTable; }
+
+const Opcode& find_opcode(std::string_view name) {
+  const auto* found = std::ranges::find(kTable, name, &Opcode::name);
+  if (found == kTable.end()) fail(ErrorKind::Usage, "unknown instruction '", name, "'");
+  return *found;
+}
+
+std::string_view name_of(Param param) {
+  constexpr auto kNames = std::to_array<std::string_view>({"",
+                                                           "x",
+                                                           "x",
+                                                           "y",
+                                                           "y",
+                                                           "y",
+                                                           "z",
+                                                           "b",
+                                                           "is_inited",
+                                                           "if_mix",
+                                                           "dtype",
+                                                           "fill_shape",
+                                                           "reserve_num",
+                                                           "broadcast_num",
+                                                           "reduce_num",
+                                                           "accumulate",
+                                                           "hf32",
+                                                           "unit_flag",
+                                                           "shift",
+                                                           "mode",
+                                                           "round_mode",
+                                                           "scale",
+                                                           "other",
+                                                           "mask",
+                                                           "indices"});
+  return kNames[index_of(param)];
+}
+
+std::string_view name_of(CostFamily family) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"unary",        "binary",     "exponential",    "divide",   "axpy",
+       "multiply_add", "convert",    "vector_dequant", "row_sum",  "row_extreme",
+       "block_reduce", "gather",     "gather_blocks",  "compact",  "compact_v2",
+       "sort",         "merge_sort", "transpose",      "register", "cube"});
+  return kNames[index_of(family)];
+}
+
+DTypeSet conversions_from(DType dtype) {
+  switch (dtype) {
+    case FP16: return {FP32, INT4, INT8, UINT8, INT16, INT32};
+    case FP32: return {FP16, BF16, INT32, INT64};
+    case INT16: return {FP16, FP32};
+    case INT4:
+    case INT8:
+    case UINT8: return {FP16};
+    case BF16:
+    case INT32:
+    case INT64: return {FP32};
+    default: return {};
+  }
+}
+
+}  // namespace tilecast
