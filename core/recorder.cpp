@@ -194,7 +194,8 @@ void Recorder::add_operand(Tensor& tensor, Use use, Pipe pipe) {
   const InstructionId instruction = program_.size() - 1;
   Tensor& owner = tensor.owner();
   Storage& storage = program_.storages[id];
-  const TypeId whole = type_id_of(tensor.is_view ? &owner : &tensor);
+  const TypeId whole =
+      type_id_of(tensor.whole ? tensor.whole : (tensor.is_view ? &owner : &tensor));
   if (whole != storage.type &&
       program_.types[whole].footprint_bytes > program_.types[storage.type].footprint_bytes) {
     storage.type = whole;

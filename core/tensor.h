@@ -16,14 +16,17 @@ struct Binding {
   CoreId core = 0;
 };
 
-// The fields past `is_view` that describe the storage are read from the owner alone.
+// The fields from `ready` on describe the storage, and are read from the owner alone.
 struct Tensor {
   TensorType type;
   std::uint32_t offset = 0;
   TypeId type_id = 0;
   Serial type_serial = 0;
   Tensor* storage_owner = nullptr;  // null: this tensor; otherwise the caller keeps it alive
+  Tensor* whole = nullptr;          // of a view: the tensor that it was first cut from
   bool is_view = false;             // a slice: instructions cannot change its type
+  bool has_views = false;
+  bool is_inited = false;
 
   bool ready = false;
   L2Policy l2 = L2Policy::Default;
