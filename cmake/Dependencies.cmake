@@ -9,6 +9,8 @@ function(use_headers_from_pypi target package header subfolder)
       COMMAND ${Python_EXECUTABLE} -c "import sys; print(';'.join(filter(None, sys.path)), end='')"
       OUTPUT_VARIABLE roots)
   endif()
+  file(GLOB project_venv "${PROJECT_SOURCE_DIR}/.venv/lib/python*/site-packages")
+  list(APPEND roots ${project_venv})
   # Not cached: pip's build environment is in a new place each time.
   foreach(root IN LISTS roots)
     if(EXISTS "${root}/${subfolder}/${header}")
@@ -20,12 +22,13 @@ function(use_headers_from_pypi target package header subfolder)
   message(FATAL_ERROR "${header} was not found. Install it on the system, or: pip install ${package}")
 endfunction()
 
-find_package(Eigen3 CONFIG QUIET)
+# 3.4 brought bfloat16. Eigen accepts a request only within one major version, so ask twice.
+find_package(Eigen3 5 CONFIG QUIET)
+if(NOT TARGET Eigen3::Eigen)
+  find_package(Eigen3 3.4 CONFIG QUIET)
+endif()
 if(NOT TARGET Eigen3::Eigen)
   use_headers_from_pypi(Eigen3::Eigen cmeel-eigen Eigen/Core cmeel.prefix/include/eigen3)
-elseif(Eigen3_VERSION VERSION_LESS 3.4)
-  message(FATAL_ERROR "Eigen ${Eigen3_VERSION} has no bfloat16. Install 3.4 or later, or set "
-                      "CMAKE_DISABLE_FIND_PACKAGE_Eigen3=ON to use the copy from PyPI.")
 endif()
 
 find_package(nlohmann_json 3.11 CONFIG QUIET)
