@@ -1,0 +1,164 @@
+#include "python/bindings/recording.h"
+
+#include <frameobject.h>
+#include <pybind11/stl.h>
+
+#include <bit>
+
+#include "python/bindings/errors.h"
+#include "python/bindings/tensor_object.h"
+
+namespace tilecast::python {
+namespace {
+
+namespace py = pybind11;
+
+thread_local Recording* active = nullptr;
+
+int bytecode_offset(PyFrameObject* frame) {
+#if PY_VERSION_HEX >= 0x030B0000
+  return PyFrame_GetLasti(frame);
+#else
+  return frame->f_lasti;
+#endif
+}
+
+std::vector<Tensor*> tensors_of(const py::iterable& objects, const std::string& instruction) {
+  std::vector<Tensor*> tensors;
+  for (const py::handle object : objects)
+    tensors.push_back(&as_tensor(object.ptr(), instruction, "each input and output")->tensor);
+  return tensors;
+}
+
+}  // namespace
+
+Recording& Recording::current() {
+  if (active) return *active;
+  // Never freed, since it holds Python references and would outlive the interpreter.
+  static auto* const checker = new Recording(nullptr);
+  return *checker;
+}
+
+void Recording::activate(py::handle recording) {
+  active = recording.is_none() ? nullptr : recording.cast<Recording*>();
+  if (active) active->self_ = recording.ptr();
+}
+
+SiteId Recording::current_site() {
+  PyFrameObject* frame = is_recording() ? PyEval_GetFrame() : nullptr;
+  if (!frame) return 0;
+  auto code =
+      py::reinterpret_steal<py::object>(reinterpret_cast<PyObject*>(PyFrame_GetCode(frame)));
+  const int offset = bytecode_offset(frame);
+  const std::uint64_t hash =
+      mix_hash(std::bit_cast<std::uintptr_t>(code.ptr()),
+               static_cast<std::uint64_t>(offset) << 48U | static_cast<std::uint64_t>(offset));
+  const std::uint32_t known = call_site_table_.find(hash, [&](std::uint32_t index) {
+    return call_sites_[index].code.is(code) && call_sites_[index].offset == offset;
+  });
+  if (known != kNone) return call_sites_[known].site;
+
+  const py::bytes file = code.attr("co_filename").attr("encode")("utf-8", "replace");
+  const SiteId site = add_site({.file = file, .line = PyFrame_GetLineNumber(frame)});
+  call_site_table_.add(hash, static_cast<std::uint32_t>(call_sites_.size()));
+  call_sites_.push_back({std::move(code), offset, site});
+  return site;
+}
+
+SiteId Recording::site_at(const std::string& file, int line) {
+  const auto [entry, is_new] = named_sites_.try_emplace({file, line}, 0);
+  if (is_new) entry->second = add_site({.file = file, .line = line});
+  return entry->second;
+}
+
+void Recording::warn_outside() {
+  static bool has_warned = false;
+  if (!std::exchange(has_warned, true))
+    py::module_::import("tilecast._errors").attr("warn_outside_chip")();
+}
+
+std::vector<SiteId> Recording::uncalled_sites() const {
+  std::vector<SiteId> sites;
+  for (SiteId site = 0; site < uncalled_.size(); ++site) {
+    if (uncalled_[site] > 0) sites.push_back(site);
+  }
+  return sites;
+}
+
+void Recording::on_gm_bound(Tensor& owner, StorageId storage) {
+  TensorObject& object = TensorObject::holding(owner);
+  if (!object.values) return;
+  if (object.values_storage != kNone && !py::handle(object.values).cast<Recording&>().has_values)
+    return;
+  value_sources.emplace_back(storage, values_of(object));
+  has_values = true;
+}
+
+void Recording::on_gm_written(Tensor& owner, StorageId storage) {
+  TensorObject& object = TensorObject::holding(owner);
+  object.values_storage = storage;
+  Py_XSETREF(object.values, Py_NewRef(self_));
+}
+
+void bind_recording(py::module_& module) {
+  py::class_<Recording, std::shared_ptr<Recording>>(module, "Recording", py::dynamic_attr())
+      .def(py::init([](std::shared_ptr<ChipSpec> chip, std::uint32_t max_instructions) {
+        return std::make_shared<Recording>(std::move(chip), max_instructions);
+      }))
+      .def_property_readonly("size", [](const Recording& self) { return self.program().size(); })
+      .def_property_readonly("dump_count",
+                             [](const Recording& self) { return self.program().dumps.size(); })
+      .def_property("core", &Recording::core, &Recording::switch_core)
+      .def_readwrite("has_values", &Recording::has_values)
+      .def_readwrite("value_sources", &Recording::value_sources)
+      .def_property_readonly("warnings",
+                             [](const Recording& self) { return to_texts(self.warnings()); })
+      .def_property_readonly("sites",
+                             [](const Recording& self) {
+                               py::list sites;
+                               for (const Site& site : self.program().sites)
+                                 sites.append(py::make_tuple(to_text(site.file), site.line));
+                               return sites;
+                             })
+      .def_property_readonly("cores", [](const Recording& self) { return self.program().cores; })
+      .def("uncalled_sites", &Recording::uncalled_sites)
+      .def("site_at", &Recording::site_at)
+      .def("find_core", &Recording::find_core)
+      .def("set_hit_ratio", &Recording::set_hit_ratio)
+      .def("begin_vector_scope", &Recording::begin_vector_scope)
+      .def("end_vector_scope", &Recording::end_vector_scope)
+      .def("record_next_block", &Recording::record_next_block)
+      .def("record_dump",
+           [](Recording& self, py::handle tensor, SiteId site) {
+             self.record_dump(as_tensor(tensor.ptr(), "dump_tensor", "t")->tensor, site);
+           })
+      .def("end_op", &Recording::end_op)
+      .def("finish", &Recording::finish);
+
+  py::class_<CoreInfo>(module, "CoreInfo")
+      .def_readonly("name", &CoreInfo::name)
+      .def_readonly("number", &CoreInfo::number)
+      .def_readonly("is_used", &CoreInfo::is_used)
+      .def_property_readonly(
+          "kind",
+          [](const CoreInfo& core) {
+            return core.kind == kEitherSide ? "" : (core.kind == kCubeSide ? "aic" : "aiv");
+          })
+      .def_property_readonly(
+          "does_cube_work", [](const CoreInfo& core) { return (core.sides_used & kCubeSide) != 0; })
+      .def_property_readonly("does_vector_work", [](const CoreInfo& core) {
+        return (core.sides_used & kVectorSide) != 0;
+      });
+
+  module.def("activate", &Recording::activate);
+  module.def("record_custom",
+             [](const std::string& name, const std::string& pipe, const py::iterable& inputs,
+                const py::iterable& outputs, std::int64_t ops, std::int64_t cycles, SiteId site) {
+               Recording& recording = Recording::current();
+               recording.record_custom({name, pipe, tensors_of(inputs, name),
+                                        tensors_of(outputs, name), ops, cycles, site});
+               recording.warn_if_outside();
+             });
+}
+
+}  // namespace tilecast::python

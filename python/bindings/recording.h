@@ -1,0 +1,67 @@
+// A Recorder that knows about Python: script lines, tensors with values, and the running block.
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "core/recorder.h"
+
+namespace tilecast::python {
+
+// Holds Python references, so it must be destroyed with the GIL held.
+class Recording : public Recorder {
+ public:
+  using Recorder::Recorder;
+
+  // This thread's Chip block, or else a recording that only checks.
+  static Recording& current();
+  // Makes the Python object `recording`, or None, this thread's. The caller keeps it alive.
+  static void activate(pybind11::handle recording);
+
+  // The call that Python is making now. Line numbers are looked up once for each call site.
+  SiteId current_site();
+  SiteId site_at(const std::string& file, int line);
+
+  // Outside a Chip block, says once that nothing is recorded.
+  void warn_if_outside() const {
+    if (!is_recording()) warn_outside();
+  }
+
+  void count_uncalled(SiteId site, int change) {
+    if (site >= uncalled_.size()) uncalled_.resize(site + 1);
+    uncalled_[site] += change;
+  }
+  // The sites of instructions that were built but never called.
+  [[nodiscard]] std::vector<SiteId> uncalled_sites() const;
+
+  // The `_values` of the GM tensors that had any when this block first used them.
+  std::vector<std::pair<StorageId, pybind11::object>> value_sources;
+  // Set once values were asked for; only then do this block's outputs feed later blocks.
+  bool has_values = false;
+
+ protected:
+  void on_gm_bound(Tensor& owner, StorageId storage) override;
+  void on_gm_written(Tensor& owner, StorageId storage) override;
+
+ private:
+  struct CallSite {
+    pybind11::object code;
+    int offset;
+    SiteId site;
+  };
+
+  static void warn_outside();
+
+  PyObject* self_ = nullptr;
+  InternTable call_site_table_;
+  std::vector<CallSite> call_sites_;
+  std::map<std::pair<std::string, int>, SiteId> named_sites_;
+  std::vector<std::int64_t> uncalled_;  // by site
+};
+
+void bind_recording(pybind11::module_& module);
+
+}  // namespace tilecast::python

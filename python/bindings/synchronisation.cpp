@@ -1,0 +1,80 @@
+#include "python/bindings/arguments.h"
+#include "python/bindings/errors.h"
+#include "python/bindings/instructions.h"
+#include "python/bindings/recording.h"
+
+namespace tilecast::python {
+namespace {
+
+template <typename Body>
+PyObject* record_with(Body body) {
+  return guarded([&] {
+    Recording& recording = Recording::current();
+    body(recording, recording.current_site());
+    recording.warn_if_outside();
+    return Py_NewRef(Py_None);
+  });
+}
+
+template <Kind FlagKind>
+PyObject* flag(PyObject* /*module*/, PyObject* const* values, Py_ssize_t count,
+               PyObject* keywords) {
+  return record_with([&](Recording& recording, SiteId site) {
+    constexpr std::string_view kName = FlagKind == Kind::SetFlag ? "set_flag" : "wait_flag";
+    static const Signature signature(kName, {"pipe_src", "pipe_dst", "event_id"}, 3, 3);
+    const Arguments arguments = signature.parse(values, count, keywords);
+    recording.record_flag({.kind = FlagKind,
+                           .source = as_text(arguments[0], kName, "pipe_src"),
+                           .target = as_text(arguments[1], kName, "pipe_dst"),
+                           .event_id = as_integer(arguments[2], kName, "event_id"),
+                           .site = site});
+  });
+}
+
+PyObject* pipe_barrier(PyObject* /*module*/, PyObject* const* values, Py_ssize_t count,
+                       PyObject* keywords) {
+  return record_with([&](Recording& recording, SiteId site) {
+    static const Signature signature("pipe_barrier", {"pipe"}, 0, 1);
+    PyObject* pipe = signature.parse(values, count, keywords)[0];
+    recording.record_barrier(pipe ? as_text(pipe, "pipe_barrier", "pipe") : "PIPE-ALL", site);
+  });
+}
+
+PyObject* scalar(PyObject* /*module*/, PyObject* const* values, Py_ssize_t count,
+                 PyObject* keywords) {
+  return record_with([&](Recording& recording, SiteId site) {
+    static const Signature signature("scalar", {"cycles"}, 1, 1);
+    recording.record_scalar(
+        as_integer(signature.parse(values, count, keywords)[0], "scalar", "cycles"), site);
+  });
+}
+
+PyObject* sync_all(PyObject* /*module*/, PyObject* /*unused*/) {
+  return record_with([](Recording& recording, SiteId site) { recording.record_sync_all(site); });
+}
+
+}  // namespace
+
+void bind_synchronisation(pybind11::module_& module) {
+  constexpr int kFast = METH_FASTCALL | METH_KEYWORDS;
+  static auto functions = std::to_array<PyMethodDef>({
+      {"set_flag", as_method(flag<Kind::SetFlag>), kFast,
+       "set_flag(pipe_src, pipe_dst, event_id)\n--\n\nSignal pipe_dst once pipe_src's earlier work "
+       "has ended."},
+      {"wait_flag", as_method(flag<Kind::WaitFlag>), kFast,
+       "wait_flag(pipe_src, pipe_dst, event_id)\n--\n\nHold pipe_dst until the matching set_flag."},
+      {"pipe_barrier", as_method(pipe_barrier), kFast,
+       "pipe_barrier(pipe='PIPE-ALL')\n--\n\nLet one pipe, or all of this core's, drain before "
+       "going on."},
+      {"scalar", as_method(scalar), kFast,
+       "scalar(cycles)\n--\n\nSpend cycles on scalar code, during which the core issues nothing."},
+      {"sync_all", sync_all, METH_NOARGS,
+       "sync_all()\n--\n\nA barrier over all cores that call it; outside any core, over the whole "
+       "chip."},
+      {},
+  });
+  if (PyModule_AddFunctions(module.ptr(), functions.data()) < 0)
+    throw pybind11::error_already_set();
+}
+
+}  // namespace tilecast::python

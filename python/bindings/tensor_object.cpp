@@ -1,0 +1,307 @@
+// Making, freeing and copying tensors, and their rarely called methods.
+#include "python/bindings/tensor_object.h"
+
+#include <cstring>
+#include <new>
+
+#include "python/bindings/arguments.h"
+#include "python/bindings/errors.h"
+#include "python/bindings/recording.h"
+
+namespace tilecast::python {
+
+namespace py = pybind11;
+
+PyTypeObject tensor_type = {PyVarObject_HEAD_INIT(nullptr, 0)};
+
+namespace {
+
+TensorObject& self_of(PyObject* self) { return *reinterpret_cast<TensorObject*>(self); }
+
+void initialise(TensorObject& object, const TensorType& type) {
+  new (&object.tensor) Tensor{.type = type};
+  object.parent = object.values = object.attributes = object.weak_references = nullptr;
+  object.values_storage = kNone;
+}
+
+L2Policy as_l2_policy(PyObject* value, Memory memory) {
+  const std::string name = lower_case(as_text(value, "Tensor", "l2"));
+  if (memory != Memory::GM) fail(ErrorKind::Usage, "Tensor: l2 is for tensors in GM, not ", memory);
+  if (name == "warm") return L2Policy::Warm;
+  if (name == "cold") return L2Policy::Cold;
+  if (name == "bypass") return L2Policy::Bypass;
+  fail(ErrorKind::Usage, "Tensor: l2 is '", name, "' but must be \"warm\", \"cold\" or \"bypass\"");
+}
+
+std::int64_t as_address(PyObject* value, Memory memory) {
+  const std::int64_t address = as_integer(value, "Tensor", "address");
+  if (memory == Memory::GM || memory == Memory::VEC) {
+    fail(ErrorKind::Usage, "Tensor: address is for tensors in an on-chip buffer, not ", memory);
+  }
+  if (address < 0 || address > kMaxElements) {
+    fail(ErrorKind::Usage, "Tensor: address is ", address, " but must be from 0 to ", kMaxElements);
+  }
+  return address;
+}
+
+void configure(Tensor& tensor, PyObject* const* values, std::size_t count, PyObject* keywords) {
+  static const Signature signature(
+      "Tensor", {"mem_type", "dtype", "size", "format", "is_inited", "address", "l2"}, 1, 5);
+  const auto [memory, dtype, size, format, is_inited, address, l2, unused] =
+      signature.parse(values, PyVectorcall_NARGS(count), keywords);
+  TensorType& type = tensor.type;
+  type.memory = as_memory(memory);
+  if (is_given(dtype)) type.dtype = as_dtype(dtype);
+  if (is_given(size)) read_shape(size, "Tensor", "size", type);
+  if (is_given(format)) type.format = as_format(format);
+  tensor.is_inited = is_inited && as_bool(is_inited, "Tensor", "is_inited");
+  tensor.ready = tensor.is_inited || type.memory == Memory::GM;
+  if (is_given(address)) tensor.address = as_address(address, type.memory);
+  if (is_given(l2)) tensor.l2 = as_l2_policy(l2, type.memory);
+  if (type.memory != Memory::GM) {
+    Recording& recording = Recording::current();
+    tensor.site = recording.current_site();
+    tensor.site_serial = recording.serial();
+  }
+}
+
+PyObject* construct(PyObject* /*type*/, PyObject* const* values, std::size_t count,
+                    PyObject* keywords) {
+  return guarded([&] {
+    auto object = py::reinterpret_steal<py::object>(new_tensor({})->object());
+    configure(self_of(object.ptr()).tensor, values, count, keywords);
+    return object.release().ptr();
+  });
+}
+
+// Subclasses come through these two.
+PyObject* allocate(PyTypeObject* type, PyObject* /*arguments*/, PyObject* /*keywords*/) {
+  PyObject* self = type->tp_alloc(type, 0);
+  if (self) initialise(self_of(self), {});
+  return self;
+}
+
+int initialise_subclass(PyObject* self, PyObject* arguments, PyObject* keywords) {
+  const vectorcallfunc run = [](PyObject* object, PyObject* const* values, std::size_t count,
+                                PyObject* names) {
+    return guarded([&] {
+      Tensor& tensor = self_of(object).tensor;
+      if (tensor.uid != 0 || tensor.storage_owner)
+        fail(ErrorKind::Usage, "Tensor: a tensor in use cannot be made again");
+      tensor.retype({});
+      configure(tensor, values, count, names);
+      return Py_NewRef(Py_None);
+    });
+  };
+  const auto result =
+      py::reinterpret_steal<py::object>(call_with_tuple(run, self, arguments, keywords));
+  return result ? 0 : -1;
+}
+
+void deallocate(PyObject* self) {
+  TensorObject& object = self_of(self);
+  if (object.weak_references) PyObject_ClearWeakRefs(self);
+  Py_XDECREF(object.attributes);
+  Py_XDECREF(object.values);
+  // A loop, since a view of a view of a view... may be deeper than the stack.
+  for (PyObject* parent = object.parent; parent;) {
+    PyObject* next =
+        Py_REFCNT(parent) == 1 ? std::exchange(self_of(parent).parent, nullptr) : nullptr;
+    Py_DECREF(parent);
+    parent = next;
+  }
+  Py_TYPE(self)->tp_free(self);
+}
+
+PyObject* describe(PyObject* self) {
+  return guarded([&] { return to_text(concat(self_of(self).tensor.type)).release().ptr(); });
+}
+
+PyObject* is_valid(PyObject* self, PyObject* /*unused*/) {
+  return PyObject_GetAttrString(self, "valid");
+}
+
+PyObject* is_complete(PyObject* self, PyObject* /*unused*/) {
+  return PyBool_FromLong(self_of(self).tensor.type.is_complete() ? 1 : 0);
+}
+
+template <bool Ready>
+PyObject* set_ready(PyObject* self, PyObject* /*unused*/) {
+  Recording::current().set_ready(self_of(self).tensor, Ready);
+  Py_RETURN_NONE;
+}
+
+PyObject* reshape(PyObject* self, PyObject* shape) {
+  return guarded([&] {
+    const Tensor& tensor = self_of(self).tensor;
+    TensorType type = tensor.type;
+    read_shape(shape, "reshape", "size", type);
+    if (tensor.type.rank == 0 || type.elements() != tensor.type.elements()) {
+      fail(ErrorKind::Usage, "reshape: ", tensor.type, " has ", tensor.type.elements(),
+           " elements, but ", shape_text(type), " has ", type.elements());
+    }
+    if (!tensor.type.is_contiguous()) {
+      fail(ErrorKind::Usage, "reshape: ", tensor.type,
+           " is a strided view; reshape the whole tensor, then slice it");
+    }
+    return new_view(self_of(self), type, tensor.offset)->object();
+  });
+}
+
+PyObject* call_values(const char* function, PyObject* argument) {
+  return guarded([&] {
+    return py::module_::import("tilecast._values")
+        .attr(function)(py::handle(argument))
+        .release()
+        .ptr();
+  });
+}
+PyObject* to_numpy(PyObject* self, PyObject* /*unused*/) { return call_values("to_numpy", self); }
+PyObject* from_numpy(PyObject* /*unused*/, PyObject* array) {
+  return call_values("from_numpy", array);
+}
+
+// What a copy keeps: all but values, and its place in any recording.
+struct Saved {
+  TensorType type;
+  std::uint32_t offset;
+  bool is_view, is_inited, ready;
+  L2Policy l2;
+  std::int64_t address, tag;
+};
+
+PyObject* reduce(PyObject* self, PyObject* /*unused*/) {
+  return guarded([&] {
+    Tensor& tensor = self_of(self).tensor;
+    const Saved saved{tensor.type,  tensor.offset, tensor.is_view, tensor.is_inited,
+                      tensor.ready, tensor.l2,     tensor.address, tensor.tag};
+    const py::handle owner =
+        tensor.storage_owner ? TensorObject::holding(*tensor.storage_owner).object() : Py_None;
+    const py::bytes state(reinterpret_cast<const char*>(&saved), sizeof saved);
+    return py::make_tuple(py::module_::import("tilecast._core").attr("restore_tensor"),
+                          py::make_tuple(state, owner))
+        .release()
+        .ptr();
+  });
+}
+
+PyObject* restore(PyObject* /*module*/, PyObject* arguments) {
+  return guarded([&] {
+    const auto [state, owner] = py::handle(arguments).cast<std::pair<std::string, py::object>>();
+    if (state.size() != sizeof(Saved))
+      fail(ErrorKind::Usage, "this tensor was pickled by another release of tilecast");
+    Saved saved{};
+    std::memcpy(&saved, state.data(), sizeof saved);
+    TensorObject* object = owner.is_none() ? new_tensor(saved.type)
+                                           : new_view(*as_tensor(owner.ptr(), "pickle", "owner"),
+                                                      saved.type, saved.offset);
+    Tensor& tensor = object->tensor;
+    tensor.is_view = saved.is_view;
+    tensor.is_inited = saved.is_inited;
+    tensor.ready = saved.ready;
+    tensor.l2 = saved.l2;
+    tensor.address = saved.address;
+    tensor.tag = saved.tag;
+    return object->object();
+  });
+}
+
+// A Queue's buffer, under the type of a tensor that was just made.
+void place_in_buffer(py::handle tensor, py::handle buffer) {
+  TensorObject& object = *as_tensor(tensor.ptr(), "Queue", "the tensor");
+  object.tensor.storage_owner = &as_tensor(buffer.ptr(), "Queue", "the buffer")->tensor;
+  Py_XSETREF(object.parent, Py_NewRef(buffer.ptr()));
+}
+
+void join_queue(py::handle buffer, std::uint64_t queue, SiteId site) {
+  Tensor& tensor = as_tensor(buffer.ptr(), "Queue", "the buffer")->tensor;
+  tensor.queue = queue;
+  tensor.site = site;
+}
+
+}  // namespace
+
+TensorObject* as_tensor(PyObject* object, std::string_view function, std::string_view name) {
+  if (TensorObject* tensor = tensor_or_null(object)) return tensor;
+  const bool is_result = PyTuple_Check(object) && PyTuple_GET_SIZE(object) == 1 &&
+                         tensor_or_null(PyTuple_GET_ITEM(object, 0));
+  if (is_result) reject(object, function, name, "a Tensor (take [0] of an instruction's result)");
+  reject(object, function, name,
+         PyCallable_Check(object) != 0 ? "a Tensor (an instruction gives one as op(...)()[0])"
+                                       : "a Tensor");
+}
+
+TensorObject* new_tensor(const TensorType& type) {
+  TensorObject* object = PyObject_New(TensorObject, &tensor_type);
+  if (!object) throw py::error_already_set();
+  initialise(*object, type);
+  return object;
+}
+
+TensorObject* new_view(TensorObject& parent, const TensorType& type, std::uint32_t offset) {
+  TensorObject* view = new_tensor(type);
+  view->tensor.offset = offset;
+  view->tensor.is_view = true;
+  view->tensor.is_inited = parent.tensor.is_inited;
+  view->tensor.storage_owner = &parent.tensor.owner();
+  view->tensor.whole = parent.tensor.is_view ? parent.tensor.whole : &parent.tensor;
+  parent.tensor.has_views = true;
+  view->parent = Py_NewRef(parent.object());
+  return view;
+}
+
+py::object values_of(TensorObject& tensor) {
+  if (!tensor.values) return py::none();
+  auto values = py::reinterpret_borrow<py::object>(tensor.values);
+  if (tensor.values_storage == kNone) return values;
+  return py::make_tuple(values, tensor.values_storage);
+}
+
+void bind_tensor(py::module_& module) {
+  static auto methods = std::to_array<PyMethodDef>({
+      {"load", as_method(load_tensor), METH_FASTCALL | METH_KEYWORDS,
+       "load($self, tensor, repeat=1, set_value=-1, expect_value=-1, *, atomic_add=False, "
+       "scale=None, relu=False)\n--\n\n"
+       "Queue a transfer from `tensor` into this one."},
+      {"is_valid", is_valid, METH_NOARGS, "Whether it can be read without waiting for a write."},
+      {"set_valid", set_ready<true>, METH_NOARGS,
+       "Mark it as holding data from the start of the block."},
+      {"set_invalid", set_ready<false>, METH_NOARGS, "Make its readers wait for a write."},
+      {"is_complete", is_complete, METH_NOARGS, "Whether dtype, size and format are all known."},
+      {"reshape", reshape, METH_O, "A view of the same elements with another size."},
+      {"numpy", to_numpy, METH_NOARGS, "A GM tensor's values, after the block."},
+      {"from_numpy", from_numpy, METH_O | METH_STATIC,
+       "A GM tensor that holds the array's values."},
+      {"__reduce__", reduce, METH_NOARGS, nullptr},
+      {},
+  });
+  static auto functions =
+      std::to_array<PyMethodDef>({{"restore_tensor", restore, METH_VARARGS, nullptr}, {}});
+  static PyMappingMethods mapping{.mp_subscript = slice_tensor};
+
+  PyTypeObject& type = tensor_type;
+  type.tp_name = "tilecast.Tensor";
+  type.tp_doc =
+      "Tensor(mem_type, dtype=None, size=None, format=None, is_inited=False, *, address=None, "
+      "l2=None)\n--\n\n"
+      "One piece of storage in GM or in a buffer. What is left unset comes from its first load.";
+  type.tp_basicsize = sizeof(TensorObject);
+  type.tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE;
+  type.tp_dictoffset = offsetof(TensorObject, attributes);
+  type.tp_weaklistoffset = offsetof(TensorObject, weak_references);
+  type.tp_vectorcall = construct;
+  type.tp_new = allocate;
+  type.tp_init = initialise_subclass;
+  type.tp_dealloc = deallocate;
+  type.tp_repr = describe;
+  type.tp_as_mapping = &mapping;
+  type.tp_methods = methods.data();
+  type.tp_getset = tensor_properties();
+  if (PyType_Ready(&type) < 0 || PyModule_AddFunctions(module.ptr(), functions.data()) < 0)
+    throw py::error_already_set();
+  module.add_object("Tensor", reinterpret_cast<PyObject*>(&type));
+  module.def("place_in_buffer", &place_in_buffer);
+  module.def("join_queue", &join_queue);
+}
+
+}  // namespace tilecast::python

@@ -1,0 +1,26 @@
+#include <pybind11/stl.h>
+
+#include "core/trace_writer.h"
+#include "python/bindings/simulation.h"
+
+namespace tilecast::python {
+
+namespace py = pybind11;
+
+void bind_trace(py::module_& module) {
+  using SpanTuple = std::tuple<std::string, std::string, Cycles, Cycles>;
+  module.def("write_trace", [](const Simulation& simulation, const py::function& write,
+                               std::vector<CoreId> cores, Cycles window_start, Cycles window_end,
+                               const std::vector<SpanTuple>& spans, std::string verdict) {
+    TraceOptions options{std::move(cores), window_start, window_end, {}, std::move(verdict)};
+    for (const auto& [track, name, start, end] : spans)
+      options.spans.push_back({track, name, start, end});
+    write_trace(simulation.program(), *simulation.chip, simulation.result, options,
+                [&](std::string_view chunk) {
+                  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+                  write(py::memoryview::from_memory(chunk));
+                });
+  });
+}
+
+}  // namespace tilecast::python

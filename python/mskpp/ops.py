@@ -1,0 +1,7 @@
+"""The same module as `tilecast.ops`."""
+
+import sys
+
+from tilecast import ops
+
+sys.modules[__name__] = ops

@@ -1,0 +1,78 @@
+"""An instruction-level pipeline simulator for Ascend NPUs."""
+
+from tilecast import _instructions
+from tilecast._chip import Chip
+from tilecast._core import Tensor, pipe_barrier, scalar, set_flag, sync_all, wait_flag
+from tilecast._errors import (
+    CapacityError,
+    DeadlockError,
+    Error,
+    FlagError,
+    LimitError,
+    RaceError,
+    TilecastWarning,
+)
+from tilecast._instructions import *  # noqa: F403
+from tilecast._scopes import Core, Queue, VecScope
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "CapacityError",
+    "Chip",
+    "Core",
+    "DeadlockError",
+    "DumpTensor",
+    "Error",
+    "FlagError",
+    "LimitError",
+    "Queue",
+    "RaceError",
+    "Tensor",
+    "TilecastWarning",
+    "VecScope",
+    "compare",
+    "dump_tensor",
+    "pipe_barrier",
+    "scalar",
+    "set_flag",
+    "sweep",
+    "sync_all",
+    "tune",
+    "wait_flag",
+]
+__all__ += _instructions.__all__
+
+# Imported on first use, so that `import tilecast` stays quick.
+_LAZY_MODULES = ("core", "mstx", "ops", "_C")
+_LAZY_NAMES = {
+    "DumpTensor": ("_dump", "dump_tensor"),
+    "dump_tensor": ("_dump", "dump_tensor"),
+    "sweep": ("_sweep", "sweep"),
+    "compare": ("_sweep", "compare"),
+    "tune": ("_tune", "tune"),
+    "autotune": ("_board", "autotune"),
+    "compile": ("_board", "compile"),
+    "Launcher": ("_board", "Launcher"),
+}
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tilecast._dump import dump_tensor
+    from tilecast._dump import dump_tensor as DumpTensor
+    from tilecast._sweep import compare, sweep
+    from tilecast._tune import tune
+else:
+
+    def __getattr__(name: str) -> object:
+        from importlib import import_module
+
+        if name in _LAZY_MODULES:
+            return import_module(f"tilecast.{name}")
+        if name not in _LAZY_NAMES:
+            raise AttributeError(f"module 'tilecast' has no attribute {name!r}")
+        module, attribute = _LAZY_NAMES[name]
+        return getattr(import_module(f"tilecast.{module}"), attribute)
+
+
+del TYPE_CHECKING

@@ -1,0 +1,44 @@
+"""The `tilecast` command."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import tilecast
+
+_COMMANDS = {
+    "run": "run a tiling script",
+    "tune": "find the best tiling of a matmul",
+    "replay": "simulate the operators of a profile, and compare",
+    "calibrate": "fit a chip file to measurements",
+    "chips": "list the chips, or show one",
+}
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="tilecast", description=tilecast.__doc__)
+    parser.add_argument("--version", action="version", version=f"tilecast {tilecast.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if words[:1] == [name]:  # the others' imports would slow every command down
+            import_module(f"tilecast._commands.{name}").add_arguments(command)
+    arguments = parser.parse_args(words)
+    try:
+        import_module(f"tilecast._commands.{arguments.command}").run(arguments)
+        sys.stdout.flush()
+    except tilecast.Error as error:
+        print(f"tilecast: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("tilecast: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0
