@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,8 +11,9 @@
 
 namespace tilecast {
 
-// A named stretch of time on a chip-wide track. Those on one track must nest.
+// A named stretch of time on a track of its own. Those on one track must nest.
 struct TraceSpan {
+  std::optional<CoreId> core;  // none: the whole chip
   std::string track;
   std::string name;
   Cycles start = 0;

@@ -246,7 +246,11 @@ def write_trace(
     cores: Sequence[int],
     window_start: int,
     window_end: int,
-    spans: Sequence[tuple[str, str, int, int]],
+    spans: Sequence[tuple[int | None, str, str, int, int]],
     verdict: str,
     /,
-) -> None: ...
+) -> int: ...
+def completion_times(
+    simulation: Simulation, positions: Sequence[tuple[int, int]], /
+) -> list[int]: ...
+def hf32_ops(simulation: Simulation, /) -> list[int]: ...

@@ -19,6 +19,8 @@ MAX_FILE_BYTES = 256 << 20
 _MAX_TITLE_LINES = 50
 _DELIMITERS = ",;\t|"
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "-"})
+_SUM_LABELS = frozenset({"total", "sum", "\u5408\u8ba1", "\u603b\u8ba1"})
+_UNIT = re.compile(r"[(\[]?([mnu\xb5\u03bc]?s|%|-|cycles|[kmg]?b(/s)?)[)\]]?")
 
 # Other spellings of op_summary's columns, as _key leaves them.
 _ALIASES = {
@@ -164,10 +166,20 @@ def read_table(path: str | os.PathLike[str]) -> Table:
                 f"put quotes around any cell that holds {delimiter!r}, such as a shape"
             )
         cells = cells[:width] + [""] * (width - len(cells))
-        is_comment = cells[0].startswith("#") and not any(cells[1:])
-        if any(cell.strip() for cell in cells) and cells != header and not is_comment:
-            table.rows.append(Row(table, line, cells))
+        row = Row(table, line, cells)
+        if cells != header and _holds_data(row):
+            table.rows.append(row)
     return table
+
+
+def _holds_data(row: Row) -> bool:
+    """False for the empty rows, remarks, units and sums that people add."""
+    filled = [text for cell in row.cells if (text := cell.strip().lower())]
+    if not filled or (len(filled) == 1 and filled[0].startswith(("#", "```"))):
+        return False
+    if all(_UNIT.fullmatch(text) for text in filled):
+        return False
+    return filled[0].rstrip(":") not in _SUM_LABELS or row.text("OP Type") is not None
 
 
 def _bare(name: str) -> str:

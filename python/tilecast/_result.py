@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tilecast._ranges import RangeResult
 
 
 @dataclass(frozen=True)
@@ -68,5 +71,5 @@ class Result:
     buffers: dict[str, BufferResult]
     critical_path: list[PathEntry]  # largest first; the durations sum to elapsed_us
     ops: list[OpResult]
-    ranges: list[Any]
+    ranges: list[RangeResult]
     warnings: list[str]
