@@ -29,6 +29,8 @@ void check_dtypes(const TensorType& source, const TensorType& target) {
     fail(ErrorKind::Usage, "load: ", source.dtype, " cannot be moved; pack it into UINT8");
   }
   if (source.dtype == target.dtype) return;
+  // A bias widens on its way into the bias table.
+  if (target.memory == Memory::BT && is_float(source.dtype) && target.dtype == FP32) return;
   if (source.memory != Memory::L0C) {
     fail(ErrorKind::Usage, "load: the source is ", source.dtype, " but the destination is ",
          target.dtype, "; only transfers out of L0C cast, so use vconv in UB");

@@ -78,6 +78,10 @@ py::object get_shape(TensorObject& self) {
   return type.rank == 0 ? py::object(py::none()) : tuple_of(type.shape, type.rank);
 }
 
+py::object get_strides(TensorObject& self) {
+  return tuple_of(self.tensor.type.strides, self.tensor.type.rank);
+}
+
 // msKPP's scripts may edit the list in place, so it writes back to its tensor.
 py::object get_size(TensorObject& self) {
   if (self.tensor.type.rank == 0) return py::none();
@@ -145,6 +149,7 @@ PyGetSetDef* tensor_properties() {
       {"dtype", getter<get_dtype>, setter<set_dtype>},
       {"size", getter<get_size>, setter<set_size>},
       {"shape", getter<get_shape>, nullptr, "The size, as a tuple."},
+      {"strides", getter<get_strides>, nullptr, "The step of each axis, in elements."},
       {"format", getter<get_format>, setter<set_format>},
       {"is_inited", getter<get_is_inited>, setter<set_is_inited>},
       {"valid", getter<get_valid>, setter<set_valid>},

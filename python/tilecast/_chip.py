@@ -82,6 +82,30 @@ class Chip:
     def chip_name(self) -> str:
         return self._chip.name
 
+    @staticmethod
+    def current() -> Chip:
+        """The chip whose `with` block this thread is in."""
+        return _run.require_block("this call").owner
+
+    def core_count(self, kind: str) -> int:
+        """How many "aic" or "aiv" cores the chip has."""
+        return self._chip.core_counts[_checks.choice(kind, "kind", ("aic", "aiv"))]
+
+    def capacity_bytes(self, mem_type: str) -> int:
+        """The size of one core's buffer, or of "L2"; 0 if the chip has none."""
+        name = _checks.choice(
+            mem_type, "mem_type", ("ub", "l1", "l0a", "l0b", "l0c", "fb", "bt", "l2")
+        )
+        return (
+            int(self._chip.figure("memory.l2_bytes"))
+            if name == "l2"
+            else self._chip.buffer_bytes(name)
+        )
+
+    def has_path(self, source: str, target: str) -> bool:
+        """Whether a tensor in `target` can be loaded from one in `source`."""
+        return self._chip.has_path(source, target)
+
     @property
     def result(self) -> Result:
         """The figures of the block that ended last."""
@@ -177,7 +201,7 @@ class Chip:
     def __enter__(self) -> Chip:
         if self._block is not None:
             raise UsageError(located("this Chip is already open; make another Chip"))
-        block = self._block = _run.Block(self._chip, self._max_instructions)
+        block = self._block = _run.Block(self, self._chip, self._max_instructions)
         block.manual_sync = self._manual_sync
         self._result = None
         given = self._given_output_dir

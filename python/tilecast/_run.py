@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from tilecast._catalog import ChipFile
+    from tilecast._chip import Chip
     from tilecast._result import Result
 
     # Shape, dtype and format.
@@ -32,7 +33,8 @@ class OpInfo:
 
 
 class Block:
-    def __init__(self, chip: ChipFile, max_instructions: int) -> None:
+    def __init__(self, owner: Chip, chip: ChipFile, max_instructions: int) -> None:
+        self.owner = owner
         self.chip = chip
         self.in_op = False
         self.manual_sync = False

@@ -1,0 +1,336 @@
+"""Flash attention. A cube core multiplies; its vector cores take the softmax, through GM."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from tilecast import (
+    Chip,
+    Core,
+    Tensor,
+    _checks,
+    mmad,
+    pipe_barrier,
+    scalar,
+    set_flag,
+    vadd,
+    vdiv,
+    vector_dup,
+    vexp,
+    vmax,
+    vmul,
+    vmuls,
+    vsub,
+    wait_flag,
+)
+from tilecast.ops import _library_cycles as cycles
+from tilecast.ops._common import (
+    ceil_div,
+    check_counts,
+    check_shape,
+    check_tensors,
+    choose_tiling,
+    converted,
+    cores_to_use,
+    cut,
+    loaded,
+    operator,
+    refuse,
+    round_up,
+    shape_of,
+)
+from tilecast.ops._rowwise import MAX, SUM, reduce_rows
+
+_MASKED = -1e30
+_L0_TILE_ELEMENTS = 128 * 128
+_UB_TILE_ELEMENTS = 8192
+_SLOTS = 2  # of the workspace; each hand-over has one flag id for each
+_SCORES, _WEIGHTS, _PRODUCT = 0, _SLOTS, 2 * _SLOTS
+
+
+@dataclass(frozen=True)
+class AttentionTiling:
+    query_rows: int = 128
+    key_rows: int = 512
+    cores: int | None = None  # None: all cube cores, each with its vector cores
+
+    def __post_init__(self) -> None:
+        check_counts(self, "query_rows", "key_rows", "cores")
+
+
+@dataclass(frozen=True)
+class _Task:
+    """Query rows that share their keys. Rows run through positions, then heads."""
+
+    batch: int
+    positions: slice
+    heads: slice
+    kv_head: int
+
+    @property
+    def head_count(self) -> int:
+        return int(self.heads.stop - self.heads.start)
+
+    @property
+    def rows(self) -> int:
+        return int(self.positions.stop - self.positions.start) * self.head_count
+
+    def part(self, rows: slice) -> _Task:
+        """`rows` holds whole positions, or lies within one."""
+        position, head = divmod(rows.start, self.head_count)
+        count = rows.stop - rows.start
+        position += self.positions.start
+        head += self.heads.start
+        positions = slice(position, position + ceil_div(count, self.head_count))
+        return _Task(
+            self.batch, positions, slice(head, head + min(count, self.head_count)), self.kv_head
+        )
+
+
+@dataclass
+class _Step:
+    """One task against one tile of keys. `rows` holds each stretch of rows' running figures."""
+
+    task: _Task
+    keys: slice
+    is_last: bool
+    running: dict[int, dict[str, Tensor]]
+    slot: int = 0
+    for_update: dict[int, tuple[Tensor | None, Tensor]] = field(default_factory=dict)
+
+
+class _Attention:
+    def __init__(
+        self,
+        q: Tensor,
+        k: Tensor,
+        v: Tensor,
+        out: Tensor,
+        layout: str,
+        causal: bool,
+        scale: float | None,
+    ) -> None:
+        self.q, self.k, self.v, self.out = q, k, v, out
+        self.heads_first = layout == "bnsd"
+        self.batch, self.queries, self.heads, self.depth = self.dims(q)
+        _, self.keys, self.kv_heads, _ = self.dims(k)
+        self.causal = causal
+        self.scale = 1 / math.sqrt(self.depth or 1) if scale is None else scale
+
+    def dims(self, tensor: Tensor) -> tuple[int, int, int, int]:
+        batch, second, third, depth = shape_of(tensor)
+        return (batch, third, second, depth) if self.heads_first else (batch, second, third, depth)
+
+    def view(self, tensor: Tensor, batch: int, positions: slice, heads: slice | int) -> Tensor:
+        return (
+            tensor[batch, heads, positions] if self.heads_first else tensor[batch, positions, heads]
+        )
+
+    def keys_seen(self, position: int) -> int:
+        return position + 1 + self.keys - self.queries if self.causal else self.keys
+
+    def tasks(self, query_rows: int) -> Iterator[_Task]:
+        """In decode, the heads of a group share one task, so that their keys are read once."""
+        group = self.heads // self.kv_heads
+        merges = self.queries * group <= query_rows and (
+            self.queries == 1 or (not self.heads_first and self.queries < 16)
+        )
+        for batch in range(self.batch):
+            for positions in cut(self.queries, query_rows):
+                for heads in cut(self.heads, group if merges else 1):
+                    yield _Task(batch, positions, heads, heads.start // group)
+
+
+class _CoreGroup:
+    """The cube works one step ahead, so that it and the vector cores are busy together."""
+
+    def __init__(self, attention: _Attention, tiling: AttentionTiling, number: int) -> None:
+        chip = Chip.current()
+        self.attention = attention
+        self.cube = f"aic{number}"
+        share = min(chip.core_count("aiv") // chip.core_count("aic"), 2)
+        self.vectors = [f"aiv{number * share + lane}" for lane in range(share)]
+        rows, keys = tiling.query_rows, min(tiling.key_rows, attention.keys)
+        self.key_rows = keys
+        self.ub_rows = max(_UB_TILE_ELEMENTS // max(keys, attention.depth), 1)
+        self.scores = Tensor("GM", "FP32", [_SLOTS, rows, round_up(keys, 128)], "ND")
+        self.weights = Tensor("GM", attention.q.dtype, [_SLOTS, rows, round_up(keys, 128)], "ND")
+        self.products = Tensor("GM", "FP32", [_SLOTS, rows, attention.depth], "ND")
+
+    def run(self, tasks: list[_Task]) -> None:
+        steps = []
+        for task in tasks:
+            seen = self.attention.keys_seen(task.positions.stop - 1)
+            running: dict[int, dict[str, Tensor]] = {}
+            for keys in cut(min(round_up(seen, self.key_rows), self.attention.keys), self.key_rows):
+                steps.append(
+                    _Step(task, keys, keys.stop >= seen, running, slot=len(steps) % _SLOTS)
+                )
+        scalar(cycles.ATTENTION_SETUP)
+        for step, earlier in zip([*steps, None], [None, *steps], strict=True):
+            if step:
+                self.multiply_keys(step)
+                self.on_vectors(step, _SCORES)
+            if earlier:
+                self.multiply_values(earlier)
+                self.on_vectors(earlier, _PRODUCT)
+
+    def multiply_keys(self, step: _Step) -> None:
+        attention, task = self.attention, step.task
+        scalar(cycles.ATTENTION_STEP)
+        queries = Tensor("L1", size=[task.rows, attention.depth], format="NZ")
+        queries.load(attention.view(attention.q, task.batch, task.positions, task.heads))
+        keys = loaded(
+            attention.view(attention.k, task.batch, step.keys, task.kv_head),
+            Tensor("L1", format="NZ"),
+        )
+        for columns in cut(shape_of(keys)[0], 128):
+            total = _product(queries, keys[columns].T)
+            self.scores[step.slot, : task.rows, columns].load(total)
+        self.signal_vectors(_SCORES + step.slot)
+
+    def multiply_values(self, step: _Step) -> None:
+        attention, task = self.attention, step.task
+        values = loaded(
+            attention.view(attention.v, task.batch, step.keys, task.kv_head),
+            Tensor("L1", format="NZ"),
+        )
+        for vector in self.vectors:
+            wait_flag(f"{vector}_PIPE-MTE3", f"{self.cube}_PIPE-MTE2", _WEIGHTS + step.slot)
+        weights = loaded(
+            self.weights[step.slot, : task.rows, : shape_of(values)[0]], Tensor("L1", format="NZ")
+        )
+        self.products[step.slot, : task.rows].load(_product(weights, values))
+        self.signal_vectors(_PRODUCT + step.slot)
+
+    def signal_vectors(self, flag: int) -> None:
+        for vector in self.vectors:
+            set_flag(f"{self.cube}_PIPE-FIX", f"{vector}_PIPE-MTE2", flag)
+
+    def on_vectors(self, step: _Step, stage: int) -> None:
+        task = step.task
+        unit = task.head_count if task.rows > task.head_count else 1
+        share = round_up(ceil_div(task.rows, len(self.vectors)), unit)
+        for lane, vector in enumerate(self.vectors):
+            with Core(vector):
+                wait_flag(f"{self.cube}_PIPE-FIX", f"{vector}_PIPE-MTE2", stage + step.slot)
+                for rows in cut(
+                    min((lane + 1) * share, task.rows),
+                    max(self.ub_rows // unit, 1) * unit,
+                    lane * share,
+                ):
+                    (self.softmax if stage == _SCORES else self.update)(step, rows)
+                if lane * share >= task.rows:
+                    pipe_barrier()  # with no rows, nothing else orders the flag after earlier reads
+                if stage == _SCORES:
+                    set_flag(f"{vector}_PIPE-MTE3", f"{self.cube}_PIPE-MTE2", _WEIGHTS + step.slot)
+
+    def softmax(self, step: _Step, rows: slice) -> None:
+        width = step.keys.stop - step.keys.start
+        scores = loaded(self.scores[step.slot, rows, :width], Tensor("UB"))
+        vmuls(scores, self.attention.scale, scores)()
+        self.mask(scores, step.task.part(rows), step.keys)
+        running = step.running.setdefault(rows.start, {})
+        peak = reduce_rows(scores, MAX, by_blocks=True)
+        decay = None
+        if "peak" in running:
+            vmax(peak, running["peak"], peak)()
+            (decay,) = vsub(running["peak"], peak, Tensor("UB"))()
+            vexp(decay, decay)()
+        vsub(scores, peak, scores)()
+        vexp(scores, scores)()
+        total = reduce_rows(scores, SUM, by_blocks=True)
+        if decay is not None:
+            vadd(total, vmul(running["total"], decay, Tensor("UB"))()[0], total)()
+        running.update(peak=peak, total=total)
+        step.for_update[rows.start] = decay, total
+        self.weights[step.slot, rows, :width].load(converted(scores, self.weights.dtype))
+
+    def mask(self, scores: Tensor, part: _Task, keys: slice) -> None:
+        for row in range(0, part.rows, part.head_count):
+            seen = self.attention.keys_seen(part.positions.start + row // part.head_count)
+            if seen < keys.stop:
+                hidden = scores[row : row + part.head_count, max(seen - keys.start, 0) :]
+                scalar(cycles.ATTENTION_MASK_ROW * part.head_count)
+                vector_dup(_MASKED, hidden, shape_of(hidden))()
+
+    def update(self, step: _Step, rows: slice) -> None:
+        running = step.running[rows.start]
+        decay, total = step.for_update[rows.start]
+        result = loaded(self.products[step.slot, rows], Tensor("UB"))
+        if decay is not None:
+            vmul(running["result"], decay, running["result"])()
+            vadd(result, running["result"], result)()
+        running["result"] = result
+        if step.is_last:
+            attention, part = self.attention, step.task.part(rows)
+            vdiv(result, total, result)()
+            attention.view(attention.out, part.batch, part.positions, part.heads).load(
+                converted(result, attention.out.dtype)
+            )
+
+
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    """left @ right, from L1 into a new tensor in L0C."""
+    (rows, depth), (_, columns) = shape_of(left), shape_of(right)
+    total = Tensor("L0C")
+    for step in cut(depth, max(_L0_TILE_ELEMENTS // max(rows, columns) // 16 * 16, 16)):
+        mmad(loaded(left[:, step], Tensor("L0A")), loaded(right[step], Tensor("L0B")), total)()
+    return total
+
+
+def flash_attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    out: Tensor,
+    tiling: AttentionTiling | None = None,
+    *,
+    causal: bool = False,
+    layout: str = "BSND",
+    scale: float | None = None,
+) -> None:
+    """out = softmax(q @ k.T * scale) @ v for each batch and head; scale defaults to 1 / sqrt(D).
+
+    Tensors are [batch, positions, heads, D], or with layout="BNSD" [batch, heads, positions, D].
+    k and v may have fewer heads than q. With `causal`, the last query sees all the keys.
+    """
+    name = "flash_attention"
+    check_tensors(name, q=q, k=k, v=v, out=out)
+    if len(shape_of(q)) != 4 or len(shape_of(k)) != 4:
+        refuse(
+            f"{name}: q is {list(shape_of(q))} and k is {list(shape_of(k))}, but each needs four dimensions"
+        )
+    attention = _Attention(
+        q, k, v, out, _checks.choice(layout, "layout", ("bsnd", "bnsd")), causal, scale
+    )
+    check_shape(name, "v", v, shape_of(k))
+    check_shape(name, "out", out, shape_of(q))
+    if (
+        0 in shape_of(k)
+        or shape_of(k)[::3] != shape_of(q)[::3]
+        or attention.heads % attention.kv_heads
+    ):
+        refuse(
+            f"{name}: k is {list(shape_of(k))}, but needs q's batch and D, some keys, and heads that divide q's {attention.heads}"
+        )
+    if causal and attention.keys < attention.queries:
+        refuse(
+            f"{name}: causal attention needs at least as many keys as the {attention.queries} queries, not {attention.keys}"
+        )
+    if not Chip.current().has_path("L0C", "GM"):
+        refuse(f"{name} needs a FixPipe, which {Chip.current().chip_name} lacks")
+
+    shrink = ceil_div(attention.depth, 256) * (2 if q.dtype == "FP32" else 1)
+    chosen = choose_tiling(
+        tiling,
+        AttentionTiling,
+        lambda: AttentionTiling(max(128 // shrink, 16), max(512 // shrink, 16)),
+    )
+    tasks = list(attention.tasks(chosen.query_rows))
+    cores = min(cores_to_use("aic", chosen.cores), len(tasks))
+    with operator("FlashAttention", [q, k, v], out):
+        for core in Chip.current().blocks(cores, "aic"):
+            _CoreGroup(attention, chosen, core).run(tasks[core::cores])

@@ -1,0 +1,248 @@
+"""Elementwise kernels. Inputs broadcast as in NumPy, and the result is cast to out's dtype."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from tilecast import (
+    Tensor,
+    _checks,
+    vabs,
+    vadd,
+    vadds,
+    vdiv,
+    vector_dup,
+    vexp,
+    vln,
+    vmax,
+    vmins,
+    vmul,
+    vmuls,
+    vrelu,
+    vsub,
+)
+from tilecast.ops import _library_cycles as cycles
+from tilecast.ops._common import (
+    check_shape,
+    check_tensors,
+    choose_tiling,
+    converted,
+    operator,
+    refuse,
+    shape_of,
+)
+from tilecast.ops._map import ElementwiseTiling, Formula, default_map_tiling, map_tiles, merge_axes
+
+Tiling = ElementwiseTiling | None
+
+# GELU is x * sigmoid(x * p(x * x)). The first p gives the tanh form exactly. The second is fitted
+# to the erf form, to 3e-5, and holds up to x * x = 50, where the sigmoid has long saturated.
+_GELU_POLYNOMIALS = {
+    "tanh": (math.sqrt(8 / math.pi), 0.044715 * math.sqrt(8 / math.pi)),
+    "none": (1.5950158, 0.07401129, -0.00070303),
+}
+_GELU_MOST_SQUARE = 50.0
+
+# tanh as the ratio of the odd and even parts of a Bessel polynomial (Lambert's fraction).
+_TANH_ORDER = 11
+_TANH_TERMS = [
+    math.comb(_TANH_ORDER, k) * 2**k / math.perm(2 * _TANH_ORDER, k) for k in range(_TANH_ORDER + 1)
+]
+_TANH_MOST_ARGUMENT = 7.5
+
+
+def _run(
+    op_type: str, formula: Formula, inputs: Sequence[Tensor], out: Tensor, tiling: Tiling
+) -> None:
+    shapes = [shape_of(each) for each in inputs]
+    rank = max(map(len, shapes))
+    axes = [
+        set(dims) - {1}
+        for dims in zip(*((1,) * (rank - len(each)) + each for each in shapes), strict=True)
+    ]
+    if any(len(dims) > 1 for dims in axes):
+        refuse(f"{op_type}: {' and '.join(str(list(each)) for each in shapes)} do not broadcast")
+    check_shape(op_type, "out", out, [max(dims, default=1) for dims in axes])
+    chosen = choose_tiling(
+        tiling, ElementwiseTiling, lambda: default_map_tiling(formula, inputs, out)
+    )
+    with operator(op_type, inputs, out):
+        map_tiles(formula, merge_axes(inputs, out), chosen)
+
+
+def _arithmetic_dtype(tensors: Sequence[Tensor], integers: bool) -> str:
+    """The tensors' own dtype where the vector unit has it, otherwise a wider one."""
+    dtypes = {each.dtype for each in tensors}
+    if dtypes <= {"FP16", "INT8", "UINT8"}:
+        return "FP16"
+    if integers and dtypes in ({"INT16"}, {"INT32"}):
+        return str(dtypes.pop())
+    return "FP32"
+
+
+def _one_instruction(
+    op_type: str,
+    instruction: Any,
+    inputs: list[Tensor],
+    out: Tensor,
+    tiling: Tiling,
+    integers: bool,
+) -> None:
+    check_tensors(op_type, **dict(zip("xy", inputs, strict=False)), out=out)
+    formula = Formula(
+        lambda *tiles: instruction(*tiles)()[0], _arithmetic_dtype([*inputs, out], integers)
+    )
+    _run(op_type, formula, inputs, out, tiling)
+
+
+def add(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+    """out = x + y"""
+    _one_instruction("Add", vadd, [x, y], out, tiling, integers=True)
+
+
+def sub(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+    """out = x - y"""
+    _one_instruction("Sub", vsub, [x, y], out, tiling, integers=True)
+
+
+def mul(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+    """out = x * y"""
+    _one_instruction("Mul", vmul, [x, y], out, tiling, integers=True)
+
+
+def real_div(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+    """out = x / y"""
+    _one_instruction("RealDiv", vdiv, [x, y], out, tiling, integers=False)
+
+
+def maximum(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+    """out = max(x, y)"""
+    _one_instruction("Maximum", vmax, [x, y], out, tiling, integers=True)
+
+
+def relu(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+    """out = max(x, 0)"""
+    check_tensors("Relu", x=x)
+    _one_instruction("Relu", vrelu, [x], out, tiling, integers=x.dtype == "INT32")
+
+
+def exp(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+    """out = exp(x)"""
+    _one_instruction("Exp", vexp, [x], out, tiling, integers=False)
+
+
+def log(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+    """out = ln(x)"""
+    _one_instruction("Log", vln, [x], out, tiling, integers=False)
+
+
+def cast(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+    """out = x, in out's dtype"""
+    check_tensors("Cast", x=x, out=out)
+    is_direct = "FP32" in (x.dtype, out.dtype) and not {x.dtype, out.dtype} & {
+        "INT4",
+        "INT8",
+        "UINT8",
+        "INT16",
+    }
+    formula = Formula(
+        lambda tile, result: converted(tile, out.dtype, result),
+        None,
+        temporaries=0 if is_direct else 2,
+    )
+    _run("Cast", formula, [x], out, tiling)
+
+
+def tensor_move(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+    """out = x"""
+    check_tensors("TensorMove", x=x, out=out)
+    _run("TensorMove", Formula(lambda tile, _: tile, None, buffers=1), [x], out, tiling)
+
+
+def _over_one_plus_exp(x: Tensor, power: Tensor, result: Tensor) -> Tensor:
+    """x / (1 + exp(power)), which overwrites `power`."""
+    vexp(power, power)()
+    vadds(power, 1.0, power)()
+    return vdiv(x, power, result)()[0]
+
+
+def _polynomial(x: Tensor, coefficients: Sequence[float]) -> Tensor:
+    """By Horner's rule. The coefficients start with the constant."""
+    (total,) = vmuls(x, coefficients[-1], Tensor("UB"))()
+    for coefficient in reversed(coefficients[1:-1]):
+        vadds(total, coefficient, total)()
+        vmul(total, x, total)()
+    return vadds(total, coefficients[0], total)()[0]
+
+
+def sigmoid(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+    """out = 1 / (1 + exp(-x))"""
+
+    def compute(tile: Tensor, result: Tensor) -> Tensor:
+        (one,) = vector_dup(1.0, Tensor("UB", "FP32"), [1])()
+        return _over_one_plus_exp(one, vmuls(tile, -1.0, result)()[0], result)
+
+    check_tensors("Sigmoid", x=x, out=out)
+    _run("Sigmoid", Formula(compute, "FP32"), [x], out, tiling)
+
+
+def gelu(x: Tensor, out: Tensor, tiling: Tiling = None, *, approximate: str = "none") -> None:
+    """out = x * Phi(x), or with approximate="tanh" its usual approximation"""
+    coefficients = _GELU_POLYNOMIALS[
+        _checks.choice(approximate, "approximate", list(_GELU_POLYNOMIALS))
+    ]
+
+    def compute(tile: Tensor, result: Tensor) -> Tensor:
+        (square,) = vmul(tile, tile, result)()
+        vmins(square, _GELU_MOST_SQUARE, square)()
+        power = _polynomial(square, [-each for each in coefficients])
+        return _over_one_plus_exp(tile, vmul(power, tile, power)()[0], result)
+
+    check_tensors("Gelu", x=x, out=out)
+    _run("Gelu", Formula(compute, "FP32", temporaries=1), [x], out, tiling)
+
+
+def mish(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+    """out = x * tanh(ln(1 + exp(x)))"""
+
+    def compute(tile: Tensor, result: Tensor) -> Tensor:
+        # Softplus as max(x, 0) + ln(1 + exp(-|x|)), which cannot overflow.
+        (soft,) = vabs(tile, result)()
+        vmuls(soft, -1.0, soft)()
+        vexp(soft, soft)()
+        vadds(soft, 1.0, soft)()
+        vln(soft, soft)()
+        vadd(soft, vrelu(tile, Tensor("UB"))()[0], soft)()
+        vmins(soft, _TANH_MOST_ARGUMENT, soft)()
+        (square,) = vmul(soft, soft, Tensor("UB"))()
+        vmul(soft, _polynomial(square, _TANH_TERMS[1::2]), soft)()
+        vdiv(soft, _polynomial(square, _TANH_TERMS[0::2]), soft)()
+        return vmul(soft, tile, result)()[0]
+
+    check_tensors("Mish", x=x, out=out)
+    _run("Mish", Formula(compute, "FP32", temporaries=2), [x], out, tiling)
+
+
+def swiglu(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+    """out = a * sigmoid(a) * b, where a and b are the halves of x's last axis"""
+
+    def compute(gate: Tensor, value: Tensor, result: Tensor) -> Tensor:
+        _over_one_plus_exp(gate, vmuls(gate, -1.0, result)()[0], result)
+        return vmul(result, value, result)()[0]
+
+    check_tensors("SwiGlu", x=x, out=out)
+    *outer, width = shape_of(x)
+    if width % 2:
+        refuse(f"SwiGlu: x's last dimension is {width} but must be even")
+    rows, half = math.prod(outer), width // 2
+    check_shape("SwiGlu", "out", out, [*outer, half])
+    formula = Formula(compute, "FP32", setup_cycles=cycles.SWIGLU_SETUP)
+    matrix = x.reshape([rows, width])
+    halves = [matrix[:, :half], matrix[:, half:]]
+    chosen = choose_tiling(
+        tiling, ElementwiseTiling, lambda: default_map_tiling(formula, halves, out)
+    )
+    with operator("SwiGlu", [x], out):
+        map_tiles(formula, [*halves, out.reshape([rows, half])], chosen)

@@ -1,0 +1,18 @@
+"""Scalar cycles that Huawei's library kernels spend beside their instructions.
+
+These describe software, not the chip. All are fitted; docs/accuracy.md says to what.
+"""
+
+# On each core, before the first transfer: reading the tiling, and instruction cache misses.
+MATMUL_SETUP = 1500
+QUANT_MATMUL_SETUP = 5000
+SWIGLU_SETUP = 12000
+NORM_SETUP = 8000
+SOFTMAX_SETUP = 6000
+ATTENTION_SETUP = 30000
+
+MATMUL_STEP = 150  # for each mmad
+NORM_ROW = 500  # for a reciprocal root taken on the scalar unit
+UNALIGNED_ROW = 90  # for a row that ends inside a 32-byte block
+ATTENTION_STEP = 4000  # on the cube core, for each tile of scores
+ATTENTION_MASK_ROW = 90

@@ -1,0 +1,176 @@
+"""Matrix multiplication."""
+
+from __future__ import annotations
+
+import itertools
+import math
+
+from tilecast import Chip, Tensor, scalar, sync_all, vadd, vmul
+from tilecast.ops import _library_cycles as cycles
+from tilecast.ops._common import (
+    BLOCK_BYTES,
+    bits_of,
+    ceil_div,
+    check_shape,
+    check_tensors,
+    choose_tiling,
+    converted,
+    cores_to_use,
+    cut,
+    operator,
+    refuse,
+    round_up,
+    shape_of,
+)
+from tilecast.ops._cube_pipeline import CubePipeline, is_transposed
+from tilecast.ops._map import Formula, default_map_tiling, map_tiles
+from tilecast.ops._matmul_tiling import MatmulTiling, Problem, block_order, default_matmul_tiling
+
+_LINE_BYTES = 512
+_LEAST_BYTES_WORTH_PADDING = 1 << 17
+
+
+def matmul(
+    a: Tensor,
+    b: Tensor,
+    out: Tensor,
+    tiling: MatmulTiling | None = None,
+    *,
+    bias: Tensor | None = None,
+    scale: Tensor | None = None,
+    hf32: bool = False,
+) -> None:
+    """out = (a @ b + bias) * scale, cast to out's dtype.
+
+    Pass `a.T` or `b.T` for a transposed operand, and format "NZ" for one stored as fractals.
+    Leading dimensions are batches, and broadcast. `bias` and `scale` have one value a column.
+    """
+    problem = _describe(a, b, out, bias, scale)
+    chosen = choose_tiling(tiling, MatmulTiling, lambda: default_matmul_tiling(problem))
+    with operator("MatMul" if scale is None else "QuantBatchMatmul", [a, b, bias, scale], out):
+        if 0 in shape_of(out):
+            return
+        padded_a, padded_b = _with_aligned_rows(a), _with_aligned_rows(b)
+        if padded_a is not a or padded_b is not b:
+            sync_all()
+        depths = list(cut(problem.k, round_up(ceil_div(problem.k, chosen.split_k), chosen.l0[2])))
+        # The FixPipe cannot turn scaled integers into BF16.
+        if len(depths) == 1 and (scale is None or out.dtype != "BF16"):
+            _multiply(problem, chosen, padded_a, padded_b, [out], depths, bias, scale, hf32)
+            return
+        sum_dtype = "INT32" if "INT" in str(a.dtype) else "FP32"
+        partials = [Tensor("GM", sum_dtype, shape_of(out), "ND") for _ in depths]
+        _multiply(problem, chosen, padded_a, padded_b, partials, depths, bias, None, hf32)
+        sync_all()
+        _combine(partials, scale, out)
+
+
+def _describe(
+    a: Tensor, b: Tensor, out: Tensor, bias: Tensor | None, scale: Tensor | None
+) -> Problem:
+    check_tensors("matmul", a=a, b=b, out=out, bias=bias, scale=scale)
+    shapes = f"a is {list(shape_of(a))} and b is {list(shape_of(b))}"
+    if min(len(shape_of(a)), len(shape_of(b))) < 2:
+        refuse(f"matmul: {shapes}, but each needs at least two dimensions")
+    (*a_batch, m, k), (*b_batch, b_k, n) = shape_of(a), shape_of(b)
+    if k != b_k or k == 0:
+        refuse(
+            f"matmul: {shapes}, but their K must be equal and at least 1; pass b.T if b is transposed"
+        )
+    pairs = list(itertools.zip_longest(a_batch[::-1], b_batch[::-1], fillvalue=1))[::-1]
+    if any(len({left, right} - {1}) > 1 for left, right in pairs):
+        refuse(f"matmul: {shapes}, whose batch dimensions do not broadcast")
+    batch = [right if left == 1 else left for left, right in pairs]
+    check_shape("matmul", "out", out, [*batch, m, n])
+    for name, columns in (("bias", bias), ("scale", scale)):
+        if columns is not None:
+            check_shape("matmul", name, columns, [n])
+    return Problem(
+        batch=max(math.prod(batch), 1),
+        m=max(m, 1),
+        n=max(n, 1),
+        k=k,
+        input_bits=bits_of(a.dtype),
+        out_bits=bits_of(out.dtype),
+        a_is_transposed=is_transposed(a),
+        b_is_transposed=is_transposed(b),
+        has_columns_data=bias is not None or scale is not None,
+    )
+
+
+def _matrix(tensor: Tensor, batch: tuple[int, ...]) -> Tensor:
+    dims = shape_of(tensor)[:-2]
+    return tensor[
+        tuple(
+            min(index, dim - 1)
+            for index, dim in zip(batch[len(batch) - len(dims) :], dims, strict=True)
+        )
+    ]
+
+
+def _multiply(
+    problem: Problem,
+    tiling: MatmulTiling,
+    a: Tensor,
+    b: Tensor,
+    targets: list[Tensor],
+    depths: list[slice],
+    bias: Tensor | None,
+    scale: Tensor | None,
+    hf32: bool,
+) -> None:
+    """Writes the product over each depth to its own target."""
+    cores = cores_to_use("aic", tiling.cores)
+    block_m, block_n, _ = tiling.l1
+    batches = itertools.product(*map(range, shape_of(targets[0])[:-2]))
+    tasks = list(
+        itertools.product(batches, block_order(problem, tiling, cores), range(len(depths)))
+    )
+    for core in Chip.current().blocks(min(cores, len(tasks)), "aic"):
+        scalar(cycles.QUANT_MATMUL_SETUP if problem.input_bits <= 8 else cycles.MATMUL_SETUP)
+        pipeline = CubePipeline(tiling, cycles.MATMUL_STEP, hf32)
+        for batch, (row, column), split in tasks[core::cores]:
+            rows = slice(row * block_m, (row + 1) * block_m)
+            columns = slice(column * block_n, (column + 1) * block_n)
+            pipeline.multiply(
+                _matrix(a, batch)[rows, depths[split]],
+                _matrix(b, batch)[depths[split], columns],
+                _matrix(targets[split], batch)[rows, columns],
+                bias[columns] if bias is not None and split == 0 else None,
+                scale[columns] if scale is not None else None,
+            )
+
+
+def _with_aligned_rows(matrix: Tensor) -> Tensor:
+    """Conversion to NZ crawls on rows off the 32-byte grid, so the vector cores copy them first."""
+    stored = matrix.T if is_transposed(matrix) else matrix
+    *outer, width = shape_of(stored)
+    bits = bits_of(stored.dtype)
+    is_large = math.prod(outer) * width * bits >= _LEAST_BYTES_WORTH_PADDING * 8
+    if stored.format != "ND" or stored.strides[-2] * bits % (BLOCK_BYTES * 8) == 0 or not is_large:
+        return matrix
+    whole = Tensor("GM", stored.dtype, [*outer, round_up(width, _LINE_BYTES * 8 // bits)], "ND")
+    padded = whole[(*(slice(None) for _ in outer), slice(width))]
+    copy = Formula(lambda tile, _: tile, None, pads_rows_itself=True)
+    map_tiles(copy, [stored, padded], default_map_tiling(copy, [stored], padded))
+    return padded.T if stored is not matrix else padded
+
+
+def _combine(partials: list[Tensor], scale: Tensor | None, out: Tensor) -> None:
+    """On the vector cores: out = sum(partials) * scale."""
+
+    def compute(*tiles: Tensor) -> Tensor:
+        total, *others = tiles[: len(partials)]
+        for other in others:
+            vadd(total, other, total)()
+        if scale is not None:
+            total = converted(total, "FP32")
+            vmul(total, converted(tiles[-2], "FP32"), total)()
+        return converted(total, out.dtype, tiles[-1])
+
+    *outer, n = shape_of(out)
+    inputs = [each.reshape([math.prod(outer), n]) for each in partials]
+    inputs += [] if scale is None else [scale.reshape([1, n])]
+    formula = Formula(compute, None, temporaries=3, pads_rows_itself=True)
+    target = out if len(outer) == 1 else out.reshape([math.prod(outer), n])
+    map_tiles(formula, [*inputs, target], default_map_tiling(formula, inputs, out))

@@ -1,0 +1,183 @@
+"""A matmul's tiling: what it holds, the library's choice of it, and the order of its blocks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tilecast import Chip, _checks
+from tilecast.ops._common import ceil_div, check_counts, cut, refuse, round_up
+
+ORDERS = ("diagonal", "rows", "zn", "nz")
+_FRACTAL = 16
+_L2_SHARE = 100 / 192  # that one region's operands may take
+_SPLIT_K_PER_CORE = 384
+
+
+@dataclass(frozen=True)
+class MatmulTiling:
+    """Tiles are (m, n, k). One core computes an l1 block of the output over all of K."""
+
+    l1: tuple[int, int, int]
+    l0: tuple[int, int, int]
+    l1_buffers: int = 2
+    l0_buffers: int = 2
+    l0c_buffers: int = 1
+    # "diagonal": MatMulV3's regions. "zn", "nz": CATLASS's bands of `band` rows or columns.
+    order: str = "diagonal"
+    band: int = 3
+    cores: int | None = None  # None: all cube cores
+    split_k: int = 1
+    l1_ka: int | None = None  # the depth of A's L1 tile, if a multiple of l1's k
+
+    def __post_init__(self) -> None:
+        for name in ("l1", "l0"):
+            tile = getattr(self, name)
+            if not hasattr(tile, "__len__") or len(tile) != 3:
+                refuse(f"MatmulTiling.{name} is {tile!r} but must be (m, n, k)")
+            object.__setattr__(
+                self,
+                name,
+                tuple(_checks.integer(dim, f"MatmulTiling.{name}", 1, 2**31) for dim in tile),
+            )
+        check_counts(
+            self, "l1_buffers", "l0_buffers", "l0c_buffers", "band", "cores", "split_k", "l1_ka"
+        )
+        object.__setattr__(self, "order", _checks.choice(self.order, "MatmulTiling.order", ORDERS))
+        if any(inner > outer for inner, outer in zip(self.l0, self.l1, strict=True)):
+            refuse(f"MatmulTiling: the L0 tile {self.l0} is larger than the L1 tile {self.l1}")
+        if self.l1_ka is not None and self.l1_ka % self.l1[2]:
+            refuse(
+                f"MatmulTiling.l1_ka is {self.l1_ka} but must be a multiple of l1's k, {self.l1[2]}"
+            )
+
+
+@dataclass(frozen=True)
+class Problem:
+    batch: int
+    m: int
+    n: int
+    k: int
+    input_bits: int
+    out_bits: int
+    a_is_transposed: bool
+    b_is_transposed: bool
+    has_columns_data: bool  # a bias or scales, which take room in L1
+
+
+def _base_block(problem: Problem, cores: int, l0c_bytes: int) -> tuple[int, int, int]:
+    """(m, n, bytes of k)"""
+    m, n = round_up(problem.m, _FRACTAL), round_up(problem.n, _FRACTAL)
+    both_transposed = problem.a_is_transposed and problem.b_is_transposed
+    base_m, base_n = (
+        (256, 256) if l0c_bytes >= 256 * 256 * 4 else (256, 128) if both_transposed else (128, 256)
+    )
+    if problem.batch * ceil_div(m, base_m) * ceil_div(n, base_n) >= cores and min(m, n) >= 256:
+        return base_m, base_n, 128
+
+    def shrunk(most_m: int, most_n: int, k_bytes: int) -> tuple[int, int, int]:
+        row_blocks = max(cores // (problem.batch * ceil_div(n, most_n)), 1)
+        return min(round_up(ceil_div(m, row_blocks), _FRACTAL), most_m), min(most_n, n), k_bytes
+
+    def traffic(block: tuple[int, int, int]) -> int:
+        return (block[0] + block[1]) * ceil_div(
+            problem.batch * ceil_div(m, block[0]) * ceil_div(n, block[1]), cores
+        )
+
+    shapes = [(128, 256, 128), (128, 128, 256)] + (
+        [] if problem.has_columns_data else [(64, 512, 64)]
+    )
+    return min((shrunk(*shape) for shape in shapes), key=traffic)
+
+
+def default_matmul_tiling(problem: Problem) -> MatmulTiling:
+    """The rules of Huawei's MatMulV3."""
+    chip = Chip.current()
+    cores = chip.core_count("aic")
+    base_m, base_n, k_bytes = _base_block(problem, cores, chip.capacity_bytes("L0C"))
+    split_k = 1
+    square_blocks = problem.batch * ceil_div(problem.m, 128) * ceil_div(problem.n, 128)
+    only_b_transposed = problem.b_is_transposed and not problem.a_is_transposed
+    if (
+        problem.k >= _SPLIT_K_PER_CORE * cores
+        and square_blocks * 2 < cores
+        and not only_b_transposed
+    ):
+        base_m, base_n, k_bytes = (
+            min(round_up(problem.m, _FRACTAL), 128),
+            min(round_up(problem.n, _FRACTAL), 128),
+            256,
+        )
+        split_k = cores // max(square_blocks, 1)
+    base_m, base_n = max(base_m, _FRACTAL), max(base_n, _FRACTAL)
+
+    # Each operand gets half of L1, for two buffers. Bias and scales come out of A's half.
+    quarter_bytes = chip.capacity_bytes("L1") // 4
+    steps_b = max(quarter_bytes // (round_up(base_n, 32) * k_bytes), 1)
+    steps_a = max(
+        quarter_bytes // (2 if problem.has_columns_data else 1) // (round_up(base_m, 32) * k_bytes),
+        1,
+    )
+    steps_b = min(steps_b, steps_a)
+    base_k = k_bytes * 8 // problem.input_bits
+    return MatmulTiling(
+        l1=(base_m, base_n, base_k * steps_b),
+        l0=(base_m, base_n, base_k),
+        l0c_buffers=2 if 2 * base_m * base_n * 4 <= chip.capacity_bytes("L0C") else 1,
+        split_k=split_k,
+        l1_ka=base_k * (steps_a // steps_b * steps_b),
+    )
+
+
+def _region_blocks(problem: Problem, tiling: MatmulTiling, cores: int) -> tuple[int, int]:
+    """The height and width of a region: one that fits L2, or else one round of the cores."""
+    block_m, block_n, _ = tiling.l1
+    rows, columns = ceil_div(problem.m, block_m), ceil_div(problem.n, block_n)
+    limit_bits = Chip.current().capacity_bytes("L2") * _L2_SHARE * 8
+
+    def fits(height: int, width: int) -> bool:
+        m, n = height * block_m, width * block_n
+        return (m + n) * problem.k * problem.input_bits + m * n * problem.out_bits <= limit_bits
+
+    if fits(rows, columns):
+        return 4, max(cores // 4, 1)
+    row_cuts = column_cuts = 1
+    height, width = rows, columns
+    while not fits(height, width) and height * width > cores:
+        if width == 1 or (height > 1 and height * block_m >= width * block_n):
+            row_cuts += 1
+        else:
+            column_cuts += 1
+        height, width = ceil_div(rows, row_cuts), ceil_div(columns, column_cuts)
+    return height, width
+
+
+def _bands(length: int, width: int, band: int) -> Iterator[tuple[int, int]]:
+    for number, rows in enumerate(cut(length, band)):
+        for column in range(width)[:: -1 if number % 2 else 1]:
+            yield from ((row, column) for row in range(rows.start, rows.stop))
+
+
+def block_order(problem: Problem, tiling: MatmulTiling, cores: int) -> Iterator[tuple[int, int]]:
+    """The (row, column) of each output block. Cores take them in turn."""
+    rows, columns = ceil_div(problem.m, tiling.l1[0]), ceil_div(problem.n, tiling.l1[1])
+    if tiling.order == "nz":
+        yield from ((row, column) for column, row in _bands(columns, rows, tiling.band))
+    elif tiling.order != "diagonal":
+        yield from (
+            _bands(rows, columns, tiling.band)
+            if tiling.order == "zn"
+            else (divmod(i, columns) for i in range(rows * columns))
+        )
+    else:
+        region_height, region_width = _region_blocks(problem, tiling, cores)
+        for down, across in _bands(
+            ceil_div(rows, region_height), ceil_div(columns, region_width), 1
+        ):
+            top, left = down * region_height, across * region_width
+            height, width = min(region_height, rows - top), min(region_width, columns - left)
+            period = math.lcm(height, width)
+            yield from (
+                (top + i % height, left + (i + i // period) % width) for i in range(height * width)
+            )

@@ -1,0 +1,258 @@
+"""Kernels that reduce each row, along the last axis, and then rescale it. They work in FP32."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tilecast import (
+    Chip,
+    Queue,
+    Tensor,
+    scalar,
+    set_flag,
+    vadd,
+    vadds,
+    vcadd,
+    vcgadd,
+    vcgmax,
+    vcmax,
+    vdiv,
+    vexp,
+    vmax,
+    vmul,
+    vmuls,
+    vrsqrt,
+    vsub,
+    wait_flag,
+)
+from tilecast.ops import _library_cycles as cycles
+from tilecast.ops._common import (
+    BLOCK_BYTES,
+    bits_of,
+    ceil_div,
+    check_counts,
+    check_shape,
+    check_tensors,
+    choose_tiling,
+    converted,
+    cores_to_use,
+    cut,
+    loaded,
+    operator,
+    round_up,
+    shape_of,
+)
+
+_FP32_BLOCK = BLOCK_BYTES // 4
+_FP32_REPEAT = 64
+_MOST_BATCHED_NORM_COLUMNS = 2000
+
+# The instructions that reduce a block, reduce a row, and combine two results.
+SUM = (vcgadd, vcadd, vadd)
+MAX = (vcgmax, vcmax, vmax)
+
+
+@dataclass(frozen=True)
+class RowTiling:
+    rows: int  # in one tile
+    columns: int | None = None  # None: whole rows. Split rows are read once for each pass.
+    buffers: int = 1
+    cores: int | None = None  # None: all vector cores
+
+    def __post_init__(self) -> None:
+        check_counts(self, "rows", "columns", "buffers", "cores")
+
+
+def reduce_rows(tile: Tensor, instructions: Sequence[Any], by_blocks: bool = False) -> Tensor:
+    """A [rows, 1] tensor. Going by blocks first is quicker on long rows."""
+    block_op, row_op, combine = instructions
+    rows, columns = shape_of(tile)
+    whole = columns // _FP32_BLOCK * _FP32_BLOCK
+    if by_blocks and whole > _FP32_REPEAT:
+        total = reduce_rows(block_op(tile[:, :whole], Tensor("UB"), _FP32_BLOCK)()[0], instructions)
+        if whole < columns:
+            combine(total, reduce_rows(tile[:, whole:], instructions), total)()
+        return total
+    reduced: Tensor = row_op(tile, Tensor("UB"), columns)()[0]
+    return reduced.reshape([rows, 1])
+
+
+def _reduce_parts(
+    tiles: Iterable[Tensor], instructions: Sequence[Any], by_blocks: bool = False
+) -> Tensor:
+    parts = (reduce_rows(tile, instructions, by_blocks) for tile in tiles)
+    total = next(parts)
+    for part in parts:
+        instructions[-1](total, part, total)()
+    return total
+
+
+class _RowWalk:
+    """One core's way through its rows, a tile at a time."""
+
+    def __init__(self, x: Tensor, out: Tensor, tiling: RowTiling) -> None:
+        self.width = shape_of(x)[-1]
+        self.parts = list(cut(self.width, tiling.columns or self.width))
+        self.is_split = len(self.parts) > 1
+        self.rows = slice(0)
+        self._x, self._out = x, out
+        self._inputs, self._outputs = Queue("UB", tiling.buffers), Queue("UB", tiling.buffers)
+        self._tile: Tensor | None = None
+        self._weights: dict[int, Tensor] = {}
+
+    def move_to(self, rows: slice) -> None:
+        self.rows, self._tile = rows, None
+
+    def read(self) -> Iterator[Tensor]:
+        """One pass over the parts of the rows. Whole rows are read once, and keep what is done to them."""
+        for part in self.parts:
+            if self._tile is None or self.is_split:
+                self._tile = converted(
+                    loaded(self._x[self.rows, part], self._inputs.next()), "FP32"
+                )
+            yield self._tile
+
+    def weight(self, tensor: Tensor, part: slice) -> Tensor:
+        if self.is_split or id(tensor) not in self._weights:
+            self._weights[id(tensor)] = converted(loaded(tensor[part], Tensor("UB")), "FP32")
+        return self._weights[id(tensor)]
+
+    def write(self, part: slice, instruction: Any, tile: Tensor, other: Tensor) -> None:
+        """Stores instruction(tile, other)."""
+        (result,) = instruction(
+            tile, other, self._outputs.next() if self._out.dtype == "FP32" else tile
+        )()
+        if self._out.dtype != "FP32":
+            result = converted(result, self._out.dtype, self._outputs.next())
+        result.format = self._out.format
+        self._out[self.rows, part].load(result)
+
+
+def _default_tiling(
+    x: Tensor, out: Tensor, temporaries: int, weights: int, batches_rows: bool
+) -> RowTiling:
+    """Whole rows where they fit UB, and as many as fit where they are batched."""
+    *outer, width = shape_of(x)
+    chip = Chip.current()
+    room_bytes = chip.capacity_bytes("UB") * 15 // 16
+    element_bytes = (bits_of(x.dtype) + bits_of(out.dtype)) // 8 + 4 * (
+        temporaries + (x.dtype != "FP32")
+    )
+    weight_bytes = 6 * weights
+    row_bytes = round_up(width, _FP32_BLOCK) * element_bytes + 2 * BLOCK_BYTES
+    rows = (room_bytes - width * weight_bytes) // row_bytes
+    if rows < 1:
+        return RowTiling(
+            rows=1,
+            columns=room_bytes // (element_bytes + weight_bytes) // _FP32_REPEAT * _FP32_REPEAT,
+        )
+    share = max(ceil_div(math.prod(outer), chip.core_count("aiv")), 1)
+    return RowTiling(rows=min(rows, share) if batches_rows else 1)
+
+
+def _walks(x: Tensor, out: Tensor, tiling: RowTiling, setup_cycles: int) -> Iterator[_RowWalk]:
+    """Yields once for each tile of rows, on the core that owns it."""
+    *outer, width = shape_of(x)
+    count = math.prod(outer)
+    if count * width == 0:
+        return
+    share = ceil_div(count, cores_to_use("aiv", tiling.cores))
+    for core in Chip.current().blocks(ceil_div(count, share), "aiv"):
+        scalar(setup_cycles)
+        walk = _RowWalk(x.reshape([count, width]), out.reshape([count, width]), tiling)
+        for rows in cut(min((core + 1) * share, count), tiling.rows, core * share):
+            walk.move_to(rows)
+            yield walk
+
+
+def softmax(x: Tensor, out: Tensor, tiling: RowTiling | None = None) -> None:
+    """out = exp(x) / sum(exp(x))"""
+
+    def weights(tile: Tensor, peak: Tensor) -> Tensor:
+        vsub(tile, peak, tile)()
+        return vexp(tile, tile)()[0]
+
+    check_tensors("Softmax", x=x, out=out)
+    check_shape("Softmax", "out", out, shape_of(x))
+    chosen = choose_tiling(
+        tiling, RowTiling, lambda: _default_tiling(x, out, 0, 0, batches_rows=True)
+    )
+    with operator("SoftmaxV2", [x], out):
+        for walk in _walks(x, out, chosen, cycles.SOFTMAX_SETUP):
+            peak = _reduce_parts(walk.read(), MAX)
+            total = _reduce_parts((weights(tile, peak) for tile in walk.read()), SUM)
+            for part, tile in zip(walk.parts, walk.read(), strict=True):
+                walk.write(part, vdiv, weights(tile, peak) if walk.is_split else tile, total)
+
+
+def _reciprocal_root(walk: _RowWalk, tiles: Iterable[Tensor], epsilon: float) -> Tensor:
+    """1 / sqrt(mean(tile ** 2) + epsilon) for each row."""
+    rows = walk.rows.stop - walk.rows.start
+    total = _reduce_parts(
+        (vmul(tile, tile, Tensor("UB"))()[0] for tile in tiles), SUM, by_blocks=rows == 1
+    )
+    if rows == 1:  # the library takes a lone root on the scalar unit
+        set_flag("PIPE-V", "PIPE-S", 0)
+        wait_flag("PIPE-V", "PIPE-S", 0)
+        scalar(cycles.NORM_ROW)
+    elif walk.width % (2 * _FP32_BLOCK):
+        scalar(cycles.UNALIGNED_ROW * rows)
+    vmuls(total, 1 / walk.width, total)()
+    vadds(total, epsilon, total)()
+    return vrsqrt(total, total)()[0]
+
+
+def _norm_tiling(
+    op_type: str, x: Tensor, out: Tensor, tiling: RowTiling | None, **weights: Tensor
+) -> RowTiling:
+    check_tensors(op_type, x=x, out=out, **weights)
+    check_shape(op_type, "out", out, shape_of(x))
+    width = shape_of(x)[-1]
+    for name, weight in weights.items():
+        check_shape(op_type, name, weight, [width])
+    batches_rows = width <= _MOST_BATCHED_NORM_COLUMNS
+    return choose_tiling(
+        tiling, RowTiling, lambda: _default_tiling(x, out, 1, len(weights), batches_rows)
+    )
+
+
+def rms_norm(
+    x: Tensor, gamma: Tensor, out: Tensor, tiling: RowTiling | None = None, *, epsilon: float = 1e-6
+) -> None:
+    """out = x / sqrt(mean(x ** 2) + epsilon) * gamma"""
+    chosen = _norm_tiling("RmsNorm", x, out, tiling, gamma=gamma)
+    with operator("RmsNorm", [x, gamma], out):
+        for walk in _walks(x, out, chosen, cycles.NORM_SETUP):
+            factor = _reciprocal_root(walk, walk.read(), epsilon)
+            for part, tile in zip(walk.parts, walk.read(), strict=True):
+                vmul(tile, factor, tile)()
+                walk.write(part, vmul, tile, walk.weight(gamma, part))
+
+
+def layer_norm(
+    x: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    out: Tensor,
+    tiling: RowTiling | None = None,
+    *,
+    epsilon: float = 1e-5,
+) -> None:
+    """out = (x - mean(x)) / sqrt(variance(x) + epsilon) * gamma + beta"""
+    chosen = _norm_tiling("LayerNorm", x, out, tiling, gamma=gamma, beta=beta)
+    with operator("LayerNorm", [x, gamma, beta], out):
+        for walk in _walks(x, out, chosen, cycles.NORM_SETUP):
+            mean = _reduce_parts(walk.read(), SUM, by_blocks=True)
+            vmuls(mean, 1 / walk.width, mean)()
+            factor = _reciprocal_root(
+                walk, (vsub(tile, mean, tile)()[0] for tile in walk.read()), epsilon
+            )
+            for part, tile in zip(walk.parts, walk.read(), strict=True):
+                if walk.is_split:
+                    vsub(tile, mean, tile)()
+                vmul(tile, factor, tile)()
+                vmul(tile, walk.weight(gamma, part), tile)()
+                walk.write(part, vadd, tile, walk.weight(beta, part))
