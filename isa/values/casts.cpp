@@ -1,0 +1,76 @@
+// Kernels that change a value's type: conversions, scales and scalars.
+#include <bit>
+
+#include "isa/error.h"
+#include "isa/values/families.h"
+
+namespace tilecast {
+namespace {
+
+// The chip keeps a scale in the low half of a 64-bit word, as FP32.
+Floats read_scales(const Array& scales) {
+  if (scales.dtype() != DType::UINT64) return to_floats(scales);
+  return to_integers(scales).unaryExpr(
+      [](std::int64_t word) { return std::bit_cast<float>(static_cast<std::uint32_t>(word)); });
+}
+
+Outcome converted(const Array& x, DType dtype, Rounding mode) {
+  if (!is_float(x.dtype()))
+    return checked(rounded(to_integers(x), dtype, mode), [](std::int64_t) { return NonFinite{}; });
+  const Floats values = to_floats(x);
+  return checked(rounded(values, dtype, mode), [&](std::int64_t i) { return kind_of(values[i]); });
+}
+
+}  // namespace
+
+// `scales` has one element for each column, or for each element.
+Outcome cast(const Form& form, const Array& x, const Array& scales) {
+  const Attributes& attributes = form.attributes;
+  const DType dtype = form.target().dtype;
+  const bool is_scaled = attributes.has_scalar || scales.size() > 0;
+  if (!is_scaled && !attributes.relu) return converted(x, dtype, attributes.rounding);
+  if (!is_scaled && !is_float(x.dtype())) {
+    return checked(rounded(Integers(to_integers(x).max(std::int64_t{0})), dtype),
+                   [](std::int64_t) { return NonFinite{}; });
+  }
+  const Floats values = to_floats(x);
+  Floats factors =
+      Floats::Constant(x.size(), is_scaled ? static_cast<float>(attributes.scalar) : 1);
+  if (scales.size() > 0) factors = read_scales(scales).replicate(x.size() / scales.size(), 1);
+  Floats result = values * factors;
+  if (attributes.relu) result = (result < 0).select(0, result);
+  return checked(rounded(result, dtype),
+                 [&](std::int64_t i) { return kind_of(values[i]) | kind_of(factors[i]); });
+}
+
+Outcome scalar_of(const Form& form, const Array& tensor, DType dtype) {
+  if (!form.attributes.has_scalar) {
+    if (tensor.size() == 0) fail(ErrorKind::Values, "the tensor given as the scalar is empty");
+    Array first(tensor.dtype(), 1);
+    first.copy_from(tensor, 0, 0);
+    if (first.dtype() == dtype) return {.values = std::move(first)};
+    return converted(first, dtype, Rounding::Unset);
+  }
+  const double number = form.attributes.scalar;
+  if (is_float(dtype)) {
+    return checked(rounded(Floats(Floats::Constant(1, static_cast<float>(number))), dtype),
+                   [&](std::int64_t) {
+                     return NonFinite{.infinity = std::isinf(number), .nan = std::isnan(number)};
+                   });
+  }
+  const IntegerRange range = range_of(dtype);
+  if (number != std::trunc(number) || number < static_cast<double>(range.least) ||
+      number > static_cast<double>(range.most)) {
+    fail(ErrorKind::Values, "the scalar is ", number, ", but ", dtype, " holds whole numbers from ",
+         range.least, " to ", range.most);
+  }
+  return {.values = wrapped(Integers::Constant(1, static_cast<std::int64_t>(number)), dtype)};
+}
+
+Outcome fill(const Form& form, const Array& x) {
+  Outcome scalar = scalar_of(form, x, form.target().dtype);
+  scalar.values = repeat(scalar.values, form.target().elements());
+  return scalar;
+}
+
+}  // namespace tilecast

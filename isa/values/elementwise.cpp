@@ -1,0 +1,141 @@
+// Arithmetic on the vector unit.
+
+#include "isa/error.h"
+#include "isa/values/families.h"
+
+namespace tilecast {
+namespace {
+
+// Unlike std::max and std::min, these pass on a NaN from either side.
+float larger(float a, float b) { return a > b || std::isnan(a) ? a : b; }
+float smaller(float a, float b) { return a < b || std::isnan(a) ? a : b; }
+
+Floats relu(const Floats& x) { return (x < 0).select(0, x); }
+
+Floats compare(Comparison comparison, const Floats& x, const Floats& y) {
+  switch (comparison) {
+    case Comparison::LT: return (x < y).cast<float>();
+    case Comparison::GT: return (x > y).cast<float>();
+    case Comparison::EQ: return (x == y).cast<float>();
+    case Comparison::LE: return (x <= y).cast<float>();
+    case Comparison::GE: return (x >= y).cast<float>();
+    default: return (x != y).cast<float>();
+  }
+}
+
+// z is the output's earlier value, or the mask.
+Floats apply(const Form& form, const Floats& x, const Floats& y, const Floats& z) {
+  switch (form.opcode->kernel) {
+    case Kernel::Abs: return x.abs();
+    case Kernel::Reciprocal: return 1 / x;
+    case Kernel::Rsqrt: return 1 / x.sqrt();
+    // Eigen's own exp and log treat an array's tail differently, so a result would depend on the
+    // tiling.
+    case Kernel::Exp: return x.unaryExpr([](float value) { return std::exp(value); });
+    case Kernel::Ln: return x.unaryExpr([](float value) { return std::log(value); });
+    case Kernel::Sqrt: return x.sqrt();
+    case Kernel::Relu: return relu(x);
+    case Kernel::Add: return x + y;
+    case Kernel::Sub: return x - y;
+    case Kernel::Mul: return x * y;
+    case Kernel::Div: return x / y;
+    case Kernel::Max: return x.binaryExpr(y, [](float a, float b) { return larger(a, b); });
+    case Kernel::Min: return x.binaryExpr(y, [](float a, float b) { return smaller(a, b); });
+    case Kernel::AbsDiff: return (x - y).abs();
+    case Kernel::AddRelu: return relu(x + y);
+    case Kernel::SubRelu: return relu(x - y);
+    case Kernel::Compare: return compare(form.attributes.comparison, x, y);
+    case Kernel::Select: return (z != 0).select(x, y);
+    case Kernel::Madd: return (x * z) + y;
+    case Kernel::MaddRelu: return relu((x * z) + y);
+    case Kernel::Mla: return (x * y) + z;
+    case Kernel::LeakyRelu: return (x > 0).select(x, x * y);
+    default: fail(ErrorKind::Values, "it has no values for ", form.source().dtype);
+  }
+}
+
+// Sums and products are unsigned, so that 64-bit ones wrap.
+std::int64_t apply(const Form& form, std::int64_t x, std::int64_t y) {
+  const auto a = static_cast<std::uint64_t>(x);
+  const auto b = static_cast<std::uint64_t>(y);
+  const auto as_signed = [](std::uint64_t bits) { return static_cast<std::int64_t>(bits); };
+  const auto is_less = [&] { return form.source().dtype == DType::UINT64 ? a < b : x < y; };
+  switch (form.opcode->kernel) {
+    case Kernel::Relu: return std::max<std::int64_t>(x, 0);
+    case Kernel::Not: return ~x;
+    case Kernel::ShiftLeft: return as_signed(a << form.attributes.count);
+    case Kernel::ShiftRight: return x >> form.attributes.count;
+    case Kernel::Add: return as_signed(a + b);
+    case Kernel::Sub: return as_signed(a - b);
+    case Kernel::Mul: return as_signed(a * b);
+    case Kernel::Max: return is_less() ? y : x;
+    case Kernel::Min: return is_less() ? x : y;
+    case Kernel::AbsDiff: return as_signed(is_less() ? b - a : a - b);
+    case Kernel::AddRelu: return std::max<std::int64_t>(x + y, 0);
+    case Kernel::SubRelu: return std::max<std::int64_t>(x - y, 0);
+    case Kernel::And: return x & y;
+    case Kernel::Or: return x | y;
+    default: fail(ErrorKind::Values, "it has no values for ", form.source().dtype);
+  }
+}
+
+Array on_integers(const Form& form, const Array& x, const Array& y) {
+  const Integers left = to_integers(x);
+  const Integers result =
+      left.binaryExpr(y.size() > 0 ? to_integers(y) : left,
+                      [&](std::int64_t a, std::int64_t b) { return apply(form, a, b); });
+  const DType dtype = form.target().dtype;
+  return dtype == x.dtype() ? wrapped(result, dtype) : rounded(result, dtype);
+}
+
+Outcome on_floats(const Form& form, const Array& first, const Array& second, const Array& third) {
+  const Floats x = to_floats(first);
+  const Floats y = to_floats(second);
+  const Floats z = to_floats(third);
+  return checked(rounded(apply(form, x, y, z), form.target().dtype), [&](std::int64_t i) {
+    return kind_of(x[i]) | kind_of(y.size() > 0 ? y[i] : 0) | kind_of(z.size() > 0 ? z[i] : 0);
+  });
+}
+
+}  // namespace
+
+Outcome elementwise(const Form& form, const Inputs& inputs) {
+  const Opcode& opcode = *form.opcode;
+  const Array* y = opcode.takes(Param::Other) ? &inputs.extra : &inputs.y;
+  Outcome scalar;
+  if (opcode.takes(Param::ScalarY)) {
+    scalar = scalar_of(form, inputs.y, inputs.x.dtype());
+    scalar.values = repeat(scalar.values, inputs.x.size());
+    y = &scalar.values;
+  }
+  if (!is_float(inputs.x.dtype())) return {.values = on_integers(form, inputs.x, *y)};
+  Outcome outcome =
+      on_floats(form, inputs.x, *y, opcode.takes(Param::Mask) ? inputs.extra : inputs.out);
+  outcome.made = outcome.made | scalar.made;
+  return outcome;
+}
+
+// Elements past a row's last whole group are left out, as they are from the result's shape.
+Outcome reduce(const Form& form, const Array& x) {
+  const Floats values = to_floats(x);
+  const std::int64_t row = form.source().last_dim();
+  const std::int64_t group = std::min(form.attributes.count, row);
+  const std::int64_t groups_per_row = row / group;
+  const auto group_at = [&](std::int64_t i) {
+    return values.segment(((i / groups_per_row) * row) + ((i % groups_per_row) * group), group);
+  };
+  Floats result(form.target().elements());
+  for (std::int64_t i = 0; i < result.size(); ++i) {
+    switch (form.opcode->kernel) {
+      case Kernel::ReduceMax: result[i] = group_at(i).redux(&larger); break;
+      case Kernel::ReduceMin: result[i] = group_at(i).redux(&smaller); break;
+      // The chip adds in a tree, which loses far less than a running FP32 sum would.
+      default: result[i] = static_cast<float>(group_at(i).cast<double>().sum());
+    }
+  }
+  return checked(rounded(result, x.dtype()), [&](std::int64_t i) {
+    return NonFinite{.infinity = group_at(i).isInf().any(), .nan = group_at(i).isNaN().any()};
+  });
+}
+
+}  // namespace tilecast
