@@ -146,7 +146,7 @@ void read_rates(Section& in, PathRates& rates) {
   in.optional("bytes_per_cycle", kRate, rates.bytes_per_cycle);
   in.optional("row_cycles", kCycles, rates.row_cycles);
   in.optional("miss_bytes_per_cycle", kRate, rates.miss_bytes_per_cycle);
-  in.optional("miss_row_cycles", kCycles, rates.miss_row_cycles);
+
   in.optional("unaligned_bytes_per_cycle", kRate, rates.unaligned_bytes_per_cycle);
   in.optional("cycles_by_bytes", rates.cycles_by_bytes);
   in.optional("rate_by_repeat", rates.rate_by_repeat);

@@ -21,7 +21,7 @@ struct PathRates {
   double bytes_per_cycle = 0;
   double row_cycles = 0;  // the least that one row takes
   double miss_bytes_per_cycle = 0;
-  double miss_row_cycles = 0;
+
   double unaligned_bytes_per_cycle = 0;  // rows off the 32-byte grid; 0: no slower
   Curve cycles_by_bytes;                 // replaces the figures above
   Curve rate_by_repeat;                  // likewise

@@ -86,18 +86,26 @@ void MemorySystem::look_up(LaneId lane) {
   transfer.write_back_bytes = 0;
   transfer.bypasses_l2 = program_->storages[access.ref.storage].l2 == L2Policy::Bypass;
   bool allocates = false;
+  double fetched = 1;
+  transfer.hbm_bytes = cost.traffic.hbm_bytes;
   if (form.attributes.hit_ratio >= 0 && !transfer.bypasses_l2) {
-    absent = 1.0 - form.attributes.hit_ratio;
+    fetched = absent = 1.0 - form.attributes.hit_ratio;
   } else if (!transfer.bypasses_l2) {
     const L2Cache::Outcome outcome = l2_.access(transfer.id, access);
     absent = outcome.missed_bytes / outcome.bytes;
+    fetched = outcome.fetched_bytes / outcome.line_bytes;
+    transfer.hbm_bytes += std::max(outcome.line_bytes - cost.traffic.l2_bytes, 0.0);
     transfer.awaited = outcome.awaited;
     transfer.write_back_bytes = outcome.evicted_dirty_bytes * chip_->memory.hbm_write_cost;
     allocates = true;
   }
   // A write that L2 takes in fetches nothing, unless it adds to what is there.
-  transfer.miss_fraction = access.is_write && allocates && !form.attributes.atomic_add ? 0 : absent;
-  transfer.hbm_weight = access.is_write && !allocates ? chip_->memory.hbm_write_cost : 1;
+  transfer.miss_fraction =
+      access.is_write && allocates && !form.attributes.atomic_add ? 0 : fetched;
+  const double miss_rate = cost.traffic.miss_bytes_per_cycle;
+  transfer.miss_cycles =
+      std::max(cost.traffic.hit_cycles, miss_rate > 0 ? transfer.hbm_bytes / miss_rate : 0);
+  if (access.is_write && !allocates) transfer.hbm_bytes *= chip_->memory.hbm_write_cost;
   join_crowd(transfer, access);
 
   GmTotals& totals = transfer.totals = {};
@@ -138,12 +146,11 @@ std::optional<MemorySystem::Completion> MemorySystem::step(LaneId lane) {
     case Stage::Hits:
       transfer.stage = Stage::Misses;
       if (transfer.miss_fraction > 0) {
-        const double all_bytes = traffic.hbm_bytes * transfer.hbm_weight;
-        const double bytes = all_bytes * transfer.miss_fraction;
+        const double bytes = transfer.hbm_bytes * transfer.miss_fraction;
         totals.hbm_link_bytes += bytes;
         if (!transfer.bypasses_l2) totals.l2_link_bytes += bytes;
-        links_.start(bytes, all_bytes / traffic.miss_cycles, transfer.bypasses_l2 ? kHbm : kBoth,
-                     lane);
+        links_.start(bytes, transfer.hbm_bytes / transfer.miss_cycles,
+                     transfer.bypasses_l2 ? kHbm : kBoth, lane);
         return std::nullopt;
       }
       [[fallthrough]];
@@ -178,7 +185,7 @@ std::optional<MemorySystem::Completion> MemorySystem::try_to_end(LaneId lane) {
   transfer.joiners.clear();
 
   const double alone =
-      traffic.hit_cycles + (transfer.miss_fraction * (traffic.miss_cycles - traffic.hit_cycles));
+      traffic.hit_cycles + (transfer.miss_fraction * (transfer.miss_cycles - traffic.hit_cycles));
   const double lost = now - transfer.flow_begin - alone;
   transfer.totals.contention_cycles = lost > 1e-4 ? lost : 0;
   return Completion{.id = transfer.id, .end = whole_cycles(now), .totals = &transfer.totals};

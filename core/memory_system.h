@@ -59,7 +59,8 @@ class MemorySystem {
     double flow_begin = 0;
     double miss_fraction = 0;
     double write_back_bytes = 0;
-    double hbm_weight = 1;
+    double hbm_bytes = 0;    // if all of it missed
+    double miss_cycles = 0;  // likewise, on its own path
     InstructionId awaited = kNone;
     std::uint32_t crowd = kNone;
     std::vector<LaneId> joiners;

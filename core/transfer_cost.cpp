@@ -51,6 +51,13 @@ Rows rows_in_gm(const Form& form, std::int64_t start_alignment, std::int64_t lin
   Rows rows{.count = pattern.runs(),
             .bytes = ceil_div(pattern.run_bits, 8),
             .alignment = start_alignment};
+  if (type.last_dim() > 1 && type.strides[type.rank - 1] != 1) {
+    // No path turns or reverses data on its way through GM, so each element is a row.
+    rows.count = type.elements();
+    rows.bytes = ceil_div(bits_of(type.dtype), 8);
+    rows.alignment = std::min(rows.bytes, start_alignment);
+    return rows;
+  }
   if (is_fractal(type.format) && type.rank == 2) {
     // A tile of a matrix stored as fractals is one run for each 32-byte column of them.
     rows.count = pattern.rank == 0 ? 1 : ceil_div(rows.bytes, kBlockBytes);
@@ -64,7 +71,7 @@ Rows rows_in_gm(const Form& form, std::int64_t start_alignment, std::int64_t lin
   }
   // Conversion handles each matrix row by itself, even where the rows touch.
   const std::int64_t matrix_row_bytes = ceil_div(type.last_dim() * bits_of(type.dtype), 8);
-  if (form.converts_format && type.strides[type.rank - 1] == 1 && matrix_row_bytes < rows.bytes) {
+  if (form.converts_format && matrix_row_bytes < rows.bytes) {
     rows.count *= rows.bytes / matrix_row_bytes;
     rows.bytes = matrix_row_bytes;
     rows.alignment = std::gcd(rows.alignment, matrix_row_bytes);
@@ -111,16 +118,13 @@ Cost transfer_cost(const ChipSpec& chip, const Form& form, std::int64_t start_al
   }
   const double hit_row_cycles =
       std::max(least_row_cycles, weight * requested / rates.bytes_per_cycle);
-  double miss_row_cycles = std::max(hit_row_cycles, rates.miss_row_cycles);
-  if (rates.miss_bytes_per_cycle > 0)
-    miss_row_cycles = std::max(miss_row_cycles, requested / rates.miss_bytes_per_cycle);
 
   return {
       .startup = whole_cycles(rates.latency_cycles),
       .busy = whole_cycles(rates.gap_cycles),
       .is_shared = true,
       .traffic = {.hit_cycles = count * hit_row_cycles,
-                  .miss_cycles = count * miss_row_cycles,
+                  .miss_bytes_per_cycle = rates.miss_bytes_per_cycle,
                   .l2_bytes = count * requested * weight,
                   .hbm_bytes = count * (requested + memory.row_overhead_bytes),
                   .lines = count * std::ceil(requested / static_cast<double>(memory.line_bytes))}};

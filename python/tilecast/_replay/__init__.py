@@ -1,0 +1,1 @@
+"""Simulating the operators of a profile with tilecast.ops."""
