@@ -1,6 +1,7 @@
 // Appends JSON text to a buffer and hands it on in chunks. A DOM would cost twenty times as much.
 #pragma once
 
+#include <array>
 #include <charconv>
 #include <cstdint>
 #include <cstring>
@@ -16,76 +17,97 @@ using Sink = std::function<void(std::string_view)>;
 // In quotes, with escapes. Bytes that are not UTF-8 are replaced.
 std::string json_string(std::string_view text);
 
-// A time, written in microseconds with three decimals.
+// A time, written in microseconds with three decimals. Not negative.
 struct Nanoseconds {
   std::int64_t count;
 };
+
+// Written with two decimals. Not negative.
+struct Hundredths {
+  double value;
+};
+
+// Each put writes at `out`, which must have room, and returns the end of what it wrote.
+inline constexpr std::size_t kLongestNumber = 32;
+
+inline char* put(char* out, std::string_view text) {
+  std::memcpy(out, text.data(), text.size());
+  return out + text.size();
+}
+
+// Not negative.
+inline char* put(char* out, std::int64_t value) {
+  return std::to_chars(out, out + kLongestNumber, static_cast<std::uint64_t>(value)).ptr;
+}
+
+// ".000" to ".999"
+inline constexpr auto kThousandths = [] {
+  std::array<std::array<char, 4>, 1000> table{};
+  const auto digit = [](std::size_t value) { return static_cast<char>('0' + (value % 10)); };
+  for (std::size_t i = 0; i < table.size(); ++i)
+    table[i] = {'.', digit(i / 100), digit(i / 10), digit(i)};
+  return table;
+}();
+
+inline char* put(char* out, Nanoseconds time) {
+  const auto count = static_cast<std::uint64_t>(time.count);
+  if (count < 10'000) {
+    *out++ = static_cast<char>('0' + (count / 1000));
+  } else {
+    out = put(out, static_cast<std::int64_t>(count / 1000));
+  }
+  out = put(out, {kThousandths[count % 1000].data(), 4});
+  // Some importers truncate microseconds * 1000. Where that would lose a nanosecond, a digit far
+  // below one, but still within a double's reach, keeps both them and those that round exact.
+  const auto exact = static_cast<double>(time.count);
+  if (exact / 1e3 * 1e3 < exact) out = put(out, count < 100'000'000 ? "0000001" : "0001");
+  return out;
+}
+
+inline char* put(char* out, Hundredths number) {
+  constexpr double kLargest = 1e18;
+  const double scaled = (number.value * 100) + 0.5;
+  const auto hundredths = static_cast<std::int64_t>(scaled < kLargest ? scaled : kLargest);
+  return put(put(out, hundredths / 100), {kThousandths[hundredths % 100 * 10].data(), 3});
+}
 
 class JsonStream {
  public:
   explicit JsonStream(Sink sink) : sink_(std::move(sink)) {}
 
-  JsonStream& operator<<(std::string_view text) {
-    if (text.size() > room()) {
-      flush();
-      if (text.size() > room()) {
-        sink_(text);
-        return *this;
-      }
-    }
-    std::memcpy(cursor_, text.data(), text.size());
-    cursor_ += text.size();
-    return *this;
+  // Room for that many bytes, to be filled with put and handed back to commit.
+  char* reserve(std::size_t size_bytes) {
+    if (size_ + size_bytes > buffer_.size()) buffer_.resize(size_ + size_bytes);
+    return buffer_.data() + size_;
   }
 
-  JsonStream& operator<<(std::int64_t value) {
-    if (room() < kLongestNumber) flush();
-    cursor_ = std::to_chars(cursor_, cursor_ + kLongestNumber, value).ptr;
-    return *this;
+  void commit(const char* end) {
+    size_ = static_cast<std::size_t>(end - buffer_.data());
+    if (size_ >= kChunkBytes) send_whole_chunks();
   }
 
-  JsonStream& operator<<(Nanoseconds time) {
-    *this << time.count / 1000;
-    write_decimals(time.count % 1000, 3);
-    // Some importers truncate microseconds * 1000. Where that would lose a nanosecond, a digit far
-    // below one keeps both them and those that round exact.
-    const auto exact = static_cast<double>(time.count);
-    if (exact / 1e3 * 1e3 < exact) *this << "0000001";
-    return *this;
-  }
+  JsonStream& operator<<(std::string_view text) { return append(text, text.size()); }
+  JsonStream& operator<<(std::int64_t count) { return append(count, kLongestNumber); }
+  JsonStream& operator<<(Nanoseconds time) { return append(time, kLongestNumber); }
+  JsonStream& operator<<(Hundredths number) { return append(number, kLongestNumber); }
 
-  // With two decimals; not negative.
-  void write_hundredths(double value) {
-    const auto hundredths =
-        static_cast<std::int64_t>((value * 100) + 0.5);  // NOLINT(bugprone-incorrect-roundings)
-    *this << hundredths / 100;
-    write_decimals(hundredths % 100, 2);
-  }
-
-  void flush() {
-    sink_({buffer_.data(), static_cast<std::size_t>(cursor_ - buffer_.data())});
-    cursor_ = buffer_.data();
-  }
+  void flush();
 
  private:
-  static constexpr std::size_t kChunkBytes = std::size_t{1} << 18U;  // stays in the CPU's cache
-  static constexpr std::size_t kLongestNumber = 32;
+  // Stays in the CPU's cache, and as a multiple of the page size is the cheapest to write.
+  static constexpr std::size_t kChunkBytes = std::size_t{1} << 18U;
 
-  [[nodiscard]] std::size_t room() const {
-    return static_cast<std::size_t>(buffer_.data() + kChunkBytes - cursor_);
+  template <typename Value>
+  JsonStream& append(Value value, std::size_t most_bytes) {
+    commit(put(reserve(most_bytes), value));
+    return *this;
   }
 
-  // Follows an integer, which left room.
-  void write_decimals(std::int64_t value, int digits) {
-    *cursor_ = '.';
-    for (int place = digits; place > 0; --place, value /= 10)
-      cursor_[place] = static_cast<char>('0' + (value % 10));
-    cursor_ += digits + 1;
-  }
+  void send_whole_chunks();
 
   Sink sink_;
-  std::vector<char> buffer_ = std::vector<char>(kChunkBytes);
-  char* cursor_ = buffer_.data();
+  std::vector<char> buffer_ = std::vector<char>(kChunkBytes + 4096);
+  std::size_t size_ = 0;
 };
 
 }  // namespace tilecast

@@ -26,6 +26,8 @@ struct TraceOptions {
   Cycles window_end = std::numeric_limits<Cycles>::max();
   std::vector<TraceSpan> spans;
   std::string verdict;
+  // Perfetto sorts tracks by thread id, so ours follow the flow of data. msKPP's do not.
+  bool mskpp_thread_ids = false;
 };
 
 void write_trace(const Program& program, const ChipSpec& chip, const Result& result,

@@ -250,6 +250,7 @@ def write_trace(
     window_end: int,
     spans: Sequence[tuple[int | None, str, str, int, int]],
     verdict: str,
+    mskpp_thread_ids: bool,
     /,
 ) -> int: ...
 def completion_times(

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from tilecast._mstx_events import Event
     from tilecast._run import Run
 
-# Track, name, start and end in cycles. A track is "<core>:<label>"; without a core it is the chip's.
+# Track, name, start and end in cycles. A track is "<core>:<label>", or ":<label>" for the chip.
 Span = tuple[str, str, int, int]
 
 

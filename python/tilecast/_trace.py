@@ -70,12 +70,13 @@ def write_trace(
         placed.append((core_ids.get(core), label, name, start, end))
     cores, window = _chosen_cores(run, request), _window_cycles(run, request)
 
+    keeps_ids = run.chip.model == "mskpp"
     with (
         files.open("trace.json.gz" if request.gzip else "trace.json") as file,
         _gzipped(file) if request.gzip else contextlib.nullcontext(file) as output,
     ):
         size_bytes = _core.write_trace(
-            run.simulation, output.write, cores, *window, placed, run.result.verdict
+            run.simulation, output.write, cores, *window, placed, run.result.verdict, keeps_ids
         )
     if size_bytes > LARGE_TRACE_BYTES:
         _warn(
