@@ -85,7 +85,13 @@ fs::path find_parent(const json& inherits, const fs::path& child, const fs::path
   if (!inherits.is_string()) fail(ErrorKind::Chip, child.string(), ": inherits must be a name");
   const auto name = inherits.get<std::string>();
   const std::string wanted = lower_case(name);
-  if (wanted.ends_with(".json")) return child.parent_path() / name;
+  if (wanted.ends_with(".json")) {
+    // A copy of a shipped chip file still finds its family's file.
+    const fs::path beside = child.parent_path() / name;
+    std::error_code ignored;
+    const bool is_shipped = !fs::exists(beside, ignored) && fs::exists(shipped_dir / name, ignored);
+    return is_shipped ? shipped_dir / name : beside;
+  }
   std::set<std::string> known;
   for (const auto& entry : fs::directory_iterator(shipped_dir)) {
     if (entry.path().extension() != ".json") continue;

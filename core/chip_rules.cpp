@@ -108,9 +108,8 @@ CoreInfo core_named(const ChipSpec& chip, std::string_view name) {
 }
 
 bool same_core(const ChipSpec& chip, const CoreInfo& a, const CoreInfo& b) {
-  if (a.number < 0 || b.number < 0) return a.name == b.name;
-  const bool kinds_are_apart = chip.split_cores || !chip.model.finite_cores;
-  return a.number == b.number && (a.kind == b.kind || !kinds_are_apart);
+  if (a.number < 0 || b.number < 0 || !chip.model.finite_cores) return a.name == b.name;
+  return a.number == b.number && (a.kind == b.kind || !chip.split_cores);
 }
 
 void check_core_runs(const ChipSpec& chip, const CoreInfo& core, Side side, std::string_view name) {

@@ -34,6 +34,14 @@ Side side_of(Memory memory) {
   return memory == Memory::UB || memory == Memory::VEC ? kVectorSide : kCubeSide;
 }
 
+// Writing a slice tells it, and the tensor that it was cut from, what they had left unset.
+void fill_in(Tensor& tensor, const TensorType& written) {
+  TensorType type = tensor.type;
+  if (type.dtype == DType::Unset) type.dtype = written.dtype;
+  if (type.format == Format::Unset) type.format = written.format;
+  tensor.retype(type);
+}
+
 }  // namespace
 
 Recorder::Recorder(std::shared_ptr<const ChipSpec> chip, std::uint32_t max_instructions)
@@ -288,6 +296,11 @@ const Form& Recorder::record(const Call& call) {
     if (form.is_matmul() && out.type.rank != 0) type.copy_shape(out.type);
     out.type = type;
     out.type_id = type == form.result ? form.result_id : intern(type);
+  }
+  if (out.is_view && !out.type.is_complete()) {
+    fill_in(out, form.result);
+    if (out.whole) fill_in(*out.whole, form.result);
+    type_id_of(&out);
   }
   if (records) add_operand(out, form.operands.back().use, pipe);
   return form;

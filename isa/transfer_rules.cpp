@@ -1,3 +1,5 @@
+#include <cstdlib>
+
 #include "isa/error.h"
 #include "isa/rules.h"
 
@@ -44,6 +46,22 @@ void check_dtypes(const TensorType& source, const TensorType& target) {
   }
 }
 
+bool is_transposed(const TensorType& type) {
+  const int last = type.rank - 1;
+  return type.rank >= 2 && type.shape[last] > 1 && type.shape[last - 1] > 1 &&
+         std::abs(type.strides[last]) > std::abs(type.strides[last - 1]);
+}
+
+void check_transposition(const TensorType& source, const TensorType& target) {
+  // On the way through L1, it is the later load into L0 that does the work.
+  const bool feeds_cube =
+      target.memory == Memory::L1 || target.memory == Memory::L0A || target.memory == Memory::L0B;
+  if (!is_transposed(target) && (feeds_cube || !is_transposed(source))) return;
+  fail(ErrorKind::Usage, "load: ", source.memory, " to ", target.memory,
+       " cannot transpose; .T may only be the source of a load into L1, L0A or L0B. In UB, use "
+       "vtranspose");
+}
+
 void check_options(const OperandTypes& types, const Attributes& attributes) {
   const TensorType& source = *types.x;
   if (attributes.atomic_add && types.out->memory != Memory::GM) {
@@ -71,6 +89,7 @@ Form transfer_form(const OperandTypes& types, const Attributes& attributes) {
   if (target.format == Format::Unset) target.format = source.format;
   if (target.rank == 0) target.copy_shape(source);
   check_dtypes(source, target);
+  check_transposition(source, target);
   check_options(types, attributes);
 
   Form form;

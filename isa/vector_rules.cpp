@@ -189,12 +189,15 @@ Form vector_form(const Opcode& opcode, const OperandTypes& types, const Attribut
   form.is_empty = form.ops == 0;
 
   if (attributes.into_view) {
-    if (types.out->dtype != result.dtype) {
+    TensorType view = *types.out;
+    if (view.dtype == DType::Unset) view.dtype = result.dtype;
+    if (view.format == Format::Unset) view.format = result.format;
+    if (view.dtype != result.dtype) {
       fail(ErrorKind::Usage, opcode.name, ": the result is ", result.dtype,
            " but the output is a slice of ", types.out->dtype, "; give the tensor that dtype");
     }
     const std::uint32_t per_row = result.per_row;
-    result = part_written(*types.out, result, opcode.name);
+    result = part_written(view, result, opcode.name);
     result.per_row = per_row;
   }
   form.result = result;

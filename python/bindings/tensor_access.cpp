@@ -17,10 +17,9 @@ class Slicer {
         offset_(tensor.offset) {}
 
   void apply(std::span<PyObject* const> indices) {
-    if (whole_.rank == 0 || whole_.dtype == DType::Unset) {
+    if (whole_.rank == 0) {
       fail(ErrorKind::Usage, whole_,
-           " cannot be sliced before its size and dtype are known; load it first, or give them to "
-           "Tensor()");
+           " cannot be sliced before its size is known; load it first, or give it to Tensor()");
     }
     if (indices.size() > whole_.rank) {
       fail(ErrorKind::Index, indices.size(), " indices are too many for ", whole_, ", which has ",
