@@ -1,0 +1,123 @@
+"""`tilecast calibrate`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import random
+import statistics
+from collections import defaultdict
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from tilecast._catalog import CHIPS_DIR, ChipFile, load_chip
+from tilecast._commands.replay import add_setup_arguments, read_setup
+from tilecast._errors import Error, ProfileError, UsageError
+from tilecast._files import write_file
+from tilecast._profile_reader import read_table
+from tilecast._replay.kernels import record_operator
+from tilecast._replay.operators import NotModelledError, Operator, read_operator
+from tilecast._replay.predict import DURATION, Recorded, Setup, check_columns, measured_us
+from tilecast._replay.scores import median_and_p90
+from tilecast._table import table_text
+
+if TYPE_CHECKING:
+    from tilecast._calibration import Case, Fit
+
+_LEAST_OPERATORS = 5
+_MOST_OPERATORS = 400
+# The fit simulates each operator many times, and the largest teach it nothing new.
+MOST_INSTRUCTIONS = 150_000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("measurements", metavar="MEASUREMENTS", help="a profile as for replay, or a folder of them")
+    add_setup_arguments(parser)
+    parser.add_argument("-o", "--output", required=True, metavar="CHIP.json")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    setup = read_setup(arguments, arguments.measurements)
+    if os.path.realpath(arguments.output) == os.path.realpath(setup.chip):
+        raise UsageError(f"-o {arguments.output} is the chip file that it would inherit from; give another name")
+    cases = _cases(_durations(arguments.measurements), setup)
+    if len(cases) < _LEAST_OPERATORS:
+        raise ProfileError(
+            f"{arguments.measurements}: {len(cases)} distinct operators have a {DURATION} and can be simulated, but a "
+            f"fit needs at least {_LEAST_OPERATORS}. `tilecast replay` says why rows are left out"
+        )
+    from tilecast._calibration import fit
+
+    chip, fitted = cases[0].chip, fit(cases)
+    write_file(arguments.output, _chip_file_text(chip, fitted, setup, arguments.measurements, arguments.output))
+
+    changes = [[key, f"{chip.figure(key):g}", f"{value:g}"] for key, value in fitted.figures(chip).items()]
+    errors = {"before": fitted.errors_before, "after": fitted.errors_after, "cross-validated": fitted.errors_held_out}
+    scores = [[name, *(f"{figure:.1%}" for figure in median_and_p90(each))] for name, each in errors.items()]
+    print(f"Fitted {chip.name} to {len(cases)} distinct operators; wrote {arguments.output}\n")
+    print(table_text([["Figure", "Was", "Fitted"], *changes], "<>>") + "\n")
+    print(table_text([["Error", "Median", "p90"], *scores], "<>>"))
+
+
+def _durations(source: str) -> dict[Operator, list[float]]:
+    paths = [source]
+    if os.path.isdir(source):
+        paths = sorted(os.path.join(source, name) for name in os.listdir(source) if name.lower().endswith(".csv"))
+    durations: dict[Operator, list[float]] = defaultdict(list)
+    for path in paths:
+        table = read_table(path)
+        check_columns(table)
+        for row in table.rows:
+            if (duration := measured_us(row)) is not None:
+                with suppress(NotModelledError):
+                    durations[read_operator(row)].append(duration)
+    return durations
+
+
+def record(operator: Operator, setup: Setup, most_instructions: int) -> Recorded:
+    chip = setup.open_chip()
+    chip._max_instructions = most_instructions
+    return Recorded(chip, lambda: record_operator(operator, in_model=setup.l2 is None))
+
+
+def _cases(durations: dict[Operator, list[float]], setup: Setup) -> list[Case]:
+    from tilecast._calibration import Case
+
+    chip = load_chip(setup.chip, freq_mhz=setup.freq_mhz)
+    cases: list[Case] = []
+    for operator in random.Random(0).sample(list(durations), len(durations)):
+        with suppress(NotModelledError, Error):
+            recorded = record(operator, setup, MOST_INSTRUCTIONS)
+            cases.append(Case(chip, recorded.duration_us, statistics.median(durations[operator])))
+        if len(cases) == _MOST_OPERATORS:
+            break
+    return cases
+
+
+def _chip_file_text(chip: ChipFile, fitted: Fit, setup: Setup, measurements: str, output: str) -> str:
+    from tilecast._calibration import FOLDS, nested
+
+    figures = fitted.figures(chip)
+    origin = os.path.basename(os.path.abspath(measurements))
+    sources = dict.fromkeys(figures, f"fitted by tilecast calibrate to {len(fitted.errors_after)} operators of {origin}")
+    if setup.freq_mhz is not None:
+        figures["cores.freq_mhz"] = setup.freq_mhz
+        sources["cores.freq_mhz"] = "given to tilecast calibrate"
+    is_shipped = os.path.dirname(chip.path) == CHIPS_DIR
+    median, p90 = median_and_p90(fitted.errors_held_out)
+    content = {
+        "format_version": 1,
+        "name": f"{chip.name.removesuffix('-calibrated')}-calibrated",
+        "inherits": chip.name if is_shipped else os.path.relpath(chip.path, os.path.dirname(os.path.abspath(output))),
+        "timing": "measured",
+        **nested(figures),
+        "calibration": {
+            "median_error": round(median, 4),
+            "p90_error": round(p90, 4),
+            "method": f"{FOLDS}-fold cross-validation of the task duration",
+            "operators": len(fitted.errors_after),
+        },
+        "sources": sources,
+    }
+    return json.dumps(content, indent=2) + "\n"

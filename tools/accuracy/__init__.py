@@ -1,0 +1,1 @@
+"""Measures the model against real chips. Run it as `python -m tools.accuracy`."""
