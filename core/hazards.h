@@ -19,7 +19,9 @@ class Hazards {
   void clear() {
     writes_.clear();
     reads_.clear();
+    if (early_reads_.empty()) return;
     early_reads_.clear();
+    unserved_.clear();
   }
 
   // Returns whether an earlier write reaches the region.
@@ -43,7 +45,11 @@ class Hazards {
   }
 
   // This read will wait for the first writes of its region.
-  void add_early_read(const Access& read) { early_reads_.push_back({.read = read, .writes = {}}); }
+  void add_early_read(const Access& read) {
+    unserved_.add(
+        {.region = read.region, .instruction = static_cast<std::uint32_t>(early_reads_.size())});
+    early_reads_.push_back({.read = read, .writes = {}});
+  }
 
   void add_write(const Storage& storage, const Access& write, Use use, GraphBuilder& builder) {
     const bool reuses_buffer = storage.memory != Memory::GM;
@@ -75,10 +81,10 @@ class Hazards {
   // An early read waits for the first write of each part of its region. A second write of a part
   // is a rewrite, which waits for the read in turn.
   void serve_early_reads(const Access& write, GraphBuilder& builder) {
-    std::erase_if(early_reads_, [&](EarlyRead& early) {
+    unserved_.visit_overlapping(write.region, [&](const Access& entry) {
+      EarlyRead& early = early_reads_[entry.instruction];
       const Access& read = early.read;
-      if (read.instruction == write.instruction || !overlap(read.region, write.region))
-        return false;
+      if (read.instruction == write.instruction) return false;
       if (std::ranges::any_of(early.writes,
                               [&](const Region& first) { return overlap(first, write.region); })) {
         if (share_a_core(read, write)) builder.wait_for(read.instruction, Cause::Space);
@@ -95,6 +101,7 @@ class Hazards {
   AccessSet writes_;
   AccessSet reads_;
   std::vector<EarlyRead> early_reads_;
+  AccessSet unserved_;  // `instruction` indexes early_reads_
 };
 
 }  // namespace tilecast

@@ -71,9 +71,9 @@ class Linker {
   void link_operand(const Operand& operand, const OperandRef& ref) {
     const InstructionId id = builder_.id();
     const Storage& storage = program_.storages[ref.storage];
-    if (operand.use == Use::Read && !storage.ready) {
-      const bool feeds_itself = storage.last_write == id && storage.first_use == id;
-      if (!storage.is_written() || feeds_itself) report_unwritten(ref.storage);
+    if (operand.use == Use::Read && !storage.ready &&
+        (!storage.is_written() || (storage.first_use == id && works_in_place(operand, ref)))) {
+      report_unwritten(ref.storage);
     }
     // Plain GM orders only the pipes of one core, so one pipe or no writer leaves nothing to do.
     if (is_plain_gm(storage) &&
@@ -110,11 +110,19 @@ class Linker {
     }
   }
 
+  [[nodiscard]] bool works_in_place(const Operand& input, const OperandRef& ref) const {
+    const Operand& output = program_.form_of(builder_.id()).operands.back();
+    const OperandRef& output_ref = program_.refs_of(builder_.id()).back();
+    return writes(output.use) && output_ref.storage == ref.storage &&
+           overlap(program_.region_of(output, output_ref), program_.region_of(input, ref));
+  }
+
   [[noreturn]] void report_unwritten(StorageId storage) const {
     const InstructionId id = builder_.id();
     fail(ErrorKind::Deadlock, program_.where(id), ": deadlock: ", program_.describe(id), " reads ",
          program_.describe_storage(storage),
-         ", which nothing writes. Load it first (and call the instruction that makes it, with a "
+         ", which nothing writes for it. Load it first (and call the instruction that makes it, "
+         "with a "
          "trailing ()), or make it with is_inited=True");
   }
 

@@ -64,11 +64,30 @@ TEST_CASE("a read recorded before the first write waits for it") {
   CHECK(s.start(rewriter) == 240);
 }
 
+TEST_CASE("many early reads each wait for their own part") {
+  constexpr int kRows = 40;
+  Script s;
+  Tensor& mailbox = s.tensor(GM, {kRows, kTile});
+  mailbox.ready = false;
+  s.on_core("aiv0");
+  for (int row = 0; row < kRows; ++row) s.load(s.tensor(UB, {kTile}), s.slice(mailbox, 0, row, 1));
+  s.on_core("aiv1");
+  for (int row = 0; row < kRows; ++row) {
+    s.recorder.record_barrier("ALL", 0);
+    s.recorder.record_scalar(1000, 0);
+    s.load(s.slice(mailbox, 0, row, 1), s.filled(UB, {kTile}));
+  }
+  s.run();
+  for (int row = 0; row < kRows; ++row) CHECK(s.start(row) == s.end(kRows + (3 * row) + 2));
+}
+
 TEST_CASE("a read that nothing feeds is a deadlock") {
   Script s;
   Tensor& x = s.tensor(UB, {kTile});
   SUBCASE("never written") { s.unary("vabs", x, s.tensor(UB, {kTile})); }
-  SUBCASE("written only by its reader") { s.unary("vabs", x, x); }
+  SUBCASE("written only in place") {
+    for (int i = 0; i < 2; ++i) s.unary("vabs", x, x);
+  }
   check_fails(ErrorKind::Deadlock, "which nothing writes", [&] { s.run(); });
 }
 
