@@ -9,7 +9,7 @@ die() {
   exit 1
 }
 
-pip_install() { python -m pip install --quiet --disable-pip-version-check "$@"; }
+pip_install() { python -m pip install -qq --disable-pip-version-check "$@"; }
 
 # Prints the entries of a list in pyproject.toml; Python 3.10 has no TOML reader.
 listed() { sed -n "/^$1 = \[/,/^]/s/^ *\"\(.*\)\",\$/\1/p" pyproject.toml; }
