@@ -107,7 +107,8 @@ class ComputationInstruction:
         if cost_class is None:
             raise UsageError(
                 located(
-                    f'{self.name} has no cost; add a PrefModel under @ProfDataRegister.register("{self.name}")'
+                    f"{self.name} has no cost; add a PrefModel under "
+                    f'@ProfDataRegister.register("{self.name}")'
                 )
             )
         self.infer_shape(self.inputs, self.outputs, self.attr)

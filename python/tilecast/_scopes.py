@@ -26,7 +26,8 @@ class Core:
         if not (name.isascii() and name.isalnum() and len(name) <= _MOST_NAME_CHARS):
             raise UsageError(
                 located(
-                    f"Core: the name {name!r} must be 1 to {_MOST_NAME_CHARS} ASCII letters or digits, such as aic0 or aiv3"
+                    f"Core: the name {name!r} must be 1 to {_MOST_NAME_CHARS} ASCII letters "
+                    "or digits, such as aic0 or aiv3"
                 )
             )
         self.core_type_name = name
