@@ -4,22 +4,26 @@
 
 namespace tilecast {
 
-VectorClocks::VectorClocks(const Program& program, const Graph& graph, bool counts_space_edges)
+VectorClocks::VectorClocks(const Program& program, const Graph& graph, const Phase& phase,
+                           bool counts_space_edges)
     : program_(&program),
       graph_(&graph),
+      begin_(phase.begin),
       counts_space_edges_(counts_space_edges),
       columns_(program.lane_count(), kNone),
       clocks_(program.lane_count()),
-      snapshots_(program.size()) {
-  for (const Instruction& instruction : program.instructions) {
-    if (columns_[instruction.lane] == kNone)
-      columns_[instruction.lane] = static_cast<std::uint32_t>(width_++);
+      snapshots_(phase.end - phase.begin) {
+  for (InstructionId id = phase.begin; id < phase.end; ++id) {
+    std::uint32_t& column = columns_[program.instructions[id].lane];
+    if (column == kNone) column = static_cast<std::uint32_t>(width_++);
+    for (const Edge edge : graph.edges_into(id)) {
+      if (counts(edge)) ++snapshots_[edge.source() - begin_].uses_left;
+    }
   }
-  for (const Edge edge : graph.edges) snapshots_[edge.source()].uses_left += counts(edge) ? 1 : 0;
 }
 
 bool VectorClocks::counts(Edge edge) const {
-  return counts_space_edges_ || idle_cause(edge) != Cause::Space;
+  return edge.source() >= begin_ && (counts_space_edges_ || edge.cause() != Cause::Space);
 }
 
 void VectorClocks::join(Clock& clock, CoreId core, const Clock& other, CoreId other_core) const {
@@ -33,10 +37,14 @@ void VectorClocks::join(Clock& clock, CoreId core, const Clock& other, CoreId ot
     }
     if (std::ranges::equal(*other.remote, *clock.remote, std::less_equal{})) return;
   }
-  std::vector<std::uint32_t> merged =
-      clock.remote ? *clock.remote : std::vector<std::uint32_t>(width_);
+  if (clock.remote.use_count() != 1) {
+    clock.remote = clock.remote ? std::make_shared<std::vector<std::uint32_t>>(*clock.remote)
+                                : std::make_shared<std::vector<std::uint32_t>>(width_);
+  }
+  std::vector<std::uint32_t>& merged = *clock.remote;
   if (other.remote) {
-    for (std::size_t i = 0; i < width_; ++i) merged[i] = std::max(merged[i], (*other.remote)[i]);
+    std::ranges::transform(merged, *other.remote, merged.begin(),
+                           [](std::uint32_t a, std::uint32_t b) { return std::max(a, b); });
   }
   for (std::size_t pipe = 0; pipe < kPipeCount && core != other_core; ++pipe) {
     const std::uint32_t theirs = columns_[lane_of(other_core, static_cast<Pipe>(pipe))];
@@ -44,7 +52,6 @@ void VectorClocks::join(Clock& clock, CoreId core, const Clock& other, CoreId ot
     const std::uint32_t ours = columns_[lane_of(core, static_cast<Pipe>(pipe))];
     if (ours != kNone) clock.local[pipe] = std::max(clock.local[pipe], merged[ours]);
   }
-  clock.remote = std::make_shared<const std::vector<std::uint32_t>>(std::move(merged));
 }
 
 void VectorClocks::visit(InstructionId id) {
@@ -52,29 +59,28 @@ void VectorClocks::visit(InstructionId id) {
   Clock& clock = clocks_[current_];
   for (const Edge edge : graph_->edges_into(id)) {
     if (!counts(edge)) continue;
-    Snapshot& snapshot = snapshots_[edge.source()];
-    if (!precedes_current(edge.source())) {
-      join(clock, core_of(current_), slots_[snapshot.slot],
-           core_of(program_->instructions[edge.source()].lane));
-    }
+    Snapshot& snapshot = snapshots_[edge.source() - begin_];
+    const LaneId lane = program_->instructions[edge.source()].lane;
+    if (edge.source() >= first_unordered(lane))
+      join(clock, core_of(current_), slots_[snapshot.slot], core_of(lane));
     if (--snapshot.uses_left == 0) spare_slots_.push_back(snapshot.slot);
   }
   clock.local[index_of(pipe_of(current_))] = id + 1;
-  if (snapshots_[id].uses_left == 0) return;
+  Snapshot& snapshot = snapshots_[id - begin_];
+  if (snapshot.uses_left == 0) return;
   if (spare_slots_.empty()) {
     spare_slots_.push_back(static_cast<std::uint32_t>(slots_.size()));
     slots_.emplace_back();
   }
-  snapshots_[id].slot = spare_slots_.back();
+  snapshot.slot = spare_slots_.back();
   spare_slots_.pop_back();
-  slots_[snapshots_[id].slot] = clock;
+  slots_[snapshot.slot] = clock;
 }
 
-bool VectorClocks::precedes_current(InstructionId earlier) const {
-  const LaneId lane = program_->instructions[earlier].lane;
+InstructionId VectorClocks::first_unordered(LaneId lane) const {
   const Clock& clock = clocks_[current_];
-  if (core_of(lane) == core_of(current_)) return clock.local[index_of(pipe_of(lane))] > earlier;
-  return clock.remote && (*clock.remote)[columns_[lane]] > earlier;
+  if (core_of(lane) == core_of(current_)) return clock.local[index_of(pipe_of(lane))];
+  return clock.remote ? (*clock.remote)[columns_[lane]] : 0;
 }
 
 }  // namespace tilecast

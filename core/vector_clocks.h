@@ -1,4 +1,4 @@
-// Happens-before, followed through a schedule's order.
+// Happens-before, followed through one phase of a schedule.
 #pragma once
 
 #include <array>
@@ -13,17 +13,18 @@ class VectorClocks {
  public:
   // Under manual sync, waits for address reuse are the allocator's, not the script's: they do not
   // count.
-  VectorClocks(const Program& program, const Graph& graph, bool counts_space_edges);
+  VectorClocks(const Program& program, const Graph& graph, const Phase& phase,
+               bool counts_space_edges);
 
   // Visit instructions in an order that respects the graph.
   void visit(InstructionId id);
-  // Whether `earlier` happens before the instruction visited last.
-  [[nodiscard]] bool precedes_current(InstructionId earlier) const;
+  // The lane's instructions below this one happen before the instruction visited last.
+  [[nodiscard]] InstructionId first_unordered(LaneId lane) const;
 
  private:
   // Entries are an instruction's id plus one. Other cores' entries change seldom, so clocks share
   // them until they do.
-  using Remote = std::shared_ptr<const std::vector<std::uint32_t>>;
+  using Remote = std::shared_ptr<std::vector<std::uint32_t>>;
   struct Clock {
     std::array<std::uint32_t, kPipeCount> local{};
     Remote remote;
@@ -38,11 +39,12 @@ class VectorClocks {
 
   const Program* program_;
   const Graph* graph_;
+  InstructionId begin_;
   bool counts_space_edges_;
   std::vector<std::uint32_t> columns_;  // by lane; kNone for lanes never used
   std::size_t width_ = 0;
-  std::vector<Clock> clocks_;  // by lane
-  BigVector<Snapshot> snapshots_;
+  std::vector<Clock> clocks_;      // by lane
+  BigVector<Snapshot> snapshots_;  // by instruction, from begin_
   std::vector<Clock> slots_;
   std::vector<std::uint32_t> spare_slots_;
   LaneId current_ = 0;

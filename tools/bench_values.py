@@ -19,7 +19,7 @@ import numpy as np  # noqa: E402
 
 from tilecast import Chip, Tensor, ops  # noqa: E402
 from tilecast._arrays import Array  # noqa: E402
-from tilecast._values import native  # noqa: E402
+from tilecast._values import instruction_set  # noqa: E402
 
 SIZE = 1024
 MOST_RATIO = 5.0
@@ -51,7 +51,7 @@ def main() -> int:
     tilecast_seconds = min(cpu_seconds(lambda: simulate(a, b)) for _ in runs)
     ratio = tilecast_seconds / numpy_seconds
     print(f"NumPy, FP32, one thread: {numpy_seconds * 1e3:.1f} ms")
-    print(f"tilecast with values ({native.instruction_set()}): {tilecast_seconds * 1e3:.1f} ms")
+    print(f"tilecast with values ({instruction_set()}): {tilecast_seconds * 1e3:.1f} ms")
     print(f"ratio: {ratio:.2f} (target: at most {MOST_RATIO:g})")
     return 0 if ratio <= MOST_RATIO else 1
 

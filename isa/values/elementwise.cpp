@@ -85,7 +85,9 @@ Array on_integers(const Form& form, const Array& x, const Array& y) {
       left.binaryExpr(y.size() > 0 ? to_integers(y) : left,
                       [&](std::int64_t a, std::int64_t b) { return apply(form, a, b); });
   const DType dtype = form.target().dtype;
-  return dtype == x.dtype() ? wrapped(result, dtype) : rounded(result, dtype);
+  const bool saturates =
+      form.opcode->kernel == Kernel::AddRelu || form.opcode->kernel == Kernel::SubRelu;
+  return saturates ? rounded(result, dtype) : wrapped(result, dtype);
 }
 
 Outcome on_floats(const Form& form, const Array& first, const Array& second, const Array& third) {

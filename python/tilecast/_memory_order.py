@@ -1,6 +1,6 @@
 """The order in which the chip's memories hold a tensor's elements.
 
-Values are kept in row-major order of a tensor's shape, whatever its format, so only dumps need this.
+Values are kept in row-major order of the shape, whatever the format, so only dumps need this.
 """
 
 from __future__ import annotations
@@ -84,7 +84,7 @@ class MemoryOrder:
             self.size = self._blocked.size
 
     def first(self, count: int) -> tuple[int, Offsets]:
-        """The first element's place in its memory, and the row-major offsets of the first `count`."""
+        """The place in memory where it starts, and the row-major offsets of `count` elements."""
         if self._blocked is None:
             offsets = self._rising_offsets(min(max(count, 1), self.size))
             return (int(offsets[0]) if self.size else self._offset), offsets[:count]

@@ -19,6 +19,11 @@ else:
     native = _core.values
 
 
+def instruction_set() -> str:
+    """The vector instructions that values are computed with on this processor."""
+    return native.instruction_set()
+
+
 @dataclass
 class _Outputs:
     """What one block left in GM, by storage."""
