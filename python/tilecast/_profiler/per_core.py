@@ -25,11 +25,13 @@ def number_cores(run: Run, cores: CoreCounters) -> dict[tuple[int, str], int]:
     """A number for each side of each core: aiv3 keeps its 3, and others take the free ones."""
     numbers: dict[tuple[int, str], int] = {}
     used = sorted({(core, side) for _, core, side in cores})
+    if not is_split(run.chip.family):  # the file has no ids there, so the rows' order must tell
+        in_order = sorted(used, key=lambda each: run.cores[each[0]].number)
+        return {each: number for number, each in enumerate(in_order)}
     taken: set[tuple[str, int]] = set()
     for core, side in used:
         info = run.cores[core]
-        has_number = info.kind == side or (info.kind != "" and not is_split(run.chip.family))
-        if has_number and (side, info.number) not in taken:
+        if info.kind == side:
             numbers[core, side] = info.number
             taken.add((side, info.number))
     candidates = {"aic": itertools.count(), "aiv": itertools.count()}
