@@ -12,7 +12,7 @@ namespace {
 
 using trace::Canvas;
 
-constexpr std::int64_t kFirstSpanTid = 300;  // below the pipes
+constexpr std::int64_t kFirstSpanTid = 300;  // so that spans are drawn under the pipes
 constexpr std::size_t kMostArrows = 2000;
 
 void write_spans(Canvas& canvas) {

@@ -79,12 +79,10 @@ def write_trace(
             run.simulation, output.write, cores, *window, placed, run.result.verdict, keeps_ids
         )
     if size_bytes > LARGE_TRACE_BYTES:
-        _warn(
-            run,
-            request,
-            f"the trace holds {size_bytes / 1e6:,.0f} MB of JSON, and Perfetto's web page may fail "
-            f"above {LARGE_TRACE_BYTES / 1e6:,.0f} MB, gzipped or not; narrow it with "
-            'enable_trace(cores=["aic0"]) or enable_trace(window_us=(0, 100))',
+        warn(
+            f"{request.where}: the trace holds {size_bytes / 1e6:,.0f} MB of JSON, and Perfetto's "
+            f"web page may fail above {LARGE_TRACE_BYTES / 1e6:,.0f} MB, gzipped or not; "
+            'narrow it with enable_trace(cores=["aic0"]) or enable_trace(window_us=(0, 100))',
         )
 
 
@@ -92,12 +90,6 @@ def _gzipped(file: BinaryIO) -> GzipFile:
     from gzip import GzipFile
 
     return GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0)
-
-
-def _warn(run: Run, request: TraceRequest, problem: str) -> None:
-    message = f"{request.where}: {problem}"
-    run.result.warnings.append(message)
-    warn(message)
 
 
 def _operator_spans(run: Run) -> list[tuple[int | None, str, str, int, int]]:
@@ -119,10 +111,8 @@ def _chosen_cores(run: Run, request: TraceRequest) -> list[int]:
     chosen = [index for index in found.values() if index is not None]
     if missing := [name for name, index in found.items() if index is None]:
         names = ", ".join([*used][:8]) + (", ..." if len(used) > 8 else "")
-        _warn(
-            run,
-            request,
-            f"enable_trace: nothing ran on {', '.join(missing)}; "
+        warn(
+            f"{request.where}: enable_trace: nothing ran on {', '.join(missing)}; "
             + (f"the block used {names}" if used else "the block names no cores")
             + ("" if chosen else ". The trace shows every core"),
         )
@@ -135,10 +125,8 @@ def _window_cycles(run: Run, request: TraceRequest) -> tuple[int, int]:
         return 0, elapsed
     start, end = (min(us * run.chip.freq_mhz, elapsed + 1) for us in request.window_us)
     if start > elapsed:
-        _warn(
-            run,
-            request,
-            f"enable_trace: window_us starts at {request.window_us[0]:g} but the run ends at "
-            f"{run.result.elapsed_us:.3f} us, so the trace shows no instruction",
+        warn(
+            f"{request.where}: enable_trace: window_us starts at {request.window_us[0]:g} but the "
+            f"run ends at {run.result.elapsed_us:.3f} us, so the trace shows no instruction",
         )
     return math.ceil(start), math.floor(end)

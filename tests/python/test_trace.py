@@ -170,8 +170,7 @@ def test_a_choice_that_shows_nothing_warns(toy_chip, options, message):
 def test_a_trace_too_large_for_perfetto_warns(toy_chip, monkeypatch):
     monkeypatch.setattr(_trace, "LARGE_TRACE_BYTES", 5000)
     with pytest.warns(tc.TilecastWarning, match="Perfetto.*window_us"):
-        chip = traced(toy_chip, layer, gzip=True)
-    assert "Perfetto" in chip.result.warnings[-1]
+        traced(toy_chip, layer, gzip=True)
 
 
 @pytest.mark.parametrize(
