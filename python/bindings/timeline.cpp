@@ -1,4 +1,4 @@
-// What the report and the tuner read off a simulation, instruction by instruction.
+// What the report and the tuner read off a program, instruction by instruction.
 #include <pybind11/stl.h>
 
 #include <unordered_map>
@@ -80,12 +80,33 @@ py::list buffer_samples(const Simulation& simulation, std::int64_t samples) {
   return histories;
 }
 
+// For each instruction recorded so far: its pipe, the least cycles for which it can hold that
+// pipe, and the least bytes that it can draw from L2. That is with aligned rows that all hit.
+py::list least_costs(const Recording& recording, const ChipSpec& chip) {
+  const Program& program = recording.program();
+  CostTable table(program, chip);
+  py::list costs;
+  for (InstructionId id = 0; id < program.size(); ++id) {
+    const Form& form = program.form_of(id);
+    const Cost cost =
+        form.touches_gm() ? transfer_cost(chip, form, chip.memory.line_bytes) : table.of(id);
+    const bool uses_l2 =
+        form.touches_gm() &&
+        program.storages[GmAccess(program, id).ref.storage].l2 != L2Policy::Bypass;
+    costs.append(py::make_tuple(name_of(pipe_of(program.instructions[id].lane)),
+                                static_cast<double>(cost.busy) + cost.traffic.hit_cycles,
+                                uses_l2 ? std::min(cost.traffic.l2_bytes, cost.traffic.hbm_bytes) : 0));
+  }
+  return costs;
+}
+
 }  // namespace
 
 void bind_timeline(py::module_& module) {
   py::module_ timeline = module.def_submodule("timeline");
   timeline.def("packed_tracks", &packed_tracks);
   timeline.def("buffer_samples", &buffer_samples);
+  timeline.def("least_costs", &least_costs);
 }
 
 }  // namespace tilecast::python

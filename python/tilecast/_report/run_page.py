@@ -45,7 +45,7 @@ def run_page(run: Run) -> str:
         section(
             "What each pipe does with its time",
             "A core's pipes run side by side. Dark is work, and the lighter parts say what a pipe "
-            "waited for. If no bar is nearly all dark, the pipes take turns and could overlap more.",
+            "waited for. If no bar is nearly all dark, the pipes could overlap more.",
             '<div id="pipes"></div>',
         ),
         section(

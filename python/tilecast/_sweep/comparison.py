@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -55,10 +56,9 @@ class Comparison:
         self._title = f"{len(outcomes)} policies on {chip_name}"
         self.rows = {name: row for name, (row, _) in outcomes.items()}
         self.results = {name: result for name, (_, result) in outcomes.items() if result}
-        valid = list(self.results.items())
         self.differences = {
             name: difference_text(name, result, *before)
-            for before, (name, result) in zip(valid, valid[1:], strict=False)
+            for before, (name, result) in itertools.pairwise(self.results.items())
         }
 
     @property

@@ -29,8 +29,8 @@ class Job:
     chip_json: str
     model_error: float | None  # relative; None where the chip was never measured
 
-    def open_chip(self, **options: Any) -> Chip:
-        return Chip(self.chip, **{"strict": True, "quiet": True, **self.chip_options, **options})
+    def open_chip(self, kind: type[Chip] = Chip, **options: Any) -> Chip:
+        return kind(self.chip, **{"strict": True, "quiet": True, **self.chip_options, **options})
 
     def load_chip(self) -> ChipFile:
         return load_chip(self.chip, self.chip_options["model"], self.chip_options.get("freq_mhz"))
@@ -53,7 +53,7 @@ class Job:
         try:
             result = self.simulate(params)
         except (Exception, SystemExit) as error:
-            return Row(params, rejected=_reason(error), limit=_limit(error)), None
+            return rejection(params, error), None
         if result.elapsed_us == 0:  # it would win every sweep
             return Row(params, rejected="the kernel recorded nothing", limit="empty kernel"), None
         row = Row(
@@ -112,6 +112,10 @@ def busiest_of_each_pipe(result: Result) -> dict[str, float]:
 def pipe_of(lane: str) -> str:
     """PIPE-M for aic3-PIPE-M."""
     return lane[lane.rindex("PIPE-") :]
+
+
+def rejection(params: Params, error: BaseException) -> Row:
+    return Row(params, rejected=_reason(error), limit=_limit(error))
 
 
 def _limit(error: BaseException) -> str:

@@ -111,16 +111,18 @@ class Ranking:
         valid = [row for row in self.rows[: self._shown] if row.rejected is None]
         if not valid:
             return []
-        return tables.ranking_cells(valid, valid[0].duration_us or 0, list(valid[0].params))
+        return tables.ranking_cells(valid, valid[0].duration_us or 0, self._names_shown(valid))
+
+    def _names_shown(self, rows: list[Row]) -> list[str]:
+        return list(rows[0].params)
+
+    def _best_text(self) -> str:
+        return f"Best: {self.best.duration_us:,.2f} us with {params_text(self.best.params)}"
 
     def _notes(self) -> list[str]:
         if self.rows[0].rejected is not None:
             return [self._failure_text()]
-        best = self.best
-        notes = [
-            f"Best: {best.duration_us:,.2f} us with {params_text(best.params)}",
-            str(best.verdict),
-        ]
+        notes = [self._best_text(), str(self.best.verdict)]
         error = self._job.model_error
         if error is None:
             notes.append("This chip's model has no measured error, so only equal times are ties.")

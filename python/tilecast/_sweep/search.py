@@ -43,8 +43,7 @@ def sweep(
     job = make_job(kernel, space, chip, chip_options)
     search = Search(job, points)
     search.run(workers=workers, executor=executor, save=save)
-    rows = [search.rows[index] for index in range(len(points))]
-    ranking = Ranking(job, rows, search.resumed)
+    ranking = Ranking(job, search.final_rows(), search.resumed)
     if ranking.rows[0].rejected is not None:
         warn(ranking._failure_text())
     return ranking
@@ -59,49 +58,56 @@ class Search:
         self.rows: dict[int, Row] = {}  # by index into `points`
         self.resumed = 0
 
-    def needed(self) -> int:
-        """How many of the first points must be evaluated. It may fall as rows come in."""
+    def indices(self) -> Iterator[int]:
+        """The points to evaluate. Each is asked for only when a worker has room for it."""
+        return iter(range(len(self.points)))
+
+    def expected(self) -> int:
+        """How many rows there will be, as far as is known now."""
         return len(self.points)
 
     def add(self, index: int, row: Row) -> None:
         self.rows[index] = row
 
+    def final_rows(self) -> list[Row]:
+        return [self.rows[index] for index in range(len(self.points))]
+
     def run(self, *, workers: int | None, executor: Any, save: Save) -> None:
         code = Fingerprint(self.job.kernel)
         values = {id(value): value for point in self.points for value in point.values()}
         user_modules = code.user_modules | Fingerprint(list(values.values())).user_modules
-        with open_journal(save, self.job, code.digest) as journal, _Bar(self.needed()) as bar:
-            # Before any run, since a kernel may change a value that it is given.
-            keys = [Fingerprint(point).digest for point in self.points] if journal else []
-            for index, key in enumerate(keys):
-                if journal and (row := journal.find(key, self.points[index])):
-                    self.add(index, row)
-                    self.resumed += 1
-            bar.advance(self.resumed)
+        keys: dict[int, str] = {}
+        with open_journal(save, self.job, code.digest) as journal, _Bar(self.expected()) as bar:
+
+            def keep(index: int, row: Row) -> None:
+                self.add(index, row)
+                bar.show(len(self.rows), self.expected())
+
+            def unsaved() -> Iterator[Candidate]:
+                for index in self.indices():
+                    if journal:
+                        # Before the run, since a kernel may change a value that it is given.
+                        keys[index] = Fingerprint(self.points[index]).digest
+                        if row := journal.find(keys[index], self.points[index]):
+                            self.resumed += 1
+                            keep(index, row)
+                            continue
+                    yield index, self.points[index]
 
             def finish(index: int, row: Row) -> None:
                 if journal and row.limit != LOST_WORKER:  # it may do better next time
-                    journal.add(keys[index], row)
-                self.add(index, row)
-                bar.set_total(max(self.needed(), len(self.rows)))
-                bar.advance()
+                    journal.add(keys.pop(index), row)
+                keep(index, row)
 
             evaluate_all(
                 self.job,
-                self._unfinished(),
-                sum(1 for _ in self._unfinished()),
+                unsaved(),
+                lambda: self.expected() - len(self.rows),
                 finish,
                 workers=workers,
                 executor=executor,
                 user_modules=user_modules,
             )
-
-    def _unfinished(self) -> Iterator[Candidate]:
-        for index, point in enumerate(self.points):
-            if index >= self.needed():
-                return
-            if index not in self.rows:
-                yield index, point
 
 
 class _Bar(ProgressBar):
@@ -111,7 +117,8 @@ class _Bar(ProgressBar):
         super().__init__("Candidates", total, unit="")
         self._enabled = self._enabled or "ipykernel" in sys.modules
 
-    def set_total(self, total: int) -> None:
+    def show(self, done: int, total: int) -> None:
         self._options["total"] = total
         if self._bar is not None:
             self._bar.total = total
+        self.advance(done - self._done)

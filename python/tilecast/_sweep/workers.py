@@ -44,7 +44,7 @@ def check_workers(workers: int | None, executor: Any) -> None:
 def evaluate_all(
     job: Job,
     candidates: Iterator[Candidate],
-    most: int,
+    count_left: Callable[[], int],
     on_row: OnRow,
     *,
     workers: int | None,
@@ -52,7 +52,7 @@ def evaluate_all(
     user_modules: set[str],
 ) -> None:
     """Takes candidates only as workers come free, so that the caller can end the supply early."""
-    count = min(workers or _local_cores(), most) if executor is None else workers
+    count = min(workers or _local_cores(), count_left()) if executor is None else workers
     if executor is not None or (count or 0) > 1:
         try:
             packer = _choose_packer(job, user_modules)
@@ -62,7 +62,7 @@ def evaluate_all(
                 raise UsageError(f"{problem}; use workers=1") from error
             warn(f"{problem}, so it runs in this one")
         else:
-            _Dispatcher(job, packer, on_row, count, executor).run(candidates, most)
+            _Dispatcher(job, packer, on_row, count, executor).run(candidates, count_left)
             return
     for index, params in candidates:
         on_row(index, job.evaluate(params)[0])
@@ -128,16 +128,16 @@ class _Dispatcher:
         self._suspects: collections.deque[Candidate] = collections.deque()
         self._seconds_each = _BATCH_S
 
-    def run(self, candidates: Iterator[Candidate], most: int) -> None:
+    def run(self, candidates: Iterator[Candidate], count_left: Callable[[], int]) -> None:
         try:
             while True:
                 while len(self._pending) < 2 * self._workers:
                     # Batches shrink towards the end, so that the workers finish together.
-                    size = min(_BATCH_S / self._seconds_each, most / 4 / self._workers, _MAX_BATCH)
+                    share = count_left() / 8 / self._workers
+                    size = min(_BATCH_S / self._seconds_each, share, _MAX_BATCH)
                     batch = list(itertools.islice(candidates, max(int(size), 1)))
                     if not batch:
                         break
-                    most -= len(batch)
                     self._pending[self._submit(batch)] = batch
                 if not self._pending:
                     return
