@@ -90,12 +90,12 @@ py::list least_costs(const Recording& recording, const ChipSpec& chip) {
     const Form& form = program.form_of(id);
     const Cost cost =
         form.touches_gm() ? transfer_cost(chip, form, chip.memory.line_bytes) : table.of(id);
-    const bool uses_l2 =
-        form.touches_gm() &&
-        program.storages[GmAccess(program, id).ref.storage].l2 != L2Policy::Bypass;
-    costs.append(py::make_tuple(name_of(pipe_of(program.instructions[id].lane)),
-                                static_cast<double>(cost.busy) + cost.traffic.hit_cycles,
-                                uses_l2 ? std::min(cost.traffic.l2_bytes, cost.traffic.hbm_bytes) : 0));
+    const bool uses_l2 = form.touches_gm() &&
+                         program.storages[GmAccess(program, id).ref.storage].l2 != L2Policy::Bypass;
+    costs.append(
+        py::make_tuple(name_of(pipe_of(program.instructions[id].lane)),
+                       static_cast<double>(cost.busy) + cost.traffic.hit_cycles,
+                       uses_l2 ? std::min(cost.traffic.l2_bytes, cost.traffic.hbm_bytes) : 0));
   }
   return costs;
 }

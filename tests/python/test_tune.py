@@ -26,8 +26,7 @@ TOY = Path(__file__).parents[1] / "toy_chip.json"
 
 
 @pytest.fixture(autouse=True)
-def own_folders(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
 
@@ -92,7 +91,10 @@ def test_a_cube_bound_worked_by_hand():
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=6), st.integers(1, 3))
 def test_no_dealing_of_tasks_beats_the_busiest_core_bound(costs, cores):
     best = min(
-        max(sum(cost for cost, owner in zip(costs, owners, strict=True) if owner == core) for core in owners)
+        max(
+            sum(cost for cost, owner in zip(costs, owners, strict=True) if owner == core)
+            for core in owners
+        )
         for owners in itertools.product(range(cores), repeat=len(costs))
     )
     assert max(costs) <= busiest_core([(cost, 1) for cost in costs], cores) <= best
@@ -172,13 +174,14 @@ def test_a_tiling_in_huaweis_terms():
         ((ops.relu, X, X), {"causal": True}, "'causal'"),
         ((ops.relu, X, X, ops.ElementwiseTiling(8)), {}, "chooses the tiling"),
         ((ops.relu, gm(0), gm(0)), {}, "no elements"),
+        ((ops.exp, *[gm(8, dtype="BF16")] * 2), {"chip": "910A"}, "has no BF16"),
         ((ops.relu, X, X), {"top": 0}, "top is 0"),
         ((ops.matmul, *operands(40_000, 40_000, 40_000)), {}, "max_instructions is 20,000,000"),
     ],
 )
 def test_bad_calls_are_refused(arguments, keywords, message):
     with pytest.raises(tilecast.Error, match=message):
-        tune(*arguments, chip="910B1", **keywords)
+        tune(*arguments, **{"chip": "910B1", **keywords})
 
 
 def test_the_command_lists_every_candidate(capsys):

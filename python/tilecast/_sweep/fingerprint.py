@@ -109,6 +109,14 @@ class Fingerprint:
         return [function.__code__, defaults, vars(function), *cells, *used, *imported]
 
 
+def point_key(params: dict[str, Any]) -> str:
+    """Skips the walk for plain values, since a sweep asks once for each candidate."""
+    items = sorted(params.items())
+    if all(type(value) in _PLAIN for value in params.values()):
+        return ascii(items)
+    return Fingerprint(items).digest
+
+
 def _names_in(code: CodeType) -> set[str]:
     inner = (_names_in(each) for each in code.co_consts if isinstance(each, CodeType))
     return set(code.co_names).union(*inner)

@@ -65,7 +65,7 @@ class Ranking:
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """Write every row."""
         records = tables.records(self.rows)
-        lines = [records[0].keys(), *(record.values() for record in records)]
+        lines = [list(records[0]), *(list(record.values()) for record in records)]
         write_file(path, csv_text(map(_csv_cell, line) for line in lines))
 
     def to_pandas(self) -> Any:

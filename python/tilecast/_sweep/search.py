@@ -9,7 +9,7 @@ from typing import Any
 
 from tilecast._errors import warn
 from tilecast._progress import ProgressBar
-from tilecast._sweep.fingerprint import Fingerprint
+from tilecast._sweep.fingerprint import Fingerprint, point_key
 from tilecast._sweep.job import Job, make_job
 from tilecast._sweep.journal import Save, open_journal
 from tilecast._sweep.ranking import Ranking
@@ -77,7 +77,8 @@ class Search:
         values = {id(value): value for point in self.points for value in point.values()}
         user_modules = code.user_modules | Fingerprint(list(values.values())).user_modules
         keys: dict[int, str] = {}
-        with open_journal(save, self.job, code.digest) as journal, _Bar(self.expected()) as bar:
+        bar = _Bar(self.expected())
+        with open_journal(save, self.job, code.digest) as journal, bar:
 
             def keep(index: int, row: Row) -> None:
                 self.add(index, row)
@@ -87,7 +88,7 @@ class Search:
                 for index in self.indices():
                     if journal:
                         # Before the run, since a kernel may change a value that it is given.
-                        keys[index] = Fingerprint(self.points[index]).digest
+                        keys[index] = point_key(self.points[index])
                         if row := journal.find(keys[index], self.points[index]):
                             self.resumed += 1
                             keep(index, row)

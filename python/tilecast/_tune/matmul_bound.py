@@ -66,7 +66,9 @@ class MatmulBounds:
         self._bounds: dict[tuple[object, ...], tuple[float, int]] = {}
         first = (0,) * len(arguments["out"].shape)
         with scratch(chip):
-            self._a, self._b = (_matrix(_with_aligned_rows(arguments[name]), first) for name in "ab")
+            self._a, self._b = (
+                _matrix(_with_aligned_rows(arguments[name]), first) for name in "ab"
+            )
 
     def of(self, tiling: MatmulTiling) -> tuple[float, int]:
         """The least microseconds, and the least number of instructions."""
@@ -118,7 +120,9 @@ class MatmulBounds:
         sum_dtype = "INT32" if "INT" in str(self._a.dtype) else "FP32"
         with scratch(self._chip):
             pipeline = CubePipeline(tiling, _library_cycles.MATMUL_STEP, self._hf32)
-            pipeline.multiply(self._a[:m, :k], self._b[:k, :n], Tensor("GM", sum_dtype, [m, n], "ND"))
+            pipeline.multiply(
+                self._a[:m, :k], self._b[:k, :n], Tensor("GM", sum_dtype, [m, n], "ND")
+            )
             costs = _timeline.least_costs(require_block("tune").recording, chip.spec)
         cycles: dict[str, float] = dict.fromkeys(("PIPE-M", "PIPE-MTE1", "PIPE-MTE2", "PIPE-S"), 0)
         counts: Counter[str] = Counter()

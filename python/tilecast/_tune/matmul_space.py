@@ -40,7 +40,16 @@ def matmul_space(problem: Problem, chip: Chip) -> Iterator[MatmulTiling]:
             for l1, l0, l1_buffers, l0_buffers, l1_ka in _tiles(problem, chip, m, n, depth):
                 for (order, band), count in itertools.product(orders, counts[::-1]):
                     yield MatmulTiling(
-                        l1, l0, l1_buffers, l0_buffers, l0c_buffers, order, band, count, split_k, l1_ka
+                        l1,
+                        l0,
+                        l1_buffers,
+                        l0_buffers,
+                        l0c_buffers,
+                        order,
+                        band,
+                        count,
+                        split_k,
+                        l1_ka,
                     )
 
 

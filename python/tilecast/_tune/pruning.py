@@ -71,6 +71,7 @@ class PrunedSearch(Search):
     def final_rows(self) -> list[Row]:
         """Drops what workers did ahead of need, so that their number changes nothing."""
         cutoff_us = self.cutoff_us
+        threshold = f"a place in the top {self._keep} takes {cutoff_us:,.2f}"
         rows = [self.rows[0]]
         for index in range(1, len(self.points)):
             bound_us = self._cheap_us[index]
@@ -79,6 +80,6 @@ class PrunedSearch(Search):
             if bound_us <= cutoff_us:
                 rows.append(self.rows[index])
                 continue
-            reason = f"it needs at least {bound_us:,.2f} us; the top {self._keep} take at most {cutoff_us:,.2f}"
+            reason = f"it needs at least {bound_us:,.2f} us, and {threshold}"
             rows.append(Row(self.points[index], None, reason, PRUNED, lower_bound_us=bound_us))
         return rows

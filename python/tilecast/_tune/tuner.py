@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import math
 import os
@@ -9,13 +10,14 @@ from collections.abc import Callable
 from typing import Any
 
 from tilecast import Chip, Tensor, _checks, ops
-from tilecast._errors import LimitError, UsageError
+from tilecast._errors import CapacityError, LimitError, UsageError
 from tilecast._sweep.job import make_job
 from tilecast._sweep.journal import Save
 from tilecast._sweep.search import Search
 from tilecast._sweep.workers import check_workers
 from tilecast._tune import vector_spaces
 from tilecast._tune.call import KernelCall, bind_arguments, scratch
+from tilecast._tune.first_core import first_core_bound_us
 from tilecast._tune.matmul_bound import MatmulBounds
 from tilecast._tune.matmul_space import matmul_space
 from tilecast._tune.pruning import PrunedSearch
@@ -76,6 +78,8 @@ def tune(
     # The default comes first, so that it wins among equals.
     points = [dict(vars(tiling)) for tiling in bounds_us]
     job = make_job(KernelCall(kernel, arguments, type(default)), points[0], chip, chip_options)
+    with contextlib.suppress(CapacityError):  # any other error would strike every tiling
+        first_core_bound_us(job, points[0])
     search = PrunedSearch(job, points, [*bounds_us.values()], top) if prune else Search(job, points)
     search.run(workers=workers, executor=executor, save=save)
     return Tuning(job, search.final_rows(), search.resumed, top, problem)

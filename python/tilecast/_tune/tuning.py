@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -23,6 +25,7 @@ class Tuning(Ranking):
         self, job: Job, rows: Sequence[Row], resumed: int, top: int, problem: Problem | None
     ) -> None:
         """The first row is the default tiling's."""
+        rows = [row if row.limit in (None, PRUNED) else _without_lines(row) for row in rows]
         pruned = sorted((row for row in rows if row.limit == PRUNED), key=_bound_us)
         super().__init__(job, [*(row for row in rows if row.limit != PRUNED), *pruned], resumed)
         self.default = next(row for row in self.rows if row.params is rows[0].params)
@@ -67,12 +70,14 @@ class Tuning(Ranking):
             fields = ascend_c_fields(self.tiling, self._problem, cores)
             listed = " ".join(f"{name}={value}" for name, value in fields.items())
             notes.append("CATLASS:\n" + textwrap.indent(catlass_text(self.tiling), "  "))
-            notes.append("Ascend C TCubeTiling:\n" + textwrap.indent(textwrap.fill(listed, 90), "  "))
+            notes.append(
+                "Ascend C TCubeTiling:\n" + textwrap.indent(textwrap.fill(listed, 90), "  ")
+            )
         return notes
 
     def _gain_text(self) -> str:
         if self.speedup is None:
-            return f"The default tiling is rejected: {self.default.rejected}"
+            return f"Gain: unknown, since the default tiling is rejected: {self.default.rejected}"
         if self.default is self.best:
             return "Gain: none; the default tiling is the best."
         caveat = ", which is within the model's error" if self.default.is_tie else ""
@@ -80,6 +85,12 @@ class Tuning(Ranking):
             f"Gain: {self.speedup:.3f} times as fast as the default tiling{caveat}.\n"
             f"Default: {self.default.duration_us:,.2f} us with {self._tiling_of(self.default)}"
         )
+
+
+def _without_lines(row: Row) -> Row:
+    """The script lines in a reason are the library's own, and tell its user nothing."""
+    reason = re.sub(r"^.*?:\d+: ", "", row.rejected or "", count=1)
+    return dataclasses.replace(row, rejected=reason.partition(" Use smaller tiles")[0])
 
 
 def _bound_us(row: Row) -> float:

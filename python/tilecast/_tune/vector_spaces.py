@@ -27,7 +27,9 @@ _KEY_ROWS = (64, 128, 256, 384, 512, 768, 1024, 2048)
 def _ladder(least: int, most: int, step: int = 1) -> list[int]:
     """Powers of two and the values half-way between, from `most` down."""
     rungs = {size << power for size in (2, 3) for power in range(most.bit_length())} | {1}
-    return sorted({most, *(each for each in rungs if least <= each < most and each % step == 0)})[::-1]
+    return sorted({most, *(each for each in rungs if least <= each < most and each % step == 0)})[
+        ::-1
+    ]
 
 
 def _core_counts(available: int, elements: int) -> list[int]:

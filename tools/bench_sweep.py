@@ -1,0 +1,146 @@
+"""Measure what a sweep costs, how it scales, and how much pruning saves.
+
+usage: bench_sweep.py [overhead] [workers] [pruning] [winners] [report]      (default: all)
+"""
+
+from __future__ import annotations
+
+import itertools
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+
+from tilecast import Chip, Tensor, mmad, ops, sweep, tune
+
+CHIP = "Ascend910B1"
+ROUNDS = 5
+TILES = [32, 48, 64, 96, 128]
+
+
+def matmul(size: int, tile_m: int, tile_n: int, tile_k: int) -> None:
+    a, b, c = (Tensor("GM", "FP16", [size, size], "ND") for _ in range(3))
+    for m, n in itertools.product(range(0, size, tile_m), range(0, size, tile_n)):
+        total = Tensor("L0C")
+        for k in range(0, size, tile_k):
+            l1_a, l1_b, l0_a, l0_b = Tensor("L1"), Tensor("L1"), Tensor("L0A"), Tensor("L0B")
+            l1_a.load(a[m : m + tile_m, k : k + tile_k])
+            l1_b.load(b[k : k + tile_k, n : n + tile_n])
+            l0_a.load(l1_a)
+            l0_b.load(l1_b)
+            mmad(l0_a, l0_b, total)()
+        c[m : m + tile_m, n : n + tile_n].load(total)
+
+
+def run_bare(size: int) -> None:
+    for tiles in itertools.product(TILES, repeat=3):
+        with Chip(CHIP, strict=True, quiet=True):
+            matmul(size, *tiles)
+
+
+def run_sweep(size: int, workers: int) -> None:
+    space = {"size": [size], "tile_m": TILES, "tile_n": TILES, "tile_k": TILES}
+    sweep(matmul, space, chip=CHIP, workers=workers)
+
+
+def seconds(clock: Callable[[], float], function: Callable[..., object], *arguments: int) -> float:
+    start = clock()
+    function(*arguments)
+    return clock() - start
+
+
+def overhead() -> None:
+    run_sweep(128, 1)  # imports
+    for size in (256, 1024):
+        pairs = [
+            (
+                seconds(time.process_time, run_sweep, size, 1),
+                seconds(time.process_time, run_bare, size),
+            )
+            for _ in range(ROUNDS)
+        ]
+        ratio = statistics.median(swept / bare for swept, bare in pairs)
+        each_ms = statistics.median(bare for _, bare in pairs) / len(TILES) ** 3 * 1e3
+        print(f"sweep / bare, at {each_ms:.2g} ms a candidate: {ratio:.2f} (target: at most 1.2)")
+
+
+def workers() -> None:
+    """In wall time, with the pool's start. Two plain processes show what the machine allows."""
+    size = 2048
+    one_s, two_s = (seconds(time.perf_counter, run_sweep, size, count) for count in (1, 2))
+    print(
+        f"one worker {one_s:.1f} s, two {two_s:.1f} s: {one_s / two_s:.2f} (target: at least 1.7)"
+    )
+    spin = [sys.executable, "-c", "for _ in range(30_000_000): pass"]
+
+    def run_spinners(count: int) -> None:
+        for process in [subprocess.Popen(spin) for _ in range(count)]:
+            process.wait()
+
+    one_s, two_s = (seconds(time.perf_counter, run_spinners, count) for count in (1, 2))
+    print(f"two empty loops on this machine now: {2 * one_s / two_s:.2f}")
+
+
+def operands(m: int, n: int, k: int) -> list[Tensor]:
+    return [Tensor("GM", "FP16", shape, "ND") for shape in ([m, k], [k, n], [m, n])]
+
+
+def pruning() -> None:
+    for shape in ((256, 512, 1024), (4096, 4096, 4096)):
+        start = time.process_time()
+        rows = tune(ops.matmul, *operands(*shape), chip=CHIP, workers=1).rows
+        simulated = sum(row.limit != "pruned" for row in rows)
+        print(
+            f"{shape}: {simulated:,} of {len(rows):,} simulated, {simulated / len(rows):.1%} "
+            f"(target for 4096: at most 20%), in {time.process_time() - start:.1f} s of CPU"
+        )
+
+
+def winners() -> None:
+    for shape in ((160, 80, 240), (48, 1000, 128), (256, 512, 1024)):
+        pruned, full = (
+            tune(ops.matmul, *operands(*shape), chip=CHIP, prune=prune).rows
+            for prune in (True, False)
+        )
+        times_us = {str(row.params): row.duration_us for row in full}
+        unsound = sum(
+            (row.lower_bound_us or 0) > (times_us[str(row.params)] or float("inf"))
+            for row in pruned
+        )
+        same = [row.params for row in pruned[:5]] == [row.params for row in full[:5]]
+        print(f"{shape}: same top five as all {len(full):,}: {same}; bounds too high: {unsound}")
+        if unsound or not same:
+            sys.exit(1)
+
+
+def report() -> None:
+    def run(wants_report: int) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            with Chip(CHIP, quiet=True, output_dir=folder) as chip:
+                if wants_report:
+                    chip.enable_report()
+                matmul(1888, 32, 32, 32)  # 5 * 59 ** 3 instructions
+            sizes.extend(os.path.getsize(entry) for entry in os.scandir(folder))
+
+    sizes: list[int] = []
+    without_s, with_s = (seconds(time.process_time, run, wants) for wants in (0, 1))
+    print(
+        f"a million instructions: {without_s:.2f} s of CPU, and {with_s:.2f} s with a report "
+        f"of {sizes[0] / 1e6:.1f} MB"
+    )
+
+
+def main() -> None:
+    parts = {each.__name__: each for each in (overhead, workers, pruning, winners, report)}
+    names = sys.argv[1:] or list(parts)
+    if not set(names) <= set(parts):
+        sys.exit(__doc__)
+    for name in names:
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()
