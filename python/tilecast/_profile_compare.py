@@ -75,11 +75,19 @@ def _read_profile(path: str | os.PathLike[str]) -> Profile:
     for column in columns:
         table.position(column)  # a doubled column is the file's mistake, not one cell's
     rows = []
+    lines: dict[tuple[int, int | None], int] = {}
     unreadable: list[str] = []
     for index, row in enumerate(table.rows):
         times = _times_in(row, columns, unreadable)
-        if times:
-            rows.append(_Measured(index, times, *_place_of(row, index, times)))
+        if not times:
+            continue
+        place = _place_of(row, index, times)
+        if lines.setdefault(place, row.line) != row.line:
+            raise ProfileError(
+                f"{table.path}: rows {lines[place]} and {row.line} are for the same core; "
+                "keep the rows of one run, with their block_id and sub_block_id"
+            )
+        rows.append(_Measured(index, times, *place))
     if not rows:
         reason = f" ({unreadable[0]})" if unreadable else ""
         raise ProfileError(f"{table.path} has no row with a core or pipe time above 0{reason}")

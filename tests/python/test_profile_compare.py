@@ -112,8 +112,9 @@ def test_a_cell_that_is_no_number_is_left_out_with_a_warning(toy_chip):
         ("OP Type,Task Duration(us)\nAdd,1\n", "no usable column"),
         ("aiv_time(us)\nN/A\n0\n", "no row with a core or pipe time"),
         ("aiv_time(us)\n" + "1\n" * 8001, "8001 rows but the limit is 8000"),
+        ("block_id,aiv_time(us)\n0,1\n0,2\n", "rows 2 and 3 are for the same core"),
     ],
-    ids=["columns", "rows", "size"],
+    ids=["columns", "rows", "size", "twice"],
 )
 def test_a_file_without_usable_times_is_an_error(toy_chip, profile, message):
     with pytest.raises(tc.Error, match=rf"test_profile_compare.py:\d+: .*{message}"):
