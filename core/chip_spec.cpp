@@ -146,7 +146,7 @@ void read_rates(Section& in, PathRates& rates) {
   in.optional("bytes_per_cycle", kRate, rates.bytes_per_cycle);
   in.optional("row_cycles", kCycles, rates.row_cycles);
   in.optional("miss_bytes_per_cycle", kRate, rates.miss_bytes_per_cycle);
-
+  in.optional("miss_row_cycles", kCycles, rates.miss_row_cycles);
   in.optional("unaligned_bytes_per_cycle", kRate, rates.unaligned_bytes_per_cycle);
   in.optional("cycles_by_bytes", rates.cycles_by_bytes);
   in.optional("rate_by_repeat", rates.rate_by_repeat);
@@ -246,6 +246,7 @@ void read_memory(Section& in, MemorySpec& memory) {
   memory.l2_bytes_per_cycle = in.number("l2_bytes_per_cycle", kRate);
   memory.hbm_gb_per_s = in.number("hbm_gb_per_s", kRate);
   memory.miss_latency_ns = in.number("miss_latency_ns", kCycles);
+  in.optional("latency_overlap", {0, 1}, memory.latency_overlap);
   memory.hbm_write_cost = in.number("hbm_write_cost", kFactor);
   memory.line_bytes = in.integer("line_bytes", {1, 4096});
   memory.sector_bytes = in.integer("sector_bytes", {1, static_cast<double>(memory.line_bytes)});
@@ -291,6 +292,7 @@ ChipSpec load_chip(const ChipRequest& request) {
                    .per_cube_core_us = s.number("per_cube_core_us", kMicroseconds),
                    .per_vector_core_us = s.number("per_vector_core_us", kMicroseconds),
                    .core_start_us = s.number("core_start_us", kMicroseconds)};
+    s.optional("multi_core_us", kMicroseconds, chip.launch.multi_core_us);
   });
   if (in.has("model")) {
     in.section("model", [&](Section& s) {

@@ -21,7 +21,7 @@ struct PathRates {
   double bytes_per_cycle = 0;
   double row_cycles = 0;  // the least that one row takes
   double miss_bytes_per_cycle = 0;
-
+  double miss_row_cycles = 0;            // added to each row that misses L2
   double unaligned_bytes_per_cycle = 0;  // rows off the 32-byte grid; 0: no slower
   Curve cycles_by_bytes;                 // replaces the figures above
   Curve rate_by_repeat;                  // likewise
@@ -84,7 +84,8 @@ struct MemorySpec {
   double l2_bytes_per_cycle = 0;
   double hbm_gb_per_s = 0;
   double miss_latency_ns = 0;
-  double hbm_write_cost = 1;  // of a byte written, in bytes read
+  double latency_overlap = 0;  // the share of a latency that passes while it queues for the links
+  double hbm_write_cost = 1;   // of a byte written, in bytes read
   std::int64_t line_bytes = 0;
   std::int64_t sector_bytes = 0;
   double row_overhead_bytes = 0;
@@ -95,6 +96,7 @@ struct MemorySpec {
 
 struct LaunchSpec {
   double base_us = 0;
+  double multi_core_us = 0;  // once, for more than one core
   double per_cube_core_us = 0;
   double per_vector_core_us = 0;
   double core_start_us = 0;  // on the core, before its first instruction

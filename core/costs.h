@@ -13,9 +13,9 @@ using Cycles = std::int64_t;
 
 // A transfer's demand on the memory system, for the whole transfer.
 struct Traffic {
-  double hit_cycles = 0;            // on its own path, if all of it hits L2
-  double miss_bytes_per_cycle = 0;  // its own path's rate from HBM; 0: as from L2
-  double l2_bytes = 0;              // after rounding rows up to requests
+  double hit_cycles = 0;   // on its own path, if all of it hits L2
+  double miss_cycles = 0;  // the same, if all of it misses
+  double l2_bytes = 0;     // after rounding rows up to requests
   double hbm_bytes = 0;
   double lines = 0;
 };

@@ -100,8 +100,9 @@ class Engine {
     const double cores_us =
         std::max(spec.per_cube_core_us * static_cast<double>(op.cube_cores),
                  spec.per_vector_core_us * static_cast<double>(op.vector_cores));
+    const double fan_out_us = op.cube_cores + op.vector_cores > 1 ? spec.multi_core_us : 0;
     op.launch_cycles =
-        std::llround((spec.base_us + cores_us + spec.core_start_us) * chip_.freq_mhz);
+        std::llround((spec.base_us + fan_out_us + cores_us + spec.core_start_us) * chip_.freq_mhz);
     return op;
   }
 

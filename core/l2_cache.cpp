@@ -1,7 +1,6 @@
 #include "core/l2_cache.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace tilecast {
 namespace {
@@ -9,7 +8,6 @@ namespace {
 constexpr std::int64_t kMostCellsAnAccess = 64;
 constexpr double kLeastShareOfBytes = 0.1;  // rarer shapes, such as tails, do not shape the cells
 constexpr std::size_t kMostShapesSurveyed = 32;
-constexpr std::int64_t kMostPartsOfALine = 16;
 
 std::int64_t bytes_of(std::int64_t bits) { return ceil_div(bits, 8); }
 
@@ -25,10 +23,7 @@ GmAccess::GmAccess(const Program& program, InstructionId id) {
 
 L2Cache::L2Cache(const Program& program, const ChipSpec& chip, const Options& options,
                  const BigVector<Cycles>& ends)
-    : program_(&program),
-      ends_(&ends),
-      capacity_bytes_(chip.memory.l2_bytes),
-      line_bytes_(chip.memory.line_bytes) {
+    : program_(&program), ends_(&ends), capacity_bytes_(chip.memory.l2_bytes) {
   if (!chip.model.shared_memory) return;
   slots_.resize(program.storages.size());
   survey();
@@ -88,16 +83,11 @@ void L2Cache::choose_cells(Grid& grid) const {
     grid.cell_rows = std::min(grid.cell_rows, rows);
     grid.cell_bytes = std::min(grid.cell_bytes, run);
   }
-  if (grid.cell_bytes < line_bytes_ && line_bytes_ % grid.cell_bytes == 0 &&
-      line_bytes_ / grid.cell_bytes <= kMostPartsOfALine && grid.pitch_bytes % line_bytes_ == 0) {
-    grid.part_bytes = std::exchange(grid.cell_bytes, line_bytes_);
-  }
   for (const auto& [rows, width] : boxes) {
     while (ceil_div(rows, grid.cell_rows) * ceil_div(width, grid.cell_bytes) > kMostCellsAnAccess) {
       (rows / grid.cell_rows > width / grid.cell_bytes ? grid.cell_rows : grid.cell_bytes) *= 2;
     }
   }
-  if (grid.cell_bytes != line_bytes_) grid.part_bytes = 0;
   grid.columns = ceil_div(grid.pitch_bytes, grid.cell_bytes);
   const std::int64_t cells =
       grid.columns * ceil_div(ceil_div(grid.total_bytes, grid.pitch_bytes), grid.cell_rows);
@@ -133,7 +123,7 @@ void L2Cache::touch_region(const GmAccess& access) {
   std::uint32_t& slot = slots_[access.ref.storage];
   if ((slot & kGridBit) == 0) {
     const std::int64_t bytes = program_->types[access.operand->type_id].footprint_bytes;
-    touch(slot, bytes, bytes, bytes, 0);
+    touch(slot, bytes, bytes);
     return;
   }
   Grid& grid = grids_[slot & ~kGridBit];
@@ -189,13 +179,8 @@ void L2Cache::touch_box(Grid& grid, std::int64_t row, std::int64_t rows, std::in
       const std::int64_t right = std::min(left + grid.cell_bytes, grid.pitch_bytes);
       const std::int64_t index = (i * grid.columns) + j;
       std::uint32_t& slot = index < std::ssize(grid.dense) ? grid.dense[index] : grid.sparse[index];
-      const std::int64_t first = std::max(column, left) - left;
-      const std::int64_t end = std::min(column + width, right) - left;
-      std::uint32_t parts = 0;
-      if (grid.part_bytes != 0)
-        parts = (1U << ceil_div(end, grid.part_bytes)) - (1U << (first / grid.part_bytes));
-      const std::int64_t line_width = parts != 0 && !is_write_ ? right - left : end - first;
-      touch(slot, height * (end - first), height * line_width, cell_height * (right - left), parts);
+      touch(slot, height * (std::min(column + width, right) - std::max(column, left)),
+            cell_height * (right - left));
     }
   }
 }
@@ -206,8 +191,7 @@ void L2Cache::unlink(std::uint32_t index) {
   cells_[cell.older].newer = cell.newer;
 }
 
-void L2Cache::touch(std::uint32_t& slot, std::int64_t bytes, std::int64_t line_bytes,
-                    std::int64_t capacity_bytes, std::uint32_t parts) {
+void L2Cache::touch(std::uint32_t& slot, std::int64_t bytes, std::int64_t capacity_bytes) {
   if (slot != 0) {
     unlink(slot);
   } else if (spare_cells_.empty()) {
@@ -225,15 +209,11 @@ void L2Cache::touch(std::uint32_t& slot, std::int64_t bytes, std::int64_t line_b
   cells_[0].older = slot;
 
   const std::int64_t missed =
-      std::clamp<std::int64_t>(capacity_bytes - cell.filled_bytes, 0, line_bytes);
+      std::clamp<std::int64_t>(capacity_bytes - cell.filled_bytes, 0, bytes);
   cell.filled_bytes += missed;
   used_bytes_ += missed;
   outcome_.bytes += static_cast<double>(bytes);
-  const bool is_new_part = (parts & ~cell.parts_seen) != 0;
-  cell.parts_seen |= parts;
-  outcome_.missed_bytes += static_cast<double>(is_new_part ? bytes : std::min(missed, bytes));
-  outcome_.line_bytes += static_cast<double>(line_bytes);
-  outcome_.fetched_bytes += static_cast<double>(missed);
+  outcome_.missed_bytes += static_cast<double>(missed);
   if (is_write_) {
     cell.dirty_bytes = std::min(cell.filled_bytes, cell.dirty_bytes + bytes);
   } else if (missed > 0) {

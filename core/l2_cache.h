@@ -26,10 +26,7 @@ class L2Cache {
  public:
   struct Outcome {
     double bytes = 0;
-    double missed_bytes = 0;  // not asked for before, while they were in L2
-    // A miss fetches whole lines, which spares the neighbours of a narrow tile the trip.
-    double line_bytes = 0;
-    double fetched_bytes = 0;
+    double missed_bytes = 0;
     double evicted_dirty_bytes = 0;
     InstructionId awaited = kNone;  // a transfer that is still fetching some of the bytes
   };
@@ -49,7 +46,6 @@ class L2Cache {
     std::uint32_t newer = 0;
     std::uint32_t older = 0;
     InstructionId filler = kNone;
-    std::uint32_t parts_seen = 0;  // a bit for each narrow tile across a line
   };
 
   struct Grid {
@@ -63,7 +59,6 @@ class L2Cache {
     std::int64_t pitch_bytes = 0;
     std::int64_t cell_rows = 1;
     std::int64_t cell_bytes = 1;
-    std::int64_t part_bytes = 0;  // the tiles' width, where cells are widened to a line
     std::int64_t columns = 1;
     std::vector<std::uint32_t> dense;
     std::unordered_map<std::int64_t, std::uint32_t> sparse;
@@ -76,8 +71,7 @@ class L2Cache {
   void touch_run(Grid& grid, std::int64_t begin, std::int64_t bytes);
   void touch_box(Grid& grid, std::int64_t row, std::int64_t rows, std::int64_t column,
                  std::int64_t width);
-  void touch(std::uint32_t& slot, std::int64_t bytes, std::int64_t line_bytes,
-             std::int64_t capacity_bytes, std::uint32_t parts);
+  void touch(std::uint32_t& slot, std::int64_t bytes, std::int64_t capacity_bytes);
   void unlink(std::uint32_t index);
   void evict();
 
@@ -86,7 +80,6 @@ class L2Cache {
   const Program* program_;
   const BigVector<Cycles>* ends_;
   std::int64_t capacity_bytes_;
-  std::int64_t line_bytes_;
   std::int64_t used_bytes_ = 0;
   std::int64_t foreign_bytes_ = 0;  // other operators' data, which goes first
   double foreign_dirty_fraction_ = 0;

@@ -1,6 +1,7 @@
 #include "core/memory_system.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/intern_table.h"
 
@@ -12,11 +13,12 @@ constexpr SharedLinks::Links kHbm{false, true};
 constexpr SharedLinks::Links kBoth{true, true};
 constexpr std::uint32_t kWriteBackBit = 1U << 16U;  // in a flow's token, above the lane
 constexpr std::size_t kCrowdSlots = 4096;
+constexpr double kRoundingCycles = 1e-4;
 
 // Rounds up, but not for rounding error.
 Cycles whole_cycles(double time) {
   const auto floor = static_cast<Cycles>(time);
-  return time - static_cast<double>(floor) > 1e-4 ? floor + 1 : floor;
+  return time - static_cast<double>(floor) > kRoundingCycles ? floor + 1 : floor;
 }
 
 }  // namespace
@@ -86,26 +88,18 @@ void MemorySystem::look_up(LaneId lane) {
   transfer.write_back_bytes = 0;
   transfer.bypasses_l2 = program_->storages[access.ref.storage].l2 == L2Policy::Bypass;
   bool allocates = false;
-  double fetched = 1;
-  transfer.hbm_bytes = cost.traffic.hbm_bytes;
   if (form.attributes.hit_ratio >= 0 && !transfer.bypasses_l2) {
-    fetched = absent = 1.0 - form.attributes.hit_ratio;
+    absent = 1.0 - form.attributes.hit_ratio;
   } else if (!transfer.bypasses_l2) {
     const L2Cache::Outcome outcome = l2_.access(transfer.id, access);
     absent = outcome.missed_bytes / outcome.bytes;
-    fetched = outcome.fetched_bytes / outcome.line_bytes;
-    transfer.hbm_bytes += std::max(outcome.line_bytes - cost.traffic.l2_bytes, 0.0);
     transfer.awaited = outcome.awaited;
     transfer.write_back_bytes = outcome.evicted_dirty_bytes * chip_->memory.hbm_write_cost;
     allocates = true;
   }
   // A write that L2 takes in fetches nothing, unless it adds to what is there.
-  transfer.miss_fraction =
-      access.is_write && allocates && !form.attributes.atomic_add ? 0 : fetched;
-  const double miss_rate = cost.traffic.miss_bytes_per_cycle;
-  transfer.miss_cycles =
-      std::max(cost.traffic.hit_cycles, miss_rate > 0 ? transfer.hbm_bytes / miss_rate : 0);
-  if (access.is_write && !allocates) transfer.hbm_bytes *= chip_->memory.hbm_write_cost;
+  transfer.miss_fraction = access.is_write && allocates && !form.attributes.atomic_add ? 0 : absent;
+  transfer.hbm_weight = access.is_write && !allocates ? chip_->memory.hbm_write_cost : 1;
   join_crowd(transfer, access);
 
   GmTotals& totals = transfer.totals = {};
@@ -117,8 +111,14 @@ void MemorySystem::look_up(LaneId lane) {
   if (!access.is_write && (transfer.miss_fraction > 0 || transfer.awaited != kNone)) {
     latency += miss_latency_cycles_ * (allocates ? 1 : absent);
   }
-  transfer.flow_begin =
-      std::max(transfer.flow_begin, transfer.requested + latency) + static_cast<double>(cost.busy);
+  // Real cores drift apart, so one's latency is spent while others use the links. Simulated cores
+  // stay in step; joining the links early keeps them from all idling at once.
+  const double exposed = std::max(transfer.requested + latency - transfer.flow_begin, 0.0);
+  const Traffic& traffic = cost.traffic;
+  transfer.flow_begin += static_cast<double>(cost.busy);
+  transfer.end_alone = transfer.flow_begin + exposed + traffic.hit_cycles +
+                       (transfer.miss_fraction * (traffic.miss_cycles - traffic.hit_cycles));
+  transfer.flow_begin += exposed * (1 - chip_->memory.latency_overlap);
   transfer.stage = Stage::Latency;
   timers_.push({transfer.flow_begin, lane});
 }
@@ -146,11 +146,12 @@ std::optional<MemorySystem::Completion> MemorySystem::step(LaneId lane) {
     case Stage::Hits:
       transfer.stage = Stage::Misses;
       if (transfer.miss_fraction > 0) {
-        const double bytes = transfer.hbm_bytes * transfer.miss_fraction;
+        const double all_bytes = traffic.hbm_bytes * transfer.hbm_weight;
+        const double bytes = all_bytes * transfer.miss_fraction;
         totals.hbm_link_bytes += bytes;
         if (!transfer.bypasses_l2) totals.l2_link_bytes += bytes;
-        links_.start(bytes, transfer.hbm_bytes / transfer.miss_cycles,
-                     transfer.bypasses_l2 ? kHbm : kBoth, lane);
+        links_.start(bytes, all_bytes / traffic.miss_cycles, transfer.bypasses_l2 ? kHbm : kBoth,
+                     lane);
         return std::nullopt;
       }
       [[fallthrough]];
@@ -170,24 +171,24 @@ std::optional<MemorySystem::Completion> MemorySystem::try_to_end(LaneId lane) {
   }
   const Traffic& traffic = transfer.cost->traffic;
   const double now = links_.now();
-  if (transfer.crowd != kNone) {
-    Crowd& crowd = crowds_[transfer.crowd];
-    const double turn_ends =
-        transfer.flow_begin + (traffic.lines * chip_->memory.same_line_cycles * crowd.most_readers);
-    if (crowd.most_readers > 1 && turn_ends > now) {
-      timers_.push({turn_ends, lane});
-      return std::nullopt;
-    }
-    --crowd.readers;
-    transfer.crowd = kNone;
+  double earliest_end = transfer.end_alone;
+  if (const std::uint32_t readers =
+          transfer.crowd == kNone ? 0 : crowds_[transfer.crowd].most_readers;
+      readers > 1) {
+    earliest_end =
+        std::max(earliest_end,
+                 transfer.flow_begin + (traffic.lines * chip_->memory.same_line_cycles * readers));
   }
+  if (earliest_end > now + kRoundingCycles) {
+    timers_.push({earliest_end, lane});
+    return std::nullopt;
+  }
+  if (transfer.crowd != kNone) --crowds_[std::exchange(transfer.crowd, kNone)].readers;
   for (const LaneId joiner : transfer.joiners) timers_.push({now, joiner});
   transfer.joiners.clear();
 
-  const double alone =
-      traffic.hit_cycles + (transfer.miss_fraction * (transfer.miss_cycles - traffic.hit_cycles));
-  const double lost = now - transfer.flow_begin - alone;
-  transfer.totals.contention_cycles = lost > 1e-4 ? lost : 0;
+  const double lost = now - transfer.end_alone;
+  transfer.totals.contention_cycles = lost > kRoundingCycles ? lost : 0;
   return Completion{.id = transfer.id, .end = whole_cycles(now), .totals = &transfer.totals};
 }
 

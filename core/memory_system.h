@@ -57,10 +57,10 @@ class MemorySystem {
     const Cost* cost = nullptr;
     double requested = 0;
     double flow_begin = 0;
+    double end_alone = 0;  // on an otherwise idle chip
     double miss_fraction = 0;
     double write_back_bytes = 0;
-    double hbm_bytes = 0;    // if all of it missed
-    double miss_cycles = 0;  // likewise, on its own path
+    double hbm_weight = 1;
     InstructionId awaited = kNone;
     std::uint32_t crowd = kNone;
     std::vector<LaneId> joiners;

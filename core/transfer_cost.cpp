@@ -119,12 +119,17 @@ Cost transfer_cost(const ChipSpec& chip, const Form& form, std::int64_t start_al
   const double hit_row_cycles =
       std::max(least_row_cycles, weight * requested / rates.bytes_per_cycle);
 
+  // A core keeps only so many misses in flight, whatever their size.
+  const double miss_row_cycles =
+      rates.miss_row_cycles +
+      (rates.miss_bytes_per_cycle > 0 ? requested / rates.miss_bytes_per_cycle : 0);
+
   return {
       .startup = whole_cycles(rates.latency_cycles),
       .busy = whole_cycles(rates.gap_cycles),
       .is_shared = true,
       .traffic = {.hit_cycles = count * hit_row_cycles,
-                  .miss_bytes_per_cycle = rates.miss_bytes_per_cycle,
+                  .miss_cycles = count * std::max(hit_row_cycles, miss_row_cycles),
                   .l2_bytes = count * requested * weight,
                   .hbm_bytes = count * (requested + memory.row_overhead_bytes),
                   .lines = count * std::ceil(requested / static_cast<double>(memory.line_bytes))}};
