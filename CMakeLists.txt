@@ -31,6 +31,7 @@ if(TILECAST_SANITIZE)
 endif()
 
 include(cmake/Dependencies.cmake)
+include(cmake/VectorInstructions.cmake)
 
 file(GLOB_RECURSE isa_sources CONFIGURE_DEPENDS isa/*.cpp)
 add_library(tilecast_isa STATIC ${isa_sources})

@@ -28,6 +28,7 @@ class GraphBuilder {
     }
     crosses_cores_ |= core_of(lane) != core_of(lane_);
     if (has_unit_flags_) cause = with_unit_flag(source, cause);
+    if (keeps_only_trailing_ && !trails(cause)) return;
     for (std::size_t i = graph_.first_edges.back(); i < graph_.edges.size(); ++i) {
       Edge& known = graph_.edges[i];
       // The race check ignores Space edges under manual sync, so they must not hide others.
@@ -38,12 +39,16 @@ class GraphBuilder {
     graph_.edges.emplace_back(source, cause);
   }
 
+  // While on, only waits that a unit flag makes become edges.
+  void keep_only_trailing(bool on) { keeps_only_trailing_ = on; }
+
   // For a target other than the current instruction.
   void add_late(InstructionId target, Edge edge);
   Graph take_graph();
 
   [[nodiscard]] InstructionId id() const { return id_; }
   [[nodiscard]] LaneId lane() const { return lane_; }
+  [[nodiscard]] bool has_unit_flags() const { return has_unit_flags_; }
   [[nodiscard]] bool crosses_cores() const { return crosses_cores_; }
   [[nodiscard]] LaneId lane_of_instruction(InstructionId id) const {
     return program_->instructions[id].lane;
@@ -59,6 +64,7 @@ class GraphBuilder {
   InstructionId id_ = 0;
   LaneId lane_ = 0;
   bool has_unit_flags_ = false;
+  bool keeps_only_trailing_ = false;
   bool crosses_cores_ = false;
 };
 

@@ -93,8 +93,19 @@ class Linker {
       history.pipes_after_inherited |= pipe_bit;
     }
     if (storage.memory != Memory::GM) keep_latest(history.last_by_lane, id);
-    if (options_.manual_sync) return;
+    // Under manual sync the hardware still tracks registers, and L0C behind a unit flag.
+    if (!options_.manual_sync || storage.memory == Memory::VEC) {
+      link_hazards(history, operand, ref);
+    } else if (storage.memory == Memory::L0C && builder_.has_unit_flags()) {
+      builder_.keep_only_trailing(true);
+      link_hazards(history, operand, ref);
+      builder_.keep_only_trailing(false);
+    }
+  }
 
+  void link_hazards(History& history, const Operand& operand, const OperandRef& ref) {
+    const InstructionId id = builder_.id();
+    const Storage& storage = program_.storages[ref.storage];
     const Access access{
         .region = program_.region_of(operand, ref), .instruction = id, .lane = builder_.lane()};
     if (writes(operand.use)) {

@@ -12,7 +12,8 @@ ScalarOrder::ScalarOrder(const Program& program, const ChipSpec& chip, GraphBuil
       builder_(&builder),
       last_on_lane_(program.lane_count(), kNone),
       holds_(program.cores.size()),
-      drained_until_(program.cores.size()) {}
+      drained_until_(program.cores.size()),
+      register_waits_(program.cores.size(), kNone) {}
 
 void ScalarOrder::link_scalar_instruction(const Form& form) {
   const InstructionId id = builder_->id();

@@ -24,6 +24,7 @@ class ScalarOrder {
       if (last == kNone || last < hold.instruction)
         builder_->wait_for(hold.instruction, hold.cause);
     }
+    if (form.side != kCubeSide) link_register_lanes(form);
     last_on_lane_[lane] = builder_->id();
   }
 
@@ -43,12 +44,23 @@ class ScalarOrder {
 
   void link_scalar_instruction(const Form& form);
 
+  // A flag into PIPE-VEC is waited for on the first load lane, but holds all that touch UB.
+  void link_register_lanes(const Form& form) {
+    const Pipe pipe = pipe_of(builder_->lane());
+    InstructionId& wait = register_waits_[core_of(builder_->lane())];
+    if (pipe == Pipe::RVECLD0 && form.kind == Kind::WaitFlag) wait = builder_->id();
+    if ((pipe == Pipe::RVECLD1 || pipe == Pipe::RVECST) && wait != kNone) {
+      builder_->wait_for(wait, Cause::Flag);
+    }
+  }
+
   const Program* program_;
   const ChipSpec* chip_;
   GraphBuilder* builder_;
   std::vector<InstructionId> last_on_lane_;
-  std::vector<Hold> holds_;                   // by core
-  std::vector<InstructionId> drained_until_;  // by core: its latest barrier
+  std::vector<Hold> holds_;                    // by core
+  std::vector<InstructionId> drained_until_;   // by core: its latest barrier
+  std::vector<InstructionId> register_waits_;  // by core
   std::map<CoreId, std::vector<BarrierCall>> barriers_;
 };
 

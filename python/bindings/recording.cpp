@@ -59,7 +59,8 @@ SiteId Recording::current_site() {
   if (known != kNone) return call_sites_[known].site;
 
   const py::bytes file = code.attr("co_filename").attr("encode")("utf-8", "replace");
-  const SiteId site = add_site({.file = file, .line = PyFrame_GetLineNumber(frame)});
+  // One line has several offsets: its other calls, and this one once Python has specialised it.
+  const SiteId site = site_at(file, PyFrame_GetLineNumber(frame));
   call_site_table_.add(hash, static_cast<std::uint32_t>(call_sites_.size()));
   call_sites_.push_back({std::move(code), offset, site});
   return site;
