@@ -57,13 +57,16 @@ PARAMETERS = (
     L2_BANDWIDTH,
     Parameter(("memory.miss_latency_ns",), 20, 2000),
     Parameter(("memory.hbm_write_cost",), 1, 3),
+    Parameter(("memory.latency_overlap",), 0.01, 1),
     Parameter(("launch.base_us",), 0.05, 100),
+    Parameter(("launch.multi_core_us",), 0.01, 100),
     Parameter(("launch.per_cube_core_us",), 1e-3, 2),
     Parameter(("launch.per_vector_core_us",), 1e-3, 2),
     Parameter(_on_paths("miss_bytes_per_cycle", "gm_to_ub"), 4, 512),
     Parameter(_on_paths("miss_bytes_per_cycle", "gm_to_l1", "gm_to_l0a", "gm_to_l0b"), 4, 512),
     Parameter(_on_paths("converting.bytes_per_cycle", "gm_to_l1"), 4, 512),
     Parameter(_on_paths("converting.miss_bytes_per_cycle", "gm_to_l1"), 4, 512),
+    Parameter(_on_paths("converting.miss_row_cycles", "gm_to_l1"), 0.5, 32),
     Parameter(_on_paths("converting.row_cycles", "gm_to_l1"), 0.5, 32),
 )
 
@@ -100,9 +103,13 @@ def nested(figures: Mapping[str, Any]) -> dict[str, Any]:
     return root
 
 
-def _figures(chip: ChipFile, parameters: Sequence[Parameter], log_scales: Vector) -> dict[str, float]:
+def _figures(
+    chip: ChipFile, parameters: Sequence[Parameter], log_scales: Vector
+) -> dict[str, float]:
     return {
-        key: float(f"{min(max(chip.figure(key) * math.exp(log_scale), parameter.least), parameter.most):.3g}")
+        key: float(
+            f"{min(max(chip.figure(key) * math.exp(log_scale), parameter.least), parameter.most):.3g}"
+        )
         for parameter, log_scale in zip(parameters, log_scales, strict=True)
         if log_scale != 0 and parameter.applies_to(chip)
         for key in parameter.keys
@@ -111,7 +118,13 @@ def _figures(chip: ChipFile, parameters: Sequence[Parameter], log_scales: Vector
 
 
 class _Fitter:
-    def __init__(self, cases: Sequence[Case], parameters: Sequence[Parameter], pool: ThreadPoolExecutor, bar: ProgressBar) -> None:
+    def __init__(
+        self,
+        cases: Sequence[Case],
+        parameters: Sequence[Parameter],
+        pool: ThreadPoolExecutor,
+        bar: ProgressBar,
+    ) -> None:
         self.cases, self.parameters = cases, parameters
         self.weights = np.sqrt([case.weight for case in cases])
         self._pool, self._bar = pool, bar
@@ -121,9 +134,16 @@ class _Fitter:
         cases = self.cases if chosen is None else [self.cases[index] for index in chosen]
         variants = {}
         for chip in {case.chip for case in cases}:
-            figures = {"cores.freq_mhz": chip.freq_mhz, **_figures(chip, self.parameters, log_scales)}
+            figures = {
+                "cores.freq_mhz": chip.freq_mhz,
+                **_figures(chip, self.parameters, log_scales),
+            }
             variants[chip] = ChipFile(chip.path, chip.model, json.dumps(nested(figures)))
-        ratios = list(self._pool.map(lambda case: case.predict_us(variants[case.chip]) / case.measured_us, cases))
+        ratios = list(
+            self._pool.map(
+                lambda case: case.predict_us(variants[case.chip]) / case.measured_us, cases
+            )
+        )
         self._bar.advance()
         return np.log(np.maximum(ratios, 1e-9))
 
@@ -149,7 +169,9 @@ class _Fitter:
     def loss(self, log_scales: Vector, residuals: Vector) -> float:
         return float(np.sum(self.terms(log_scales, residuals, self.weights) ** 2))
 
-    def step(self, log_scales: Vector, residuals: Vector, jacobian: Vector, weights: Vector) -> Vector:
+    def step(
+        self, log_scales: Vector, residuals: Vector, jacobian: Vector, weights: Vector
+    ) -> Vector:
         """The best move if the model were linear. Parameters without effect stay where they are."""
         free = np.max(np.abs(jacobian[weights > 0]), axis=0, initial=0) >= _LEAST_EFFECT
 
@@ -159,14 +181,20 @@ class _Fitter:
             return whole
 
         def terms(move: Vector) -> Vector:
-            return self.terms(log_scales + spread(move), residuals + jacobian @ spread(move), weights)
+            return self.terms(
+                log_scales + spread(move), residuals + jacobian @ spread(move), weights
+            )
 
         if not free.any():
             return np.zeros(len(free))
         # An error that most cases share is no outlier, so also start from the plain solution.
-        plain = np.linalg.lstsq(jacobian[:, free] * weights[:, None], -residuals * weights, rcond=0.05)[0]
+        plain = np.linalg.lstsq(
+            jacobian[:, free] * weights[:, None], -residuals * weights, rcond=0.05
+        )[0]
         starts = (np.zeros(len(plain)), np.clip(plain, -0.99 * _LONGEST_STEP, 0.99 * _LONGEST_STEP))
-        solutions = [least_squares(terms, start, bounds=(-_LONGEST_STEP, _LONGEST_STEP)) for start in starts]
+        solutions = [
+            least_squares(terms, start, bounds=(-_LONGEST_STEP, _LONGEST_STEP)) for start in starts
+        ]
         return spread(min(solutions, key=lambda solution: solution.cost).x)
 
 

@@ -67,6 +67,7 @@ class Chip:
         self._manual_sync = _checks.choice(sync, "sync", ("auto", "manual")) == "manual"
         self._warm_l2 = _checks.choice(l2, "l2", ("cold", "warm")) == "warm"
         self._dirty_l2_fraction = 0.0
+        self._is_candidate = False  # of a sweep, whose marks and ranges leave no files
         self._max_instructions = _checks.integer(
             max_instructions, "max_instructions", 1, _core.MAX_INSTRUCTIONS
         )

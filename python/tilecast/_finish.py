@@ -90,7 +90,7 @@ def _write_files(chip: Chip, run: _run.Run, spans: list[tuple[str, str, int, int
             from tilecast._statistics import write_statistics
 
             write_statistics(run, files)
-        if run.aic_metrics is not None or run.mstx_events:
+        if run.aic_metrics is not None or (run.mstx_events and not chip._is_candidate):
             from tilecast._profiler import write_profile
 
             write_profile(run, files)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Mapping
 
 from tilecast import Chip, Queue, Tensor, ops, scalar, vadd, vcopy, vrelu
-from tilecast.ops._common import ceil_div, cut, loaded
+from tilecast.ops._common import ceil_div, cut
 from tilecast.ops._cube_pipeline import CubePipeline
 from tilecast.ops._matmul_tiling import Problem, block_order
 
@@ -61,7 +61,11 @@ def _gm(shape: list[int], dtype: str = "FP16", layout: str = "ND", l2: str | Non
 
 
 def _elementwise(kernel: KnownKernel) -> None:
-    count, tile, depth = math.prod(kernel.shape), kernel.number("tile_elems", 0), kernel.number("buffers", 1)
+    count, tile, depth = (
+        math.prod(kernel.shape),
+        kernel.number("tile_elems", 0),
+        kernel.number("buffers", 1),
+    )
     input_count = {"looped_add": 4, "looped_relu": 1}.get(kernel.group, 2)
     l2 = "bypass" if "l2_bypass_inputs" in kernel.fields else "warm" if kernel.is_looped else None
     inputs, out = [_gm([count], l2=l2) for _ in range(input_count)], _gm([count])
@@ -69,7 +73,9 @@ def _elementwise(kernel: KnownKernel) -> None:
     for core in Chip.current().blocks(kernel.cores, "aiv"):
         *queues, results = (Queue("UB", depth) for _ in range(input_count + 1))
         for part in cut(min((core + 1) * share, count), tile, core * share):
-            first, *others = [loaded(source[part], queue.next()) for source, queue in zip(inputs, queues, strict=True)]
+            first, *others = tiles = [queue.next() for queue in queues]
+            for source, in_ub in zip(inputs, tiles, strict=True):
+                in_ub.load(source[part])
             result = results.next()
             if not others:
                 vrelu(first, result)()
@@ -87,7 +93,11 @@ def _copy(kernel: KnownKernel) -> None:
     for core in Chip.current().blocks(kernel.cores, "aic" if to_l1 else "aiv"):
         queue = Queue("L1" if to_l1 else "UB", 1)
         share = rows // kernel.cores
-        own_rows = cut(rows, height) if "every core reads all" in kernel.tiling else cut((core + 1) * share, height, core * share)
+        own_rows = (
+            cut(rows, height)
+            if "every core reads all" in kernel.tiling
+            else cut((core + 1) * share, height, core * share)
+        )
         row_parts = list(own_rows)
         for stripe in stripes:
             parts = list(cut(stripe.stop, width, stripe.start))
@@ -105,18 +115,27 @@ def _nd_to_nz(kernel: KnownKernel) -> None:
     blocks, stride = width // 16, kernel.number("dstNzC0Stride", 0)
     for core in Chip.current().blocks(kernel.cores, "aiv"):
         inputs, outputs = Queue("UB", 2), Queue("UB", 2)
-        for down, across in tiles[len(tiles) * core // kernel.cores : len(tiles) * (core + 1) // kernel.cores]:
-            tile = loaded(source[down, across], inputs.next())
+        for down, across in tiles[
+            len(tiles) * core // kernel.cores : len(tiles) * (core + 1) // kernel.cores
+        ]:
+            tile = inputs.next()
+            tile.load(source[down, across])
             packed = outputs.next("UINT16", [blocks, stride * 16], "ND")
             count = down.stop - down.start
             for row in range(count):
                 vcopy(tile[row, :], packed[:, row * 16 : (row + 1) * 16])()
-            out[across.start // 16 : across.stop // 16, down.start * 16 : down.stop * 16].load(packed[:, : count * 16])
+            out[across.start // 16 : across.stop // 16, down.start * 16 : down.stop * 16].load(
+                packed[:, : count * 16]
+            )
 
 
 def _matrices(kernel: KnownKernel) -> tuple[Tensor, Tensor, Tensor]:
     m, n, k = kernel.shape
-    b = _gm([n, k]).T if "B transposed" in kernel.layout else _gm([k, n], layout="NZ" if "zN" in kernel.layout else "ND")
+    b = (
+        _gm([n, k]).T
+        if "B transposed" in kernel.layout
+        else _gm([k, n], layout="NZ" if "zN" in kernel.layout else "ND")
+    )
     return _gm([m, k]), b, _gm([m, n], kernel.out_dtype)
 
 
@@ -125,15 +144,24 @@ def _ascend_c_matmul(kernel: KnownKernel) -> None:
     (m, n, _), (base_m, base_n, base_k) = kernel.shape, kernel.dims("base")
     a, b, out = _matrices(kernel)
     template = kernel.fields.get("template", "other" if "basic_api" in kernel.fields else "NORM")
-    tiling = ops.MatmulTiling(l1=(base_m, base_n, base_k), l0=(base_m, base_n, base_k), l1_buffers=min(kernel.number("depthA1", 1), 2))
+    is_single = kernel.number("depthA1", 2) == 1 or "one base block" in kernel.tiling
+    tiling = ops.MatmulTiling(
+        l1=(base_m, base_n, base_k), l0=(base_m, base_n, base_k), l1_buffers=1 if is_single else 2
+    )
     if template != "NORM":
         steps_a = kernel.number("stepKa", kernel.number("depthA1", 16) // 2)
         steps_b = kernel.number("stepKb", min(steps_a, 4))
-        tiling = dataclasses.replace(tiling, l1=(base_m, base_n, base_k * steps_b), l1_ka=base_k * steps_a, l1_buffers=2)
+        tiling = dataclasses.replace(
+            tiling, l1=(base_m, base_n, base_k * steps_b), l1_ka=base_k * steps_a, l1_buffers=2
+        )
     if kernel.cores == 1:
         kernel.time_scale, m = m / _ROWS_ON_ONE_CORE, _ROWS_ON_ONE_CORE
     down = math.gcd(kernel.cores, 4)
-    single_m, single_n = kernel.dims("single") if "single" in kernel.fields else (m // down, n * down // kernel.cores)
+    single_m, single_n = (
+        kernel.dims("single")
+        if "single" in kernel.fields
+        else (m // down, n * down // kernel.cores)
+    )
     rectangles = [(rows, columns) for rows in cut(m, single_m) for columns in cut(n, single_n)]
     for core in Chip.current().blocks(kernel.cores, "aic"):
         pipeline = CubePipeline(tiling, _STEP_CYCLES[template])
@@ -145,14 +173,25 @@ def _ascend_c_matmul(kernel: KnownKernel) -> None:
 
 
 def _catlass_matmul(kernel: KnownKernel) -> None:
-    (m, n, k), (l1_m, l1_n, l1_k), (l0_m, l0_n, l0_k) = kernel.shape, kernel.dims("L1"), kernel.dims("L0")
+    (m, n, k), (l1_m, l1_n, l1_k), (l0_m, l0_n, l0_k) = (
+        kernel.shape,
+        kernel.dims("L1"),
+        kernel.dims("L0"),
+    )
     a, b, out = _matrices(kernel)
     band, direction = kernel.dims("swizzle") if "swizzle" in kernel.fields else (3, 0)
-    tiling = ops.MatmulTiling(l1=(l1_m, l1_n, l1_k), l0=(l0_m, l0_n, l0_k), order="nz" if direction else "zn", band=band)
-    blocks = list(block_order(Problem(1, m, n, k, 16, 16, False, False, False), tiling, kernel.cores))
+    tiling = ops.MatmulTiling(
+        l1=(l1_m, l1_n, l1_k), l0=(l0_m, l0_n, l0_k), order="nz" if direction else "zn", band=band
+    )
+    blocks = list(
+        block_order(Problem(1, m, n, k, 16, 16, False, False, False), tiling, kernel.cores)
+    )
     for core in Chip.current().blocks(kernel.cores, "aic"):
         pipeline = CubePipeline(tiling, _STEP_CYCLES["other"])
         scalar(1)  # a core without a block is launched all the same
         for row, column in blocks[core :: kernel.cores]:
-            rows, columns = slice(row * l1_m, (row + 1) * l1_m), slice(column * l1_n, (column + 1) * l1_n)
+            rows, columns = (
+                slice(row * l1_m, (row + 1) * l1_m),
+                slice(column * l1_n, (column + 1) * l1_n),
+            )
             pipeline.multiply(a[rows], b[:, columns], out[rows, columns])

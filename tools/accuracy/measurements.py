@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from tools.accuracy.known_kernels import KnownKernel
+
 from tilecast import Chip
 from tilecast._catalog import ChipFile, load_chip
 from tilecast._chip import DEFAULT_MAX_INSTRUCTIONS
@@ -15,7 +17,6 @@ from tilecast._commands.calibrate import record
 from tilecast._profile_reader import read_table
 from tilecast._replay.operators import read_operator
 from tilecast._replay.predict import Recorded, Setup, measured_us
-from tools.accuracy.known_kernels import KnownKernel
 
 ROOT = Path(__file__).resolve().parents[2]
 MEASUREMENTS_DIR = ROOT.parent / "shared" / "measurements"
@@ -73,7 +74,11 @@ def _record_kernel(kernel: KnownKernel, most_instructions: int) -> Predictor:
         simulation = recorded.simulate(chip)
         cycles = simulation.elapsed_cycles * kernel.time_scale
         if kernel.metric == "aic_mte2_time":
-            return sum(lane.busy_cycles for lane in simulation.lanes if lane.pipe == "PIPE-MTE2") / kernel.cores / chip.freq_mhz
+            return (
+                sum(lane.busy_cycles for lane in simulation.lanes if lane.pipe == "PIPE-MTE2")
+                / kernel.cores
+                / chip.freq_mhz
+            )
         if kernel.metric == "max aic_time":
             return cycles / chip.freq_mhz + float(chip.figure("launch.core_start_us"))
         return (cycles + simulation.ops[0].launch_cycles) / chip.freq_mhz

@@ -32,7 +32,9 @@ MOST_INSTRUCTIONS = 150_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("measurements", metavar="MEASUREMENTS", help="a profile as for replay, or a folder of them")
+    parser.add_argument(
+        "measurements", metavar="MEASUREMENTS", help="a profile as for replay, or a folder of them"
+    )
     add_setup_arguments(parser)
     parser.add_argument("-o", "--output", required=True, metavar="CHIP.json")
 
@@ -40,7 +42,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     setup = read_setup(arguments, arguments.measurements)
     if os.path.realpath(arguments.output) == os.path.realpath(setup.chip):
-        raise UsageError(f"-o {arguments.output} is the chip file that it would inherit from; give another name")
+        raise UsageError(
+            f"-o {arguments.output} is the chip file that it would inherit from; give another name"
+        )
     cases = _cases(_durations(arguments.measurements), setup)
     if len(cases) < _LEAST_OPERATORS:
         raise ProfileError(
@@ -50,11 +54,23 @@ def run(arguments: argparse.Namespace) -> None:
     from tilecast._calibration import fit
 
     chip, fitted = cases[0].chip, fit(cases)
-    write_file(arguments.output, _chip_file_text(chip, fitted, setup, arguments.measurements, arguments.output))
+    write_file(
+        arguments.output,
+        _chip_file_text(chip, fitted, setup, arguments.measurements, arguments.output),
+    )
 
-    changes = [[key, f"{chip.figure(key):g}", f"{value:g}"] for key, value in fitted.figures(chip).items()]
-    errors = {"before": fitted.errors_before, "after": fitted.errors_after, "cross-validated": fitted.errors_held_out}
-    scores = [[name, *(f"{figure:.1%}" for figure in median_and_p90(each))] for name, each in errors.items()]
+    changes = [
+        [key, f"{chip.figure(key):g}", f"{value:g}"] for key, value in fitted.figures(chip).items()
+    ]
+    errors = {
+        "before": fitted.errors_before,
+        "after": fitted.errors_after,
+        "cross-validated": fitted.errors_held_out,
+    }
+    scores = [
+        [name, *(f"{figure:.1%}" for figure in median_and_p90(each))]
+        for name, each in errors.items()
+    ]
     print(f"Fitted {chip.name} to {len(cases)} distinct operators; wrote {arguments.output}\n")
     print(table_text([["Figure", "Was", "Fitted"], *changes], "<>>") + "\n")
     print(table_text([["Error", "Median", "p90"], *scores], "<>>"))
@@ -63,7 +79,11 @@ def run(arguments: argparse.Namespace) -> None:
 def _durations(source: str) -> dict[Operator, list[float]]:
     paths = [source]
     if os.path.isdir(source):
-        paths = sorted(os.path.join(source, name) for name in os.listdir(source) if name.lower().endswith(".csv"))
+        paths = sorted(
+            os.path.join(source, name)
+            for name in os.listdir(source)
+            if name.lower().endswith(".csv")
+        )
     durations: dict[Operator, list[float]] = defaultdict(list)
     for path in paths:
         table = read_table(path)
@@ -95,12 +115,16 @@ def _cases(durations: dict[Operator, list[float]], setup: Setup) -> list[Case]:
     return cases
 
 
-def _chip_file_text(chip: ChipFile, fitted: Fit, setup: Setup, measurements: str, output: str) -> str:
+def _chip_file_text(
+    chip: ChipFile, fitted: Fit, setup: Setup, measurements: str, output: str
+) -> str:
     from tilecast._calibration import FOLDS, nested
 
     figures = fitted.figures(chip)
     origin = os.path.basename(os.path.abspath(measurements))
-    sources = dict.fromkeys(figures, f"fitted by tilecast calibrate to {len(fitted.errors_after)} operators of {origin}")
+    sources = dict.fromkeys(
+        figures, f"fitted by tilecast calibrate to {len(fitted.errors_after)} operators of {origin}"
+    )
     if setup.freq_mhz is not None:
         figures["cores.freq_mhz"] = setup.freq_mhz
         sources["cores.freq_mhz"] = "given to tilecast calibrate"
@@ -109,7 +133,9 @@ def _chip_file_text(chip: ChipFile, fitted: Fit, setup: Setup, measurements: str
     content = {
         "format_version": 1,
         "name": f"{chip.name.removesuffix('-calibrated')}-calibrated",
-        "inherits": chip.name if is_shipped else os.path.relpath(chip.path, os.path.dirname(os.path.abspath(output))),
+        "inherits": chip.name
+        if is_shipped
+        else os.path.relpath(chip.path, os.path.dirname(os.path.abspath(output))),
         "timing": "measured",
         **nested(figures),
         "calibration": {

@@ -23,7 +23,9 @@ _NUMBER = re.compile(r"[+-]?[0-9.,]+([eE][+-]?[0-9]+)?\s*|-")
 def add_setup_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--chip", required=True, metavar="NAME", help="a chip or chip file")
     parser.add_argument(
-        "--l2", choices=("cold", "warm"), type=str.lower,
+        "--l2",
+        choices=("cold", "warm"),
+        type=str.lower,
         help="where inputs start; by default, as in a model: activations warm, parameters cold",
     )
     parser.add_argument("--freq-mhz", type=float, metavar="F", help="the clock during the capture")
@@ -41,7 +43,9 @@ def read_setup(arguments: argparse.Namespace, source: str) -> Setup:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("profile", metavar="PROFILE.csv", help="op_summary, kernel_details, or a list of shapes")
+    parser.add_argument(
+        "profile", metavar="PROFILE.csv", help="op_summary, kernel_details, or a list of shapes"
+    )
     add_setup_arguments(parser)
     parser.add_argument("-o", "--output", required=True, metavar="OUT.csv")
 
@@ -60,25 +64,36 @@ def run(arguments: argparse.Namespace) -> None:
         if duration is not None and prediction.duration_us is not None
     ]
     skipped = Counter(each.note for each in predictions if each.duration_us is None)
-    print(f"Simulated {len(predictions) - skipped.total()} of {len(predictions)} rows; wrote {arguments.output}")
+    print(
+        f"Simulated {len(predictions) - skipped.total()} of {len(predictions)} rows; wrote {arguments.output}"
+    )
     if compared:
         print(f"\nError of the simulated duration\n{_error_table(compared)}")
         if behind := _furthest_behind(compared):
             print(f"\nFurthest behind their simulated time, where tuning pays most\n{behind}")
     if skipped:
         print("\nNot simulated")
-        print(table_text([(count, note) for note, count in skipped.most_common(_MOST_LISTED)], "><"))
+        print(
+            table_text([(count, note) for note, count in skipped.most_common(_MOST_LISTED)], "><")
+        )
 
 
 def _output_rows(table: Table, predictions: Sequence[Prediction]) -> list[list[object]]:
     """Columns left by an earlier replay give way to the new ones."""
-    stale = {table.position(name) for name in _ADDED_COLUMNS} if table.has(_ADDED_COLUMNS[0]) else set()
+    stale = (
+        {table.position(name) for name in _ADDED_COLUMNS} if table.has(_ADDED_COLUMNS[0]) else set()
+    )
     kept = [position for position in range(len(table.columns)) if position not in stale]
-    rows: list[list[object]] = [[*(as_text(table.columns[position]) for position in kept), *_ADDED_COLUMNS]]
+    rows: list[list[object]] = [
+        [*(as_text(table.columns[position]) for position in kept), *_ADDED_COLUMNS]
+    ]
     for row, prediction in zip(table.rows, predictions, strict=True):
         cells = [*row.cells, *[""] * len(table.columns)]
         duration = "" if prediction.duration_us is None else f"{prediction.duration_us:.3f}"
-        copied = (cell if _NUMBER.fullmatch(cell) else as_text(cell) for cell in map(cells.__getitem__, kept))
+        copied = (
+            cell if _NUMBER.fullmatch(cell) else as_text(cell)
+            for cell in map(cells.__getitem__, kept)
+        )
         rows.append([*copied, duration, prediction.bottleneck, as_text(prediction.note)])
     return rows
 
@@ -87,19 +102,36 @@ def _error_table(compared: Sequence[tuple[Row, float, float]]) -> str:
     errors: dict[str, list[float]] = defaultdict(list)
     for row, measured, simulated in compared:
         errors[row.text("OP Type") or ""].append(relative_error(simulated, measured))
-    groups = [*sorted(errors.items()), ("All", [error for each in errors.values() for error in each])]
-    rows = [[name, len(each), *(f"{figure:.1%}" for figure in median_and_p90(each))] for name, each in groups]
+    groups = [
+        *sorted(errors.items()),
+        ("All", [error for each in errors.values() for error in each]),
+    ]
+    rows = [
+        [name, len(each), *(f"{figure:.1%}" for figure in median_and_p90(each))]
+        for name, each in groups
+    ]
     return table_text([["OP Type", "Rows", "Median", "p90"], *rows], "<>>>")
 
 
 def _furthest_behind(compared: Sequence[tuple[Row, float, float]]) -> str:
     groups: dict[tuple[str, str], list[tuple[float, float]]] = defaultdict(list)
     for row, measured, simulated in compared:
-        groups[row.text("OP Type") or "", (row.text("Input Shapes") or "").strip('"')].append((measured, simulated))
-    totals = [(key, len(times), *map(sum, zip(*times, strict=True))) for key, times in groups.items()]
+        groups[row.text("OP Type") or "", (row.text("Input Shapes") or "").strip('"')].append(
+            (measured, simulated)
+        )
+    totals = [
+        (key, len(times), *map(sum, zip(*times, strict=True))) for key, times in groups.items()
+    ]
     totals.sort(key=lambda total: total[3] - total[2])
     rows = [
-        [op_type, shapes[:48], count, f"{measured / count:.1f}", f"{simulated / count:.1f}", f"{measured - simulated:.1f}"]
+        [
+            op_type,
+            shapes[:48],
+            count,
+            f"{measured / count:.1f}",
+            f"{simulated / count:.1f}",
+            f"{measured - simulated:.1f}",
+        ]
         for (op_type, shapes), count, measured, simulated in totals[:_MOST_LISTED]
         if measured > simulated
     ]

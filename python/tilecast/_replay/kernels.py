@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from tilecast import Chip, Tensor, _core, ops
 from tilecast._replay.operators import NotModelledError, Operand, Operator
 
+MOST_DIRTY_L2_SHARE = 0.65  # fitted
 _SMALL_BYTES = 1 << 20
 _L2_SHARE_KEPT = 0.6  # of L2, that one operator's results can still hold when the next starts
 
@@ -31,13 +32,17 @@ class Tensors:
 
     def operand(self, index: int) -> Operand:
         if index >= len(self.operator.inputs):
-            raise NotModelledError(f"{self.operator.op_type} needs {index + 1} inputs, but the row has {len(self.operator.inputs)}")
+            raise NotModelledError(
+                f"{self.operator.op_type} needs {index + 1} inputs, but the row has {len(self.operator.inputs)}"
+            )
         return self.operator.inputs[index]
 
     def has(self, index: int) -> bool:
         return index < len(self.operator.inputs) and bool(self.operator.inputs[index].shape)
 
-    def input(self, index: int, shape: Sequence[int] | None = None, *, is_activation: bool | None = None) -> Tensor:
+    def input(
+        self, index: int, shape: Sequence[int] | None = None, *, is_activation: bool | None = None
+    ) -> Tensor:
         operand = self.operand(index)
         size_bytes = _size_bytes(operand)
         if is_activation is None:
@@ -59,9 +64,9 @@ class Tensors:
 
     def dirty_l2_fraction(self) -> float:
         """A run of operators like this one would leave this share of L2 waiting to be written."""
-        if not self._in_model or self.cold_bytes == 0:
+        if not self._in_model or self.written_bytes == 0:
             return 0.0
-        return self.written_bytes / (self.written_bytes + self.cold_bytes)
+        return min(self.written_bytes / (self.written_bytes + self.cold_bytes), MOST_DIRTY_L2_SHARE)
 
 
 def _size_bytes(operand: Operand) -> int:
@@ -127,7 +132,11 @@ def _norm(kernel: Callable[..., None], weight_indices: Sequence[int], tensors: T
     if width == 0 or elements % width:
         raise NotModelledError(f"gamma's {width} elements do not divide x's {elements}")
     x = tensors.input(0, [elements // width, width])
-    kernel(x, *(tensors.input(index, [width]) for index in weight_indices), tensors.output(_shape(x), x.dtype))
+    kernel(
+        x,
+        *(tensors.input(index, [width]) for index in weight_indices),
+        tensors.output(_shape(x), x.dtype),
+    )
 
 
 def _transposes(tensors: Tensors) -> tuple[bool, bool]:
@@ -138,20 +147,30 @@ def _transposes(tensors: Tensors) -> tuple[bool, bool]:
     attributes = tensors.operator.attributes
     given = [
         next((bool(attributes[name]) for name in names if name in attributes), None)
-        for names in (("transpose_x1", "transpose_a", "adj_x1"), ("transpose_x2", "transpose_b", "adj_x2"))
+        for names in (
+            ("transpose_x1", "transpose_a", "adj_x1"),
+            ("transpose_x2", "transpose_b", "adj_x2"),
+        )
     ]
     out = tensors.output_shape()
     # Without Output Formats, an output in fractals shows only in its rank.
     outs = [out, Operand(out, "", "FRACTAL_NZ").logical_shape] if out else [None]
     for slack, wanted in itertools.product((0, 31), outs):  # fractal shapes are padded
         for turns in itertools.product((False, True), repeat=2):
-            (m, k), (b_k, n) = (shape[-2:][:: -1 if turn else 1] for shape, turn in zip((a, b), turns, strict=True))
+            (m, k), (b_k, n) = (
+                shape[-2:][:: -1 if turn else 1] for shape, turn in zip((a, b), turns, strict=True)
+            )
             pairs = [(k, b_k), *(zip((m, n), wanted[-2:], strict=False) if wanted else ())]
-            is_allowed = all(choice in (None, turn) for choice, turn in zip(given, turns, strict=True))
+            is_allowed = all(
+                choice in (None, turn) for choice, turn in zip(given, turns, strict=True)
+            )
             is_padded = "FRACTAL_NZ" in (tensors.operand(0).format, tensors.operand(1).format)
             if is_allowed and all(abs(one - other) <= slack * is_padded for one, other in pairs):
                 return turns[0], turns[1]
-    raise NotModelledError(f"no transposition of {list(a)} and {list(b)} multiplies" + (f" to {list(out)}" if out else ""))
+    raise NotModelledError(
+        f"no transposition of {list(a)} and {list(b)} multiplies"
+        + (f" to {list(out)}" if out else "")
+    )
 
 
 def _matmul(tensors: Tensors, *, bias_index: int = 2, scale_index: int | None = None) -> None:
@@ -170,7 +189,11 @@ def _matmul(tensors: Tensors, *, bias_index: int = 2, scale_index: int | None = 
     is_integer = "INT" in str(a.dtype)
     out_dtype = a.dtype if not is_integer else "INT32" if scale_index is None else "FP16"
     out = tensors.output([*_broadcast(_shape(a)[:-2], _shape(b)[:-2]), m, n], out_dtype)
-    bias = Tensor("GM", "INT32" if is_integer else "FP32", [n], "ND") if tensors.has(bias_index) else None
+    bias = (
+        Tensor("GM", "INT32" if is_integer else "FP32", [n], "ND")
+        if tensors.has(bias_index)
+        else None
+    )
     has_scale = scale_index is not None and out.dtype != "INT32"
     scale = Tensor("GM", "FP32", [n], "ND") if has_scale else None
     ops.matmul(a, b, out, bias=bias, scale=scale, hf32=tensors.operator.hf32 and a.dtype == "FP32")
@@ -191,23 +214,40 @@ def _attention_layout(tensors: Tensors) -> str:
 def _attention(tensors: Tensors) -> None:
     attributes, layout = tensors.operator.attributes, _attention_layout(tensors)
     shapes = [tensors.operand(index).shape for index in range(3)]
-    if layout not in ("BSND", "BNSD", "BSH", "SBH") or any(len(shape) != len(layout) for shape in shapes):
+    if layout not in ("BSND", "BNSD", "BSH", "SBH") or any(
+        len(shape) != len(layout) for shape in shapes
+    ):
         raise NotModelledError(f"attention in layout {layout} with shapes {shapes} is not modelled")
     if len(layout) == 3:
         # FlashAttentionScore's first output is [batch, heads, positions, 8].
         statistics = tensors.output_shape() or ()
-        heads = attributes.get("num_heads", attributes.get("head_num", statistics[1] if len(statistics) == 4 else None))
+        heads = attributes.get(
+            "num_heads", attributes.get("head_num", statistics[1] if len(statistics) == 4 else None)
+        )
         if not isinstance(heads, int) or not 0 < heads <= shapes[0][2]:
-            raise NotModelledError(f'layout {layout} hides the heads; give Attributes such as {{"num_heads": 32}}')
+            raise NotModelledError(
+                f'layout {layout} hides the heads; give Attributes such as {{"num_heads": 32}}'
+            )
         depth = shapes[0][2] // heads
-        shapes = [(shape[layout.index("B")], shape[layout.index("S")], shape[2] // depth, depth) for shape in shapes]
+        shapes = [
+            (shape[layout.index("B")], shape[layout.index("S")], shape[2] // depth, depth)
+            for shape in shapes
+        ]
         layout = "BSND"
-    q, k, v = (tensors.input(index, shape, is_activation=True) for index, shape in enumerate(shapes))
-    has_square_mask = any(each.dtype == "BOOL" and each.shape == (2048, 2048) for each in tensors.operator.inputs)
-    causal = bool(attributes.get("is_causal", has_square_mask))  # the library's compressed causal mask
+    q, k, v = (
+        tensors.input(index, shape, is_activation=True) for index, shape in enumerate(shapes)
+    )
+    has_square_mask = any(
+        each.dtype == "BOOL" and each.shape == (2048, 2048) for each in tensors.operator.inputs
+    )
+    causal = bool(
+        attributes.get("is_causal", has_square_mask)
+    )  # the library's compressed causal mask
     positions = layout.index("S")
     causal &= shapes[1][positions] >= shapes[0][positions]
-    ops.flash_attention(q, k, v, Tensor("GM", q.dtype, shapes[0], "ND"), causal=causal, layout=layout)
+    ops.flash_attention(
+        q, k, v, Tensor("GM", q.dtype, shapes[0], "ND"), causal=causal, layout=layout
+    )
 
 
 _partial = functools.partial
@@ -236,7 +276,9 @@ _KERNELS_BY_NAMES: dict[str, Callable[[Tensors], None]] = {
     "LayerNormV4": _partial(_norm, ops.layer_norm, [2, 3]),
     "FusedInferAttentionScore FlashAttentionScore PromptFlashAttention IncreFlashAttention FlashAttention": _attention,
 }
-_KERNELS = {name.lower(): kernel for names, kernel in _KERNELS_BY_NAMES.items() for name in names.split()}
+_KERNELS = {
+    name.lower(): kernel for names, kernel in _KERNELS_BY_NAMES.items() for name in names.split()
+}
 
 
 def record_operator(operator: Operator, in_model: bool) -> float:

@@ -79,7 +79,11 @@ def _operands(row: Row, side: str) -> tuple[Operand, ...]:
     dtypes += [""] * len(texts)
     formats += [""] * len(texts)
     return tuple(
-        Operand(_shape(text, f"{side} Shapes"), dtype.strip(), layout.strip().removeprefix("FORMAT_") or "ND")
+        Operand(
+            _shape(text, f"{side} Shapes"),
+            dtype.strip(),
+            layout.strip().removeprefix("FORMAT_") or "ND",
+        )
         for text, dtype, layout in zip(texts, dtypes, formats, strict=False)
     )
 
@@ -91,7 +95,9 @@ def _attributes_json(row: Row) -> str:
     except (ValueError, RecursionError):
         attributes = None
     if not isinstance(attributes, dict):
-        raise NotModelledError(f'Attributes holds {text[:60]!r}, which is not a JSON object such as {{"is_causal": true}}')
+        raise NotModelledError(
+            f'Attributes holds {text[:60]!r}, which is not a JSON object such as {{"is_causal": true}}'
+        )
     return json.dumps({key.lower(): value for key, value in attributes.items()}, sort_keys=True)
 
 
@@ -103,4 +109,6 @@ def read_operator(row: Row) -> Operator:
     if task_type in ("AI_CPU", "COMMUNICATION", "HCCL"):
         raise NotModelledError(f"{task_type} tasks do not run on the AI Core")
     hf32 = _cell(row, "HF32 Eligible").upper() == "YES"
-    return Operator(op_type, _operands(row, "Input"), _operands(row, "Output"), _attributes_json(row), hf32)
+    return Operator(
+        op_type, _operands(row, "Input"), _operands(row, "Output"), _attributes_json(row), hf32
+    )

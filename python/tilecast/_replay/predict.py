@@ -29,7 +29,9 @@ class Setup:
         return cls(load_chip(chip, freq_mhz=freq_mhz).path, l2, freq_mhz)
 
     def open_chip(self) -> Chip:
-        return Chip(self.chip, l2=self.l2 or "cold", freq_mhz=self.freq_mhz, strict=True, quiet=True)
+        return Chip(
+            self.chip, l2=self.l2 or "cold", freq_mhz=self.freq_mhz, strict=True, quiet=True
+        )
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,9 @@ def predict(setup: Setup, operator: Operator) -> Prediction:
             chip._dirty_l2_fraction = record_operator(operator, in_model=setup.l2 is None)
     except (NotModelledError, Error) as error:
         return Prediction(note=reason_of(error))
-    return Prediction(chip.result.task_duration_us, chip.result.bottleneck, "; ".join(chip.result.warnings))
+    return Prediction(
+        chip.result.task_duration_us, chip.result.bottleneck, "; ".join(chip.result.warnings)
+    )
 
 
 class Recorded:
@@ -68,7 +72,10 @@ class Recorded:
             chip._block = None
         block.recording.finish()
         self._recording = block.recording
-        self._options: dict[str, Any] = {"warm_l2": chip._warm_l2, "dirty_l2_fraction": dirty_l2_fraction}
+        self._options: dict[str, Any] = {
+            "warm_l2": chip._warm_l2,
+            "dirty_l2_fraction": dirty_l2_fraction,
+        }
         self.instructions: int = block.recording.size
 
     def simulate(self, chip: ChipFile) -> _core.Simulation:
@@ -104,5 +111,7 @@ def predict_rows(rows: Sequence[Row], setup: Setup) -> list[Prediction]:
     """Each distinct operator is simulated once."""
     operators = [_operator_or_reason(row) for row in rows]
     distinct = list(dict.fromkeys(each for each in operators if isinstance(each, Operator)))
-    predictions = dict(zip(distinct, map_in_processes(predict, setup, distinct, "Replaying"), strict=True))
+    predictions = dict(
+        zip(distinct, map_in_processes(predict, setup, distinct, "Replaying"), strict=True)
+    )
     return [predictions[each] if isinstance(each, Operator) else each for each in operators]

@@ -45,6 +45,7 @@ class Job:
 
     def simulate(self, params: Params) -> Result:
         with self.open_chip() as chip:
+            chip._is_candidate = True
             self.record(chip, params)
         return chip.result
 

@@ -35,7 +35,6 @@ from tilecast.ops._common import (
     converted,
     cores_to_use,
     cut,
-    loaded,
     operator,
     refuse,
     round_up,
@@ -182,10 +181,8 @@ class _CoreGroup:
         scalar(cycles.ATTENTION_STEP)
         queries = Tensor("L1", size=[task.rows, attention.depth], format="NZ")
         queries.load(attention.view(attention.q, task.batch, task.positions, task.heads))
-        keys = loaded(
-            attention.view(attention.k, task.batch, step.keys, task.kv_head),
-            Tensor("L1", format="NZ"),
-        )
+        keys = Tensor("L1", format="NZ")
+        keys.load(attention.view(attention.k, task.batch, step.keys, task.kv_head))
         for columns in cut(shape_of(keys)[0], 128):
             total = _product(queries, keys[columns].T)
             self.scores[step.slot, : task.rows, columns].load(total)
@@ -193,15 +190,12 @@ class _CoreGroup:
 
     def multiply_values(self, step: _Step) -> None:
         attention, task = self.attention, step.task
-        values = loaded(
-            attention.view(attention.v, task.batch, step.keys, task.kv_head),
-            Tensor("L1", format="NZ"),
-        )
+        values = Tensor("L1", format="NZ")
+        values.load(attention.view(attention.v, task.batch, step.keys, task.kv_head))
         for vector in self.vectors:
             wait_flag(f"{vector}_PIPE-MTE3", f"{self.cube}_PIPE-MTE2", _WEIGHTS + step.slot)
-        weights = loaded(
-            self.weights[step.slot, : task.rows, : shape_of(values)[0]], Tensor("L1", format="NZ")
-        )
+        weights = Tensor("L1", format="NZ")
+        weights.load(self.weights[step.slot, : task.rows, : shape_of(values)[0]])
         self.products[step.slot, : task.rows].load(_product(weights, values))
         self.signal_vectors(_PRODUCT + step.slot)
 
@@ -229,7 +223,8 @@ class _CoreGroup:
 
     def softmax(self, step: _Step, rows: slice) -> None:
         width = step.keys.stop - step.keys.start
-        scores = loaded(self.scores[step.slot, rows, :width], Tensor("UB"))
+        scores = Tensor("UB")
+        scores.load(self.scores[step.slot, rows, :width])
         vmuls(scores, self.attention.scale, scores)()
         self.mask(scores, step.task.part(rows), step.keys)
         running = step.running.setdefault(rows.start, {})
@@ -259,7 +254,8 @@ class _CoreGroup:
     def update(self, step: _Step, rows: slice) -> None:
         running = step.running[rows.start]
         decay, total = step.for_update[rows.start]
-        result = loaded(self.products[step.slot, rows], Tensor("UB"))
+        result = Tensor("UB")
+        result.load(self.products[step.slot, rows])
         if decay is not None:
             vmul(running["result"], decay, running["result"])()
             vadd(result, running["result"], result)()
@@ -277,7 +273,10 @@ def _product(left: Tensor, right: Tensor) -> Tensor:
     (rows, depth), (_, columns) = shape_of(left), shape_of(right)
     total = Tensor("L0C")
     for step in cut(depth, max(_L0_TILE_ELEMENTS // max(rows, columns) // 16 * 16, 16)):
-        mmad(loaded(left[:, step], Tensor("L0A")), loaded(right[step], Tensor("L0B")), total)()
+        x, y = Tensor("L0A"), Tensor("L0B")
+        x.load(left[:, step])
+        y.load(right[step])
+        mmad(x, y, total)()
     return total
 
 

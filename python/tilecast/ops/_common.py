@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from typing import Any, NoReturn, TypeVar
 
-from tilecast import Chip, Tensor, _checks, _core, vconv
+from tilecast import Chip, Tensor, _checks, _core, scalar, vconv
 from tilecast._errors import ArgumentTypeError, UsageError, located
 from tilecast._run import require_block
 
@@ -86,9 +86,9 @@ def operator(
     return Chip.current().op(op_type, op_type, [each for each in inputs if each is not None], [out])
 
 
-def loaded(source: Tensor, target: Tensor) -> Tensor:
-    target.load(source)
-    return target
+def set_up(cycles: int, core: int, cores: int) -> None:
+    """Cores fetch the same code and tiling one after another, so they start out of step."""
+    scalar(cycles * (cores + core + 1) // (2 * cores))
 
 
 def converted(tile: Tensor, dtype: str | None, target: Tensor | None = None) -> Tensor:

@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from tilecast import Chip, Queue, Tensor, mmad, scalar
-from tilecast.ops._common import ceil_div, cut, loaded, shape_of
+from tilecast.ops._common import ceil_div, cut, shape_of
 from tilecast.ops._matmul_tiling import MatmulTiling
 
 
 def is_transposed(matrix: Tensor) -> bool:
     return matrix.strides[-2] == 1 and matrix.strides[-1] != 1
-
-
-def load_fractals(queue: Queue, tile: Tensor, transposed: bool) -> Tensor:
-    """A transposed tile comes in as it lies in GM, and turns on its way to L0."""
-    in_l1 = queue.next(format="NZ")
-    in_l1.load(tile.T if transposed else tile)
-    return in_l1.T if transposed else in_l1
 
 
 class CubePipeline:
@@ -41,51 +36,65 @@ class CubePipeline:
         scale: Tensor | None = None,
     ) -> None:
         """out = (a @ b + bias) * scale, for one block."""
-        (m, k), (_, n) = shape_of(a), shape_of(b)
         l0_m, l0_n, l0_k = self._tiling.l0
-        depth_b = self._tiling.l1[2]
-        depth_a = self._tiling.l1_ka or depth_b
-        a_turns, b_turns = is_transposed(a), is_transposed(b)
+        m, n = shape_of(a)[0], shape_of(b)[1]
         parts = [(rows, columns) for rows in cut(m, l0_m) for columns in cut(n, l0_n)]
+        hf32, unit_flag = self._hf32, self.unit_flag
         sums: list[Tensor] = []
-        for start in range(0, k, depth_b):
-            if start % depth_a == 0:
-                a_tile = load_fractals(self._l1_a, a[:, start : start + depth_a], a_turns)
-            b_tile = load_fractals(self._l1_b, b[start : start + depth_b], b_turns)
-            shift = start % depth_a
-            steps = list(cut(min(depth_b, k - start), l0_k))
+        for a_tile, b_tile in self._l1_tiles(a, b):
+            steps = list(cut(shape_of(b_tile)[0], l0_k))
             scalar(self._step_cycles * len(steps) * len(parts))
             for step in steps:
                 for number, (rows, columns) in enumerate(parts):
                     if columns.start == 0:
-                        x = loaded(
-                            a_tile[rows, shift + step.start : shift + step.stop], self._l0_a.next()
-                        )
-                    y = loaded(b_tile[step, columns], self._l0_b.next())
+                        x = self._l0_a.next()
+                        x.load(a_tile[rows, step])
+                    y = self._l0_b.next()
+                    y.load(b_tile[step, columns])
                     if number < len(sums):
-                        mmad(x, y, sums[number], hf32=self._hf32, unit_flag=self.unit_flag)()
-                        continue
-                    first = (
-                        self._l0_c.next() if bias is None else self._bias_table(bias[columns], x)
-                    )
-                    sums += mmad(
-                        x, y, first, accumulate=False, hf32=self._hf32, unit_flag=self.unit_flag
-                    )()
+                        mmad(x, y, sums[number], hf32=hf32, unit_flag=unit_flag)()
+                    else:
+                        first = self._l0_c.next() if bias is None else _bias_table(bias[columns], x)
+                        sums += mmad(
+                            x, y, first, accumulate=False, hf32=hf32, unit_flag=unit_flag
+                        )()
         for (rows, columns), total in zip(parts, sums, strict=True):
-            scales = (
-                None
-                if scale is None
-                else loaded(loaded(scale[columns], Tensor("L1")), Tensor("FB"))
-            )
-            target = out[rows, columns]
-            if self._has_fixpipe:
-                target.load(total, scale=scales)
-            else:
-                target.load(loaded(total, Tensor("UB", out.dtype, format=out.format)))
+            self._store(total, out[rows, columns], None if scale is None else scale[columns])
 
-    @staticmethod
-    def _bias_table(bias: Tensor, x: Tensor) -> Tensor:
-        sum_dtype = "INT32" if "INT" in str(x.dtype) else "FP32"
-        in_table = loaded(loaded(bias, Tensor("L1")), Tensor("BT", sum_dtype))
-        in_table.format = "NZ"
-        return in_table
+    def _l1_tiles(self, a: Tensor, b: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        """A transposed tile comes in as it lies in GM, and turns on its way to L0."""
+        depth_b = self._tiling.l1[2]
+        depth_a = self._tiling.l1_ka or depth_b
+        a_turns, b_turns = is_transposed(a), is_transposed(b)
+        for start in range(0, shape_of(a)[1], depth_b):
+            shift = start % depth_a
+            if shift == 0:
+                l1_a, tile = self._l1_a.next(format="NZ"), a[:, start : start + depth_a]
+                l1_a.load(tile.T if a_turns else tile)
+            l1_b, tile = self._l1_b.next(format="NZ"), b[start : start + depth_b]
+            l1_b.load(tile.T if b_turns else tile)
+            yield (
+                (l1_a.T if a_turns else l1_a)[:, shift : shift + depth_b],
+                l1_b.T if b_turns else l1_b,
+            )
+
+    def _store(self, total: Tensor, target: Tensor, scale: Tensor | None) -> None:
+        if scale is not None:
+            scale = _through_l1(scale, Tensor("FB"))
+        if self._has_fixpipe:
+            target.load(total, scale=scale)
+        else:
+            in_ub = Tensor("UB", target.dtype, format=target.format)
+            in_ub.load(total)
+            target.load(in_ub)
+
+
+def _through_l1(source: Tensor, target: Tensor) -> Tensor:
+    in_l1 = Tensor("L1")
+    in_l1.load(source)
+    target.load(in_l1)
+    return target
+
+
+def _bias_table(bias: Tensor, x: Tensor) -> Tensor:
+    return _through_l1(bias, Tensor("BT", "INT32" if "INT" in str(x.dtype) else "FP32"))

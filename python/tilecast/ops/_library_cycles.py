@@ -4,7 +4,8 @@ These describe software, not the chip. All are fitted; docs/accuracy.md says to 
 """
 
 # On each core, before the first transfer: reading the tiling, and instruction cache misses.
-MATMUL_SETUP = 1500
+ELEMENTWISE_SETUP = 300
+MATMUL_SETUP = 1000
 QUANT_MATMUL_SETUP = 5000
 SWIGLU_SETUP = 12000
 NORM_SETUP = 8000
@@ -12,7 +13,7 @@ SOFTMAX_SETUP = 6000
 ATTENTION_SETUP = 30000
 
 MATMUL_STEP = 150  # for each mmad
-NORM_ROW = 500  # for a reciprocal root taken on the scalar unit
+NORM_ROW = 200  # for a reciprocal root taken on the scalar unit
 UNALIGNED_ROW = 90  # for a row that ends inside a 32-byte block
 ATTENTION_STEP = 4000  # on the cube core, for each tile of scores
 ATTENTION_MASK_ROW = 90

@@ -17,8 +17,8 @@ from tilecast.ops._common import (
     converted,
     cores_to_use,
     cut,
-    loaded,
     round_up,
+    set_up,
     shape_of,
 )
 
@@ -44,7 +44,7 @@ class Formula:
     dtype: str | None  # None: tiles stay as they were loaded
     temporaries: int = 0  # the most that `compute` holds at once
     buffers: int = 2
-    setup_cycles: int = 0
+    setup_cycles: int | None = None  # None: as for any elementwise kernel
     pads_rows_itself: bool = False  # ragged rows then need no scalar work
 
 
@@ -108,7 +108,7 @@ def map_tiles(formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTi
     cores = min(cores, len(tiles))
     has_ragged_rows = len(shape) > 1 and shape[-1] * bits_of(out.dtype) % (BLOCK_BYTES * 8) != 0
     for core in Chip.current().blocks(cores, "aiv"):
-        scalar(formula.setup_cycles)
+        set_up(formula.setup_cycles or cycles.ELEMENTWISE_SETUP, core, cores)
         *input_queues, out_queue = (Queue("UB", tiling.buffers) for _ in tensors)
         held: list[tuple[object, Tensor | None]] = [(None, None)] * len(inputs)
         for tile in tiles[len(tiles) * core // cores : len(tiles) * (core + 1) // cores]:
@@ -118,7 +118,9 @@ def map_tiles(formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTi
                     for piece, dim in zip(tile, shape_of(source), strict=False)
                 )
                 if part != held[number][0]:  # a broadcast input stays in UB
-                    held[number] = part, loaded(source[part], input_queues[number].next())
+                    in_ub = input_queues[number].next()
+                    in_ub.load(source[part])
+                    held[number] = part, in_ub
             values = [value for _, value in held if value is not None]
             target = out[tile]
             if has_ragged_rows and not formula.pads_rows_itself:

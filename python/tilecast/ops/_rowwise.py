@@ -40,9 +40,9 @@ from tilecast.ops._common import (
     converted,
     cores_to_use,
     cut,
-    loaded,
     operator,
     round_up,
+    set_up,
     shape_of,
 )
 
@@ -110,14 +110,16 @@ class _RowWalk:
         """One pass over the parts of the rows. Whole rows are read once, and keep what is done to them."""
         for part in self.parts:
             if self._tile is None or self.is_split:
-                self._tile = converted(
-                    loaded(self._x[self.rows, part], self._inputs.next()), "FP32"
-                )
+                tile = self._inputs.next()
+                tile.load(self._x[self.rows, part])
+                self._tile = converted(tile, "FP32")
             yield self._tile
 
     def weight(self, tensor: Tensor, part: slice) -> Tensor:
         if self.is_split or id(tensor) not in self._weights:
-            self._weights[id(tensor)] = converted(loaded(tensor[part], Tensor("UB")), "FP32")
+            in_ub = Tensor("UB")
+            in_ub.load(tensor[part])
+            self._weights[id(tensor)] = converted(in_ub, "FP32")
         return self._weights[id(tensor)]
 
     def write(self, part: slice, instruction: Any, tile: Tensor, other: Tensor) -> None:
@@ -160,8 +162,9 @@ def _walks(x: Tensor, out: Tensor, tiling: RowTiling, setup_cycles: int) -> Iter
     if count * width == 0:
         return
     share = ceil_div(count, cores_to_use("aiv", tiling.cores))
-    for core in Chip.current().blocks(ceil_div(count, share), "aiv"):
-        scalar(setup_cycles)
+    cores = ceil_div(count, share)
+    for core in Chip.current().blocks(cores, "aiv"):
+        set_up(setup_cycles, core, cores)
         walk = _RowWalk(x.reshape([count, width]), out.reshape([count, width]), tiling)
         for rows in cut(min((core + 1) * share, count), tiling.rows, core * share):
             walk.move_to(rows)
