@@ -51,11 +51,11 @@ void ValueFindings::note_unwritten_read(InstructionId id, std::size_t operand, c
   const Form& form = program_->form_of(id);
   const SiteId made_at = program_->storages[program_->refs_of(id)[operand].storage].site;
   finding.instruction = id;
-  finding.text =
-      concat(program_->where(id), ": ", form.name, " on ",
-             program_->lane_name(program_->instructions[id].lane),
-             " reads memory that nothing wrote: ", describe_unwritten(view, contents), ", of ",
-             view.type, made_at == 0 ? "" : " made at " + program_->site_text(made_at));
+  finding.text = concat(program_->where(id), ": ", form.name, " on ",
+                        program_->lane_name(program_->instructions[id].lane),
+                        " reads memory that nothing wrote: ", describe_unwritten(view, contents),
+                        contents.is_blank() ? " of " : ", of ", view.type,
+                        made_at == 0 ? "" : " made at " + program_->site_text(made_at));
   finding.advice = advice_for(form.operands[operand], contents);
 }
 

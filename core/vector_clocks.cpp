@@ -12,7 +12,8 @@ VectorClocks::VectorClocks(const Program& program, const Graph& graph, const Pha
       counts_space_edges_(counts_space_edges),
       columns_(program.lane_count(), kNone),
       clocks_(program.lane_count()),
-      snapshots_(phase.end - phase.begin) {
+      snapshots_(phase.end - phase.begin),
+      barrier_turns_(program.cores.size()) {
   for (InstructionId id = phase.begin; id < phase.end; ++id) {
     std::uint32_t& column = columns_[program.instructions[id].lane];
     if (column == kNone) column = static_cast<std::uint32_t>(width_++);
@@ -56,15 +57,21 @@ void VectorClocks::join(Clock& clock, CoreId core, const Clock& other, CoreId ot
 
 void VectorClocks::visit(InstructionId id) {
   current_ = program_->instructions[id].lane;
+  const CoreId core = core_of(current_);
   Clock& clock = clocks_[current_];
+  const bool is_barrier =
+      pipe_of(current_) == Pipe::S && program_->form_of(id).kind == Kind::SyncAll;
+  const bool opens_barrier = is_barrier && ++barrier_turns_[core] > barrier_.turn;
+  if (is_barrier && !opens_barrier) join(clock, core, barrier_.clock, barrier_.core);
   for (const Edge edge : graph_->edges_into(id)) {
     if (!counts(edge)) continue;
     Snapshot& snapshot = snapshots_[edge.source() - begin_];
     const LaneId lane = program_->instructions[edge.source()].lane;
     if (edge.source() >= first_unordered(lane))
-      join(clock, core_of(current_), slots_[snapshot.slot], core_of(lane));
+      join(clock, core, slots_[snapshot.slot], core_of(lane));
     if (--snapshot.uses_left == 0) spare_slots_.push_back(snapshot.slot);
   }
+  if (opens_barrier) barrier_ = {.turn = barrier_turns_[core], .core = core, .clock = clock};
   clock.local[index_of(pipe_of(current_))] = id + 1;
   Snapshot& snapshot = snapshots_[id - begin_];
   if (snapshot.uses_left == 0) return;

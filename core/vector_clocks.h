@@ -34,6 +34,13 @@ class VectorClocks {
     std::uint32_t slot = 0;
   };
 
+  // Every core's n-th sync_all waits for the same instructions, so one clock serves them all.
+  struct Barrier {
+    std::uint32_t turn = 0;
+    CoreId core = 0;
+    Clock clock;
+  };
+
   [[nodiscard]] bool counts(Edge edge) const;
   void join(Clock& clock, CoreId core, const Clock& other, CoreId other_core) const;
 
@@ -47,6 +54,8 @@ class VectorClocks {
   BigVector<Snapshot> snapshots_;  // by instruction, from begin_
   std::vector<Clock> slots_;
   std::vector<std::uint32_t> spare_slots_;
+  std::vector<std::uint32_t> barrier_turns_;  // by core
+  Barrier barrier_;
   LaneId current_ = 0;
 };
 

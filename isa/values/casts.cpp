@@ -1,5 +1,6 @@
 // Kernels that change a value's type: conversions, scales and scalars.
 #include <bit>
+#include <iomanip>
 
 #include "isa/error.h"
 #include "isa/values/families.h"
@@ -61,8 +62,8 @@ Outcome scalar_of(const Form& form, const Array& tensor, DType dtype) {
   const IntegerRange range = range_of(dtype);
   if (number != std::trunc(number) || number < static_cast<double>(range.least) ||
       number > static_cast<double>(range.most)) {
-    fail(ErrorKind::Values, "the scalar is ", number, ", but ", dtype, " holds whole numbers from ",
-         range.least, " to ", range.most);
+    fail(ErrorKind::Values, "the scalar is ", std::setprecision(15), number, ", but ", dtype,
+         " holds whole numbers from ", range.least, " to ", range.most);
   }
   return {.values = wrapped(Integers::Constant(1, static_cast<std::int64_t>(number)), dtype)};
 }

@@ -33,6 +33,8 @@ class _Outputs:
 
 
 def from_numpy(array: Any) -> _core.Tensor:
+    if np.ma.is_masked(array):
+        raise UsageError(located("from_numpy: the array has masked elements; call filled() first"))
     try:
         values = np.atleast_1d(np.asarray(array))
     except (TypeError, ValueError) as error:
@@ -58,6 +60,8 @@ def to_numpy(tensor: _core.Tensor) -> _arrays.Array:
                 "load it into a GM tensor, or show it with dump_tensor"
             )
         )
+    if tensor.dtype and tensor.shape and 0 in tensor.shape:  # nothing ever writes it
+        return np.empty(tensor.shape, _arrays.NUMPY_DTYPES[tensor.dtype])
     contents = source = tensor._layout[0]._values
     if source is None or tensor.dtype is None or tensor.shape is None:
         raise ValuesError(

@@ -47,6 +47,10 @@ def test_any_layout_of_array_is_read(array):
     np.testing.assert_array_equal(Tensor.from_numpy(array).numpy(), np.atleast_1d(array))
 
 
+def test_an_empty_output_is_an_empty_array():
+    assert_same(like(DATA[:0]).numpy(), DATA[:0])
+
+
 def test_views_have_values():
     tensor = Tensor.from_numpy(DATA)
     assert_same(tensor[1:3, ::2].T.numpy(), DATA[1:3, ::2].T)
@@ -327,6 +331,7 @@ def test_what_cannot_be_computed_is_an_error_at_its_line(name, arguments, keywor
     ("call", "message"),
     [
         (lambda: Tensor.from_numpy(np.zeros(3)), "float64, which the chip lacks"),
+        (lambda: Tensor.from_numpy(np.ma.masked_less(DATA, 2)), "masked elements"),
         (lambda: Tensor.from_numpy("text"), "which the chip lacks"),
         (lambda: Tensor.from_numpy([[1], [1, 2]]), "no array"),
         (lambda: Tensor.from_numpy(np.zeros([1] * 9, np.int8)), "9 dimensions"),
