@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from ml_dtypes import bfloat16
 
 import tilecast
+from dsl_support import toy
 from tilecast import Chip, Core, DumpTensor, Error, Tensor, dump_tensor, mmad, vadds
-from value_helpers import here, loaded, toy
+from value_helpers import here, loaded
 
 HUAWEI_PAGE = Path(__file__).parents[3] / "shared/reference/huawei/dump_tensor.txt"
 COUNT = np.arange(1, 129, dtype=np.int32)

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+from dsl_support import toy
 from test_races import flag, flags_named, gm, races_of, ub
 from tilecast import Tensor, VecScope, mmad, rv_vadd, vabs
-from value_helpers import loaded, stored, toy
+from value_helpers import loaded, stored
 
 
 def test_registers_need_no_flags():

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tilecast
+from dsl_support import toy
 from tilecast import (
     Core,
     Queue,
@@ -18,7 +19,7 @@ from tilecast import (
     vabs,
     wait_flag,
 )
-from value_helpers import here, loaded, toy
+from value_helpers import here, loaded
 
 
 def gm(size=(256,)):

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from ml_dtypes import bfloat16, int4
 
 import tilecast
+from dsl_support import toy
 from tilecast import Core, Error, Queue, Tensor, TilecastWarning, mmad, vadds, vmuls
 from tilecast.core import ComputationInstruction, PrefModel, ProfDataRegister
-from value_helpers import assert_same, here, loaded, run, stored, toy
+from value_helpers import assert_same, here, loaded, run, stored
 
 DATA = np.arange(24, dtype=np.float32).reshape(4, 6)
 QUICK = settings(derandomize=True, deadline=None, max_examples=60, database=None)

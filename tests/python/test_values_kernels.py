@@ -9,9 +9,10 @@ import pytest
 from ml_dtypes import bfloat16, int4
 
 import tilecast
+from dsl_support import toy
 from tilecast import Chip, Tensor, VecScope, _core, mmad
 from tilecast._arrays import NUMPY_DTYPES
-from value_helpers import assert_same, loaded, run, stored, toy
+from value_helpers import assert_same, loaded, run, stored
 
 TABLE = {row["name"]: row for row in _core.opcode_table()}
 SHAPE = (3, 37)

@@ -1,17 +1,11 @@
 """Shared by the tests of values, dumps and races."""
 
 import sys
-from pathlib import Path
 
 import numpy as np
 
-from tilecast import Chip, Tensor
-
-TOY_CHIP = Path(__file__).parents[1] / "toy_chip.json"
-
-
-def toy(**options):
-    return Chip(TOY_CHIP, quiet=True, **options)
+from dsl_support import toy
+from tilecast import Tensor
 
 
 def here(lines_below=0):
