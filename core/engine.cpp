@@ -313,12 +313,12 @@ class Engine {
     lane.totals.bank_stall_cycles += cost.bank_stall;
 
     if (cost.is_shared) {
-      // Only transfers recorded back to back overlap their latencies: on the chip, anything
+      // Only transfers recorded back to back hide the path's own latency: on the chip, anything
       // between them brings a flag with it, which drains the pipe.
       const bool follows_transfer =
           id > 0 && lane.previous == id - 1 && program_.form_of(id - 1).kind == Kind::Transfer;
       lane.in_flight = true;
-      memory_.submit(id, cost, follows_transfer ? lane.ready_floor : begin, begin);
+      memory_.submit(id, cost, lane.ready_floor, begin, !follows_transfer);
       return;
     }
     if (form.touches_gm()) count_private_gm(lane.totals.gm, form);

@@ -47,11 +47,13 @@ MemorySystem::MemorySystem(const Program& program, const ChipSpec& chip, const O
 
 Cycles MemorySystem::now() const { return whole_cycles(links_.now()); }
 
-void MemorySystem::submit(InstructionId id, const Cost& cost, Cycles requested, Cycles start) {
+void MemorySystem::submit(InstructionId id, const Cost& cost, Cycles requested, Cycles start,
+                          bool after_drain) {
   const LaneId lane = program_->instructions[id].lane;
   Transfer& transfer = transfers_[lane];
   transfer.id = id;
   transfer.stage = Stage::LookUp;
+  transfer.after_drain = after_drain;
   transfer.cost = &cost;
   transfer.requested = static_cast<double>(requested);
   transfer.flow_begin = static_cast<double>(start);
@@ -113,7 +115,8 @@ void MemorySystem::look_up(LaneId lane) {
   }
   // Real cores drift apart, so one's latency is spent while others use the links. Simulated cores
   // stay in step; joining the links early keeps them from all idling at once.
-  const double exposed = std::max(transfer.requested + latency - transfer.flow_begin, 0.0);
+  const double exposed = std::max(transfer.requested + latency - transfer.flow_begin,
+                                  transfer.after_drain ? static_cast<double>(cost.startup) : 0.0);
   const Traffic& traffic = cost.traffic;
   transfer.flow_begin += static_cast<double>(cost.busy);
   transfer.end_alone = transfer.flow_begin + exposed + traffic.hit_cycles +

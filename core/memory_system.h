@@ -37,7 +37,8 @@ class MemorySystem {
                const BigVector<Cycles>& ends);
 
   // One transfer a lane at a time. Its latency runs from `requested`, which is at most `start`.
-  void submit(InstructionId id, const Cost& cost, Cycles requested, Cycles start);
+  // After a drained pipe, it pays at least its path's own latency.
+  void submit(InstructionId id, const Cost& cost, Cycles requested, Cycles start, bool after_drain);
   // Runs until a transfer ends; nothing when none is in flight.
   std::optional<Completion> run_to_next_completion();
   // Nothing may be submitted to start before this.
@@ -52,6 +53,7 @@ class MemorySystem {
   struct Transfer {
     InstructionId id = kNone;
     Stage stage = Stage::LookUp;
+    bool after_drain = false;
     bool writing_back = false;
     bool bypasses_l2 = false;
     const Cost* cost = nullptr;

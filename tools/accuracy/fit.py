@@ -27,14 +27,23 @@ SHIPPED_PARAMETERS = (
     dataclasses.replace(HBM_BANDWIDTH, chips=("Ascend910B1",)),
     dataclasses.replace(HBM_BANDWIDTH, chips=("Ascend910B2", "Ascend910B3")),
     dataclasses.replace(HBM_BANDWIDTH, chips=("Ascend910B4",)),
-    *(each for each in PARAMETERS if each is not HBM_BANDWIDTH),
+    *(
+        # Profiles show this directly, as task duration less core time. Left free, it would soak
+        # up the host time in the tuners' figures.
+        dataclasses.replace(each, most=0.1) if each.keys == ("launch.per_cube_core_us",) else each
+        for each in PARAMETERS
+        if each is not HBM_BANDWIDTH
+    ),
 )
 
 
 def _weight(measurement: Measurement, counts: Counter[str]) -> float:
     """Small classes are not drowned out, and kernels with no unknown software count double."""
     weight = math.sqrt(max(counts.values()) / counts[measurement.kind])
-    return weight * 2 if measurement.kind == KNOWN_TILINGS else weight
+    if measurement.kind != KNOWN_TILINGS:
+        return weight
+    # Few rows show what one core can do when nothing is shared.
+    return weight * (8 if measurement.name.endswith(", 1 cores") else 2)
 
 
 def _merge(into: dict[str, Any], changes: dict[str, Any]) -> None:
@@ -90,8 +99,8 @@ def refit(measurements: list[Measurement]) -> None:
         print(*parameter.chips, changed)
     median, p90 = median_and_p90(fitted.errors_held_out)
     calibration = {
-        "calibration.median_error": round(median, 4),
-        "calibration.p90_error": round(p90, 4),
+        "calibration.median_error": round(float(median), 4),
+        "calibration.p90_error": round(float(p90), 4),
         "calibration.method": f"{FOLDS}-fold cross-validation of the task duration",
         "calibration.operators": len(cases),
     }

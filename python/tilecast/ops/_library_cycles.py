@@ -5,15 +5,16 @@ These describe software, not the chip. All are fitted; docs/accuracy.md says to 
 
 # On each core, before the first transfer: reading the tiling, and instruction cache misses.
 ELEMENTWISE_SETUP = 300
-MATMUL_SETUP = 1000
+MATMUL_SETUP = 300
 QUANT_MATMUL_SETUP = 5000
-SWIGLU_SETUP = 12000
-NORM_SETUP = 8000
-SOFTMAX_SETUP = 6000
-ATTENTION_SETUP = 30000
+SWIGLU_SETUP = 17000
+NORM_SETUP = 9000
+BATCHED_NORM_SETUP = 18000  # with several rows in a tile
+SOFTMAX_SETUP = 10000
+ATTENTION_SETUP = 32000
 
 MATMUL_STEP = 150  # for each mmad
-NORM_ROW = 200  # for a reciprocal root taken on the scalar unit
+NORM_ROW = 280  # for a reciprocal root taken on the scalar unit
 UNALIGNED_ROW = 90  # for a row that ends inside a 32-byte block
-ATTENTION_STEP = 4000  # on the cube core, for each tile of scores
+ATTENTION_STEP = 4500  # on the cube core, for each tile of scores
 ATTENTION_MASK_ROW = 90

@@ -222,13 +222,17 @@ def _norm_tiling(
     )
 
 
+def _norm_setup_cycles(tiling: RowTiling) -> int:
+    return cycles.NORM_SETUP if tiling.rows == 1 else cycles.BATCHED_NORM_SETUP
+
+
 def rms_norm(
     x: Tensor, gamma: Tensor, out: Tensor, tiling: RowTiling | None = None, *, epsilon: float = 1e-6
 ) -> None:
     """out = x / sqrt(mean(x ** 2) + epsilon) * gamma"""
     chosen = _norm_tiling("RmsNorm", x, out, tiling, gamma=gamma)
     with operator("RmsNorm", [x, gamma], out):
-        for walk in _walks(x, out, chosen, cycles.NORM_SETUP):
+        for walk in _walks(x, out, chosen, _norm_setup_cycles(chosen)):
             factor = _reciprocal_root(walk, walk.read(), epsilon)
             for part, tile in zip(walk.parts, walk.read(), strict=True):
                 vmul(tile, factor, tile)()
@@ -247,7 +251,7 @@ def layer_norm(
     """out = (x - mean(x)) / sqrt(variance(x) + epsilon) * gamma + beta"""
     chosen = _norm_tiling("LayerNorm", x, out, tiling, gamma=gamma, beta=beta)
     with operator("LayerNorm", [x, gamma, beta], out):
-        for walk in _walks(x, out, chosen, cycles.NORM_SETUP):
+        for walk in _walks(x, out, chosen, _norm_setup_cycles(chosen)):
             mean = _reduce_parts(walk.read(), SUM, by_blocks=True)
             vmuls(mean, 1 / walk.width, mean)()
             factor = _reciprocal_root(
