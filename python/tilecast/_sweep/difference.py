@@ -118,9 +118,8 @@ def _causes(
     if explains(*exposed):
         hidden = "is {:.0%} hidden behind other pipes instead of {:.0%}"
         causes.append(hidden.format(*(1 - share for share in exposed)))
-    return causes or [
-        f"is busy for {new.busy_us[pipe]:,.2f} us instead of {old.busy_us[pipe]:,.2f}"
-    ]
+    fallback = "takes {:,.2f} us of the critical path instead of {:,.2f}"
+    return causes or [fallback.format(new.path_us[pipe], old.path_us[pipe])]
 
 
 def _rate_text(

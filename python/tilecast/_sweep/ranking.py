@@ -80,7 +80,7 @@ class Ranking:
         """Write a report that opens in a browser, offline."""
         from tilecast._report.sweep_page import sweep_page
 
-        write_file(path, sweep_page(self._title(), self._notes(), self.rows))
+        write_file(path, sweep_page(self._title(), self._notes(), self._report_rows()))
 
     def __repr__(self) -> str:
         cells = self._cells()
@@ -97,6 +97,9 @@ class Ranking:
             f"none of the {len(self.rows):,} candidates is valid: {limit} rejected most "
             f"({count:,}), for example {params_text(example.params)}:\n{example.rejected}"
         )
+
+    def _report_rows(self) -> list[Row]:
+        return self.rows
 
     def _limits(self) -> Counter[str]:
         return Counter(row.limit for row in self.rows if row.limit and row.limit != PRUNED)

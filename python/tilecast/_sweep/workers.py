@@ -219,4 +219,6 @@ class _Dispatcher:
 
 def _size_of(executor: Any) -> int:
     """Executors have no public way to tell; too high a guess only queues more work."""
-    return int(getattr(executor, "_max_workers", None) or _PENDING_ON_UNKNOWN_EXECUTOR)
+    client = getattr(executor, "_client", executor)  # Dask's executor wraps its Client
+    threads = sum(client.nthreads().values()) if hasattr(client, "nthreads") else 0
+    return int(threads or getattr(executor, "_max_workers", None) or _PENDING_ON_UNKNOWN_EXECUTOR)

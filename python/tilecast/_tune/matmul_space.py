@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tilecast import Chip
 from tilecast.ops import MatmulTiling
@@ -21,10 +21,13 @@ _LEAST_SPLIT_BYTES = 256  # of K, for each part
 Tile = tuple[int, int, int]
 
 
-def matmul_space(problem: Problem, chip: Chip) -> Iterator[MatmulTiling]:
+def matmul_space(
+    problem: Problem, chip: Chip, default_block: Sequence[int] = (16, 16)
+) -> Iterator[MatmulTiling]:
     """Leaves out choices that would record the same instructions as another."""
     cores = chip.core_count("aic")
-    for m, n in itertools.product(_block_sizes(problem.m), _block_sizes(problem.n)):
+    sides = map(_block_sizes, (problem.m, problem.n), default_block)
+    for m, n in itertools.product(*sides):
         if m * n * _SUM_BYTES > chip.capacity_bytes("L0C"):
             continue
         rows, columns = ceil_div(problem.m, m), ceil_div(problem.n, n)
@@ -37,7 +40,7 @@ def matmul_space(problem: Problem, chip: Chip) -> Iterator[MatmulTiling]:
             has_room = 2 * m * n * _SUM_BYTES <= chip.capacity_bytes("L0C")
             l0c_buffers = 2 if rounds > 1 and has_room else 1
             depth = ceil_div(problem.k, split_k)
-            for l1, l0, l1_buffers, l0_buffers, l1_ka in _tiles(problem, chip, m, n, depth):
+            for l1, l0, l1_buffers, l0_buffers, l1_ka in _tiles(problem, chip, m, n, depth, rounds):
                 for (order, band), count in itertools.product(orders, counts[::-1]):
                     yield MatmulTiling(
                         l1,
@@ -53,9 +56,9 @@ def matmul_space(problem: Problem, chip: Chip) -> Iterator[MatmulTiling]:
                     )
 
 
-def _block_sizes(length: int) -> list[int]:
+def _block_sizes(length: int, default: int) -> list[int]:
     whole = round_up(length, _FRACTAL)
-    return sorted({min(size, whole) for size in _BLOCK_SIZES}, reverse=True)
+    return sorted({min(size, whole) for size in (*_BLOCK_SIZES, default)}, reverse=True)
 
 
 def _splits(problem: Problem, blocks: int, cores: int) -> list[int]:
@@ -65,7 +68,7 @@ def _splits(problem: Problem, blocks: int, cores: int) -> list[int]:
 
 
 def _tiles(
-    problem: Problem, chip: Chip, m: int, n: int, depth: int
+    problem: Problem, chip: Chip, m: int, n: int, depth: int, rounds: int
 ) -> Iterator[tuple[Tile, Tile, int, int, int | None]]:
     bits = problem.input_bits
     block_elements = BLOCK_BYTES * 8 // bits
@@ -75,15 +78,21 @@ def _tiles(
     def size_bytes(width: int, k: int) -> int:
         return width * k * bits // 8
 
+    def with_buffers(depths: set[int]) -> Iterator[tuple[int, int]]:
+        for k in sorted(depths, reverse=True):
+            if k < depth or rounds > 1:  # else a core loads one tile in all
+                yield k, 2
+            yield k, 1
+
     l0_depths = {min(size * 8 // bits, whole) for size in _L0_DEPTHS_BYTES}
-    for l0_k, l0_buffers in itertools.product(sorted(l0_depths, reverse=True), (2, 1)):
+    for l0_k, l0_buffers in with_buffers(l0_depths):
         if any(
             l0_buffers * size_bytes(width, l0_k) > chip.capacity_bytes(buffer)
             for width, buffer in ((m, "L0A"), (n, "L0B"))
         ):
             continue
         l1_depths = {min(l0_k * steps, round_up(depth, l0_k)) for steps in _L0_STEPS_IN_L1}
-        for l1_k, l1_buffers in itertools.product(sorted(l1_depths, reverse=True), (2, 1)):
+        for l1_k, l1_buffers in with_buffers(l1_depths):
             a_bytes, b_bytes = (l1_buffers * size_bytes(width, l1_k) for width in (m, n))
             if a_bytes + b_bytes > l1_bytes:
                 continue

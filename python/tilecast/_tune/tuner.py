@@ -96,5 +96,5 @@ def _matmul_candidates(
             f"tune: this matmul takes {instructions:,} instructions with the default tiling, "
             f"and max_instructions is {limit:,}"
         )
-    tilings = [default, *matmul_space(problem, chip)]
+    tilings = [default, *matmul_space(problem, chip, default.l1[:2])]
     return {tiling: bounds.of(tiling)[0] for tiling in tilings}

@@ -57,6 +57,18 @@ class Tuning(Ranking):
             or any(row.params[name] != value for row in rows)
         ]
 
+    def _report_rows(self) -> list[Row]:
+        """A heat map needs each side of a tile as a parameter of its own."""
+        if self._problem is None:
+            return self.rows
+        rows = []
+        for row in self.rows:
+            rest = dict(row.params)
+            (m, n, l1_k), l0_k, l1_ka = rest.pop("l1"), rest.pop("l0")[2], rest.pop("l1_ka")
+            sides = {"m": m, "n": n, "l1_k": l1_k, "l1_ka": l1_ka or l1_k, "l0_k": l0_k}
+            rows.append(dataclasses.replace(row, params={**sides, **rest}))
+        return rows
+
     def _best_text(self) -> str:
         return f"Best: {self.best.duration_us:,.2f} us with {self.tiling}"
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from tilecast import Chip
 from tilecast.ops import AttentionTiling, ElementwiseTiling, RowTiling
+from tilecast.ops._attention import _Attention
 from tilecast.ops._common import bits_of, ceil_div, round_up, shape_of
 
 _TILE_STEP_ELEMENTS = 256
@@ -81,14 +82,14 @@ def row_space(arguments: dict[str, Any], default: RowTiling, chip: Chip) -> Iter
 def attention_space(
     arguments: dict[str, Any], default: AttentionTiling, chip: Chip
 ) -> Iterator[AttentionTiling]:
-    positions, heads = (2, 1) if arguments.get("layout", "BSND").lower() == "bnsd" else (1, 2)
-    q, k = shape_of(arguments["q"]), shape_of(arguments["k"])
+    q, k, v, out = (arguments[name] for name in ("q", "k", "v", "out"))
+    attention = _Attention(q, k, v, out, arguments.get("layout", "BSND").lower(), False, None)
     # Short queries may share a task with the other heads of their group.
-    most_rows = round_up(q[positions] * q[heads] // k[heads], 16)
-    most_keys = round_up(k[positions], 16)
+    most_rows = round_up(attention.queries * attention.heads // attention.kv_heads, 16)
+    most_keys = round_up(attention.keys, 16)
     available = chip.core_count("aic")
     for query_rows in sorted({min(rows, most_rows) for rows in _QUERY_ROWS}, reverse=True):
-        tasks = q[0] * q[heads] * ceil_div(q[positions], query_rows)
+        tasks = sum(1 for _ in attention.tasks(query_rows))
         fewest = ceil_div(tasks, ceil_div(tasks, available))
         for key_rows in sorted({min(rows, most_keys) for rows in _KEY_ROWS}, reverse=True):
             for cores in sorted({min(available, tasks), fewest}, reverse=True):

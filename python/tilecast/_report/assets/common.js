@@ -18,9 +18,9 @@ function draw(id, traces, layout, config = {}) {
 }
 
 // Rows from the top down, named without letting Plotly read the names as numbers or dates.
-const rowAxis = (names) => ({
-  tickvals: names.map((_, row) => row),
-  ticktext: names,
+const rowAxis = (names, every = 1) => ({
+  tickvals: names.map((_, row) => row).filter((row) => row % every === 0),
+  ticktext: names.filter((_, row) => row % every === 0),
   range: [names.length - 0.5, -0.5],
   fixedrange: true,
   showgrid: false,

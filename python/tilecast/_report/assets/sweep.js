@@ -1,6 +1,7 @@
 const FIRST_ROWS = 15;
 const MORE_ROWS = 200;
 const MOST_CELLS_LABELLED = 250;
+const MOST_TICKS = 40;
 const bestUs = data.valid[0]?.us;
 
 function gapText(row) {
@@ -38,7 +39,7 @@ function setUpRanking() {
   };
   for (const { title, key, style } of columns) {
     const cell = header.appendChild(document.createElement("th"));
-    cell.textContent = title;
+    cell.textContent = title.replaceAll("_", "_\u200b"); // lets a long name wrap
     cell.className = style;
     cell.onclick = () => {
       const sign = cell.getAttribute("aria-sort") === "ascending" ? -1 : 1;
@@ -92,12 +93,13 @@ function drawHeatMap() {
     text: each((cell) => (cell.best ? "" : reason(cell))),
     hovertext: each(reason),
   };
+  const valueAxis = (values) => rowAxis(values.map(plain), Math.ceil(values.length / MOST_TICKS));
   const title = (index) => ({ text: plain(data.params[index].name) });
   return draw("heat", [times, gaps], {
     height: 90 + Math.min(lines.length * 40, 700),
     margin: { l: 80, r: 20, t: 10, b: 50 },
-    xaxis: { ...rowAxis(columns.map(plain)), range: [-0.5, columns.length - 0.5], title: title(across) },
-    yaxis: { ...rowAxis(lines.map(plain)), title: across === down ? {} : title(down) },
+    xaxis: { ...valueAxis(columns), range: [-0.5, columns.length - 0.5], title: title(across) },
+    yaxis: { ...valueAxis(lines), title: across === down ? {} : title(down) },
   });
 }
 
