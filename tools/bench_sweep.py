@@ -69,10 +69,14 @@ def overhead() -> None:
 
 def workers() -> None:
     """In wall time, with the pool's start. Two plain processes show what the machine allows."""
-    size = 2048
-    one_s, two_s = (seconds(time.perf_counter, run_sweep, size, count) for count in (1, 2))
+    wall_s, cpu_s = [], []
+    for count in (1, 2):
+        before_s = sum(os.times()[:4])  # with the workers' own
+        wall_s.append(seconds(time.perf_counter, run_sweep, 2048, count))
+        cpu_s.append(sum(os.times()[:4]) - before_s)
     print(
-        f"one worker {one_s:.1f} s, two {two_s:.1f} s: {one_s / two_s:.2f} (target: at least 1.7)"
+        f"one worker {wall_s[0]:.1f} s, two {wall_s[1]:.1f} s: {wall_s[0] / wall_s[1]:.2f} "
+        f"(target: at least 1.7); CPU time {cpu_s[0]:.1f} s and {cpu_s[1]:.1f} s"
     )
     spin = [sys.executable, "-c", "for _ in range(30_000_000): pass"]
 
@@ -100,7 +104,7 @@ def pruning() -> None:
 
 
 def winners() -> None:
-    for shape in ((160, 80, 240), (48, 1000, 128), (256, 512, 1024)):
+    for shape in ((160, 80, 240), (48, 1000, 128)):
         pruned, full = (
             tune(ops.matmul, *operands(*shape), chip=CHIP, prune=prune).rows
             for prune in (True, False)

@@ -179,7 +179,8 @@ HELPERS = (
 )
 
 
-def test_ctrl_c_stops_the_workers_and_a_new_process_resumes():
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_workers_end_with_the_script_and_a_new_process_resumes(how):
     Path("script.py").write_text(SCRIPT)
     Path("helpers.py").write_text(HELPERS)
     Path("hold").touch()
@@ -195,9 +196,10 @@ def test_ctrl_c_stops_the_workers_and_a_new_process_resumes():
             while not Path("rows").exists() or Path("rows").read_text().count("\n") < 3:
                 assert process.poll() is None and time.monotonic() < deadline
                 time.sleep(0.02)
-            process.send_signal(signal.SIGINT)
+            process.send_signal(how)
             # The pipe closes only once the workers, which share it, have gone too.
-            assert b"KeyboardInterrupt" in process.communicate(timeout=60)[1]
+            process.communicate(timeout=60)
+            assert process.returncode == -how
         finally:
             Path("hold").unlink()
 

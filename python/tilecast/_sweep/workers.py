@@ -7,8 +7,10 @@ import concurrent.futures as futures
 import functools
 import itertools
 import operator
+import os
 import pickle
 import signal
+import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -102,8 +104,17 @@ def _evaluate_batch(packed_job: bytes, packed_points: bytes) -> tuple[list[Any],
     return rows, time.perf_counter() - start
 
 
-def _leave_ctrl_c_to_parent() -> None:
+def _start_worker(parent_pid: int) -> None:
+    """The parent handles Ctrl-C, and a worker must not outlive a parent that was killed."""
+
+    def exit_when_orphaned() -> None:
+        while os.getppid() == parent_pid:
+            time.sleep(1)
+        os._exit(1)
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":
+        threading.Thread(target=exit_when_orphaned, daemon=True).start()
 
 
 class _Dispatcher:
@@ -162,7 +173,7 @@ class _Dispatcher:
             import loky
 
             self._executor = loky.ProcessPoolExecutor(
-                self._workers, initializer=_leave_ctrl_c_to_parent
+                self._workers, initializer=_start_worker, initargs=(os.getpid(),)
             )
         future: futures.Future[Any]
         try:
