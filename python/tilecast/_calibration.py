@@ -109,6 +109,9 @@ def _figures(
     return {
         key: float(
             f"{min(max(chip.figure(key) * math.exp(log_scale), parameter.least), parameter.most):.3g}"
+            f"{min(max(chip.figure(key) * math.exp(log_scale), parameter.least), parameter.most):.3g}"
+            f"{min(max(chip.figure(key) * math.exp(log_scale), parameter.least), parameter.most):.3g}"
+            f"{min(max(chip.figure(key) * math.exp(log_scale), parameter.least), parameter.most):.3g}"
         )
         for parameter, log_scale in zip(parameters, log_scales, strict=True)
         if log_scale != 0 and parameter.applies_to(chip)

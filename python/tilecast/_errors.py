@@ -7,6 +7,8 @@ import sys
 import warnings
 
 _PACKAGE_DIR = os.path.dirname(__file__) + os.sep
+# Modules whose frames are never the script's. Dataclasses' generated methods have no file.
+_PASSED_THROUGH = ("contextlib", "dataclasses", "tilecast.")
 
 
 class Error(Exception):
@@ -84,7 +86,7 @@ def script_line(skipping: object = None) -> tuple[str, int]:
     frame = sys._getframe(1)
     while frame.f_back and (
         frame.f_code.co_filename.startswith(_PACKAGE_DIR)
-        or frame.f_globals.get("__name__") == "contextlib"
+        or frame.f_globals.get("__name__", "").startswith(_PASSED_THROUGH)
         or (skipping is not None and frame.f_locals.get("self") is skipping)
     ):
         frame = frame.f_back

@@ -13,22 +13,13 @@ from tilecast._summary import summary_text
 
 if TYPE_CHECKING:
     from tilecast._chip import Chip
-    from tilecast._result import Result
+    from tilecast._result import RangeResult, Result
 
 
 def finish_block(chip: Chip, block: _run.Block) -> None:
     recording = block.recording
     recording.finish()
-    sites = recording.sites
-    uncalled = [
-        "{}:{}: this instruction was built but never called, so it does nothing; add () after it".format(
-            *sites[site]
-        )
-        for site in (
-            *recording.uncalled_sites(),
-            *(site for site, count in block.uncalled_custom.items() if count),
-        )
-    ]
+    uncalled = _uncalled_warnings(block)
     run = _run.Run(block, _simulate(chip, block, uncalled))
     run.aic_metrics = chip._aic_metrics
     warnings = [
@@ -44,7 +35,8 @@ def finish_block(chip: Chip, block: _run.Block) -> None:
 
         recording.has_values = True
         warnings += _values.finish_block(run)
-    ranges, spans = [], []
+    ranges: list[RangeResult] = []
+    spans: list[tuple[str, str, int, int]] = []
     if run.mstx_events:
         from tilecast import _ranges
 
@@ -56,6 +48,16 @@ def finish_block(chip: Chip, block: _run.Block) -> None:
     chip._result = result = run.result
     if not chip._quiet:
         _show(chip, result, warnings, written)
+
+
+def _uncalled_warnings(block: _run.Block) -> list[str]:
+    sites = block.recording.sites
+    custom = [site for site, count in block.uncalled_custom.items() if count]
+    return [
+        f"{file}:{line}: this instruction was built but never called, so it does nothing; "
+        "add () after it"
+        for file, line in (sites[site] for site in (*block.recording.uncalled_sites(), *custom))
+    ]
 
 
 def _simulate(chip: Chip, block: _run.Block, uncalled: list[str]) -> _core.Simulation:

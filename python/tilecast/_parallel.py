@@ -15,7 +15,10 @@ _SECONDS_BEFORE_WORKERS = 0.5  # about what starting them costs
 
 
 def map_in_processes(
-    function: Callable[[_Shared, _Item], _Answer], shared: _Shared, items: Sequence[_Item], label: str
+    function: Callable[[_Shared, _Item], _Answer],
+    shared: _Shared,
+    items: Sequence[_Item],
+    label: str,
 ) -> list[_Answer]:
     """[function(shared, item) for item in items], with a progress bar."""
     answers: list[_Answer] = []

@@ -48,7 +48,8 @@ def pie_page(title: str, cycles_by_name: dict[str, int]) -> str:
         share, colour = cycles / total, _COLOURS[place % len(_COLOURS)]
         label = f"{escape(name)}: {cycles:,} cycles, {share:.1%}"
         shapes.append(
-            f'<path d="{_wedge(start, share)}" fill="{colour}" stroke="white"><title>{label}</title></path>'
+            f'<path d="{_wedge(start, share)}" fill="{colour}" '
+            f'stroke="white"><title>{label}</title></path>'
         )
         if share >= _LEAST_SHARE_LABELLED:
             x, y = _point(start + share / 2, _RADIUS_PX * 0.7)
@@ -56,7 +57,8 @@ def pie_page(title: str, cycles_by_name: dict[str, int]) -> str:
         legend.append(f'<li><span style="color:{colour}">&#9632;</span> {label}</li>')
         start += share
     return (
-        f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><title>{escape(title)}</title></head>\n'
+        '<!DOCTYPE html>\n<html lang="en"><head><meta '
+        f'charset="utf-8"><title>{escape(title)}</title></head>\n'
         f'<body style="font-family:sans-serif"><h2>{escape(title)}</h2>\n'
         '<div style="display:flex;flex-wrap:wrap;align-items:center">\n'
         f'<svg width="{_SIZE_PX}" height="{_SIZE_PX}" role="img">{"".join(shapes)}</svg>\n'

@@ -18,7 +18,7 @@ class PipeResult:
     size_bytes: int | None  # None without transfers
     ops: int | None  # None without computation
     utilization: float  # busy_us / elapsed_us
-    # By cause: "data", "space", "flag", "issue", and "no work". With busy_us they sum to elapsed_us.
+    # By cause: "data", "space", "flag", "issue", "no work". With busy_us they sum to elapsed_us.
     idle_us: dict[str, float]
     contention_us: float  # the part of busy_us lost to shared L2 and HBM
 

@@ -34,7 +34,8 @@ def build_result(run: Run, warnings: list[str], ranges: list[Any]) -> Result:
     if not run.chip.timing_is_measured:
         warnings = [
             *warnings,
-            f"the timing of {run.chip.name} is assumed, not measured; `tilecast calibrate` fits it to a profile",
+            f"the timing of {run.chip.name} is assumed, not measured; `tilecast calibrate` fits "
+            "it to a profile",
         ]
 
     result = Result(

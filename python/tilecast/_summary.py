@@ -21,7 +21,8 @@ def summary_text(
 ) -> str:
     model = "" if chip.model == "silicon" else f" ({chip.model} model)"
     lines = [
-        f"{chip.name}{model}: {result.elapsed_us:,.2f} us, {result.task_duration_us:,.2f} us with launch"
+        f"{chip.name}{model}: {result.elapsed_us:,.2f} us, {result.task_duration_us:,.2f} us with "
+        "launch"
     ]
     if is_placeholder:
         lines.append(
@@ -43,7 +44,8 @@ def _details(result: Result) -> list[str]:
     for name, pipe in sorted(result.pipes.items(), key=lambda item: -item[1].cycles):
         busiest.setdefault(name.rpartition("-")[2], (name, pipe))
     lines = [
-        f"  {'' if row else 'pipes':9} {name} {pipe.utilization:.0%} busy{_idle_text(pipe, result.elapsed_us)}"
+        f"  {'' if row else 'pipes':9} {name} {pipe.utilization:.0%} "
+        f"busy{_idle_text(pipe, result.elapsed_us)}"
         for row, (name, pipe) in enumerate(list(busiest.values())[:_PIPES_SHOWN])
     ]
     path = [

@@ -105,7 +105,9 @@ def test_real_profiles(shared, name, chip, capsys):
     assert [{key: row[key] for key in original[0]} for row in result] == original
     assert all(row[SIMULATED] or row["Note"] for row in result)
     assert all(row[SIMULATED] for row in result if "MatMul" in (row.get("Type") or row["OP Type"]))
-    assert "Furthest behind" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "MatMulV" in printed.partition("Error of the simulated duration")[2]
+    assert "Furthest behind" in printed
 
 
 @pytest.mark.parametrize(

@@ -11,13 +11,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from tools.accuracy.measurements import KNOWN_TILINGS, ROOT, Measurement
-
 from tilecast import LimitError
 from tilecast._calibration import FOLDS, HBM_BANDWIDTH, PARAMETERS, Case, Parameter, fit, nested
 from tilecast._catalog import load_chip
 from tilecast._commands.calibrate import MOST_INSTRUCTIONS
 from tilecast._replay.scores import median_and_p90
+from tools.accuracy.measurements import KNOWN_TILINGS, ROOT, Measurement
 
 FAMILY_FILE = ROOT / "chips" / "families" / "a2.json"
 SOURCE = "fitted by tools/accuracy to the measurements listed in docs/accuracy.md"

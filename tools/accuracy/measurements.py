@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools.accuracy.known_kernels import KnownKernel
-
 from tilecast import Chip
 from tilecast._catalog import ChipFile, load_chip
 from tilecast._chip import DEFAULT_MAX_INSTRUCTIONS
@@ -17,6 +15,7 @@ from tilecast._commands.calibrate import record
 from tilecast._profile_reader import read_table
 from tilecast._replay.operators import read_operator
 from tilecast._replay.predict import Recorded, Setup, measured_us
+from tools.accuracy.known_kernels import KnownKernel
 
 ROOT = Path(__file__).resolve().parents[2]
 MEASUREMENTS_DIR = ROOT.parent / "shared" / "measurements"

@@ -48,7 +48,8 @@ def run(arguments: argparse.Namespace) -> None:
     cases = _cases(_durations(arguments.measurements), setup)
     if len(cases) < _LEAST_OPERATORS:
         raise ProfileError(
-            f"{arguments.measurements}: {len(cases)} distinct operators have a {DURATION} and can be simulated, but a "
+            f"{arguments.measurements}: {len(cases)} distinct operators have a {DURATION} and can "
+            "be simulated, but a "
             f"fit needs at least {_LEAST_OPERATORS}. `tilecast replay` says why rows are left out"
         )
     from tilecast._calibration import fit

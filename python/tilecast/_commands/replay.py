@@ -7,6 +7,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from statistics import fmean
 
 from tilecast._errors import UsageError
 from tilecast._files import as_text, csv_text, write_file
@@ -65,12 +66,13 @@ def run(arguments: argparse.Namespace) -> None:
     ]
     skipped = Counter(each.note for each in predictions if each.duration_us is None)
     print(
-        f"Simulated {len(predictions) - skipped.total()} of {len(predictions)} rows; wrote {arguments.output}"
+        f"Simulated {len(predictions) - skipped.total()} of {len(predictions)} rows; wrote "
+        f"{arguments.output}"
     )
     if compared:
         print(f"\nError of the simulated duration\n{_error_table(compared)}")
-        if behind := _furthest_behind(compared):
-            print(f"\nFurthest behind their simulated time, where tuning pays most\n{behind}")
+        print("\nFurthest behind their simulated time, where tuning pays most")
+        print(_furthest_behind(compared))
     if skipped:
         print("\nNot simulated")
         print(
@@ -114,26 +116,16 @@ def _error_table(compared: Sequence[tuple[Row, float, float]]) -> str:
 
 
 def _furthest_behind(compared: Sequence[tuple[Row, float, float]]) -> str:
+    """By the time that all calls of one shape lose together."""
     groups: dict[tuple[str, str], list[tuple[float, float]]] = defaultdict(list)
     for row, measured, simulated in compared:
-        groups[row.text("OP Type") or "", (row.text("Input Shapes") or "").strip('"')].append(
-            (measured, simulated)
-        )
-    totals = [
-        (key, len(times), *map(sum, zip(*times, strict=True))) for key, times in groups.items()
-    ]
-    totals.sort(key=lambda total: total[3] - total[2])
-    rows = [
-        [
-            op_type,
-            shapes[:48],
-            count,
-            f"{measured / count:.1f}",
-            f"{simulated / count:.1f}",
-            f"{measured - simulated:.1f}",
-        ]
-        for (op_type, shapes), count, measured, simulated in totals[:_MOST_LISTED]
-        if measured > simulated
-    ]
+        key = row.text("OP Type") or "", row.text("Input Shapes") or ""
+        groups[key].append((measured, simulated))
+    gaps_us = {key: sum(real - ours for real, ours in times) for key, times in groups.items()}
+    rows: list[list[object]] = []
+    for key in sorted(gaps_us, key=gaps_us.__getitem__, reverse=True)[:_MOST_LISTED]:
+        if gaps_us[key] > 0:
+            means = (f"{fmean(column):.1f}" for column in zip(*groups[key], strict=True))
+            rows.append([key[0], key[1][:48], len(groups[key]), *means, f"{gaps_us[key]:.1f}"])
     header = ["OP Type", "Input Shapes", "Calls", "Measured(us)", "Simulated(us)", "Total gap(us)"]
-    return table_text([header, *rows], "<<>>>>") if rows else ""
+    return table_text([header, *rows], "<<>>>>") if rows else "None is behind."

@@ -11,7 +11,7 @@ from tilecast import Chip, Tensor, _core, ops
 from tilecast._replay.operators import NotModelledError, Operand, Operator
 
 MOST_DIRTY_L2_SHARE = 0.65  # fitted
-_SMALL_BYTES = 1 << 20
+_SMALL_BYTES = 4 << 20
 _L2_SHARE_KEPT = 0.6  # of L2, that one operator's results can still hold when the next starts
 
 
@@ -33,7 +33,8 @@ class Tensors:
     def operand(self, index: int) -> Operand:
         if index >= len(self.operator.inputs):
             raise NotModelledError(
-                f"{self.operator.op_type} needs {index + 1} inputs, but the row has {len(self.operator.inputs)}"
+                f"{self.operator.op_type} needs {index + 1} inputs, but the row has "
+                f"{len(self.operator.inputs)}"
             )
         return self.operator.inputs[index]
 
@@ -274,7 +275,8 @@ _KERNELS_BY_NAMES: dict[str, Callable[[Tensors], None]] = {
     "RmsNorm": _partial(_norm, ops.rms_norm, [1]),
     "LayerNorm LayerNormV3": _partial(_norm, ops.layer_norm, [1, 2]),
     "LayerNormV4": _partial(_norm, ops.layer_norm, [2, 3]),
-    "FusedInferAttentionScore FlashAttentionScore PromptFlashAttention IncreFlashAttention FlashAttention": _attention,
+    "FusedInferAttentionScore FlashAttentionScore FlashAttention": _attention,
+    "PromptFlashAttention IncreFlashAttention": _attention,
 }
 _KERNELS = {
     name.lower(): kernel for names, kernel in _KERNELS_BY_NAMES.items() for name in names.split()

@@ -96,7 +96,8 @@ def _attributes_json(row: Row) -> str:
         attributes = None
     if not isinstance(attributes, dict):
         raise NotModelledError(
-            f'Attributes holds {text[:60]!r}, which is not a JSON object such as {{"is_causal": true}}'
+            f"Attributes holds {text[:60]!r}, which is not a JSON object such as "
+            f'{{"is_causal": true}}'
         )
     return json.dumps({key.lower(): value for key, value in attributes.items()}, sort_keys=True)
 

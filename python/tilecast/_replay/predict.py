@@ -95,7 +95,8 @@ def check_columns(table: Table) -> None:
     for name in ("OP Type", "Input Shapes", "Input Data Types"):
         if not table.has(name):
             raise ProfileError(
-                f"{table.path}: there is no column {name!r}. Give an op_summary or kernel_details file with "
+                f"{table.path}: there is no column {name!r}. Give an op_summary or kernel_details "
+                "file with "
                 "shapes, or a list with the columns OP Type, Input Shapes and Input Data Types"
             )
 

@@ -159,7 +159,7 @@ class _CoreGroup:
         self.products = Tensor("GM", "FP32", [_SLOTS, rows, attention.depth], "ND")
 
     def run(self, tasks: list[_Task]) -> None:
-        steps = []
+        steps: list[_Step] = []
         for task in tasks:
             seen = self.attention.keys_seen(task.positions.stop - 1)
             running: dict[int, dict[str, Tensor]] = {}
@@ -300,7 +300,8 @@ def flash_attention(
     check_tensors(name, q=q, k=k, v=v, out=out)
     if len(shape_of(q)) != 4 or len(shape_of(k)) != 4:
         refuse(
-            f"{name}: q is {list(shape_of(q))} and k is {list(shape_of(k))}, but each needs four dimensions"
+            f"{name}: q is {list(shape_of(q))} and k is {list(shape_of(k))}, but each needs four "
+            "dimensions"
         )
     attention = _Attention(
         q, k, v, out, _checks.choice(layout, "layout", ("bsnd", "bnsd")), causal, scale
@@ -313,11 +314,13 @@ def flash_attention(
         or attention.heads % attention.kv_heads
     ):
         refuse(
-            f"{name}: k is {list(shape_of(k))}, but needs q's batch and D, some keys, and heads that divide q's {attention.heads}"
+            f"{name}: k is {list(shape_of(k))}, but needs q's batch and D, some keys, and heads "
+            f"that divide q's {attention.heads}"
         )
     if causal and attention.keys < attention.queries:
         refuse(
-            f"{name}: causal attention needs at least as many keys as the {attention.queries} queries, not {attention.keys}"
+            f"{name}: causal attention needs at least as many keys as the {attention.queries} "
+            f"queries, not {attention.keys}"
         )
     if not Chip.current().has_path("L0C", "GM"):
         refuse(f"{name} needs a FixPipe, which {Chip.current().chip_name} lacks")

@@ -50,7 +50,8 @@ def check_tensors(kernel: str, **tensors: Tensor | None) -> None:
         ):
             raise ArgumentTypeError(
                 located(
-                    f"{kernel}: {name} must be a GM tensor with dtype, size and format, not {tensor!r}"
+                    f"{kernel}: {name} must be a GM tensor with dtype, size and format, not "
+                    f"{tensor!r}"
                 )
             )
 
@@ -125,7 +126,7 @@ def choose_tiling(
 
 
 def default_tiling(kernel: Callable[..., None], *arguments: Any, **keywords: Any) -> Any:
-    """The tiling that `kernel(*arguments, **keywords)` would use on the open chip. Records nothing."""
+    """The tiling that this call of a kernel would use on the open chip. Records nothing."""
     token = _asks_for_tiling.set(True)
     try:
         kernel(*arguments, **keywords)

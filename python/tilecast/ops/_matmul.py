@@ -75,7 +75,8 @@ def _describe(
     (*a_batch, m, k), (*b_batch, b_k, n) = shape_of(a), shape_of(b)
     if k != b_k or k == 0:
         refuse(
-            f"matmul: {shapes}, but their K must be equal and at least 1; pass b.T if b is transposed"
+            f"matmul: {shapes}, but their K must be equal and at least 1; pass b.T if b is "
+            "transposed"
         )
     pairs = list(itertools.zip_longest(a_batch[::-1], b_batch[::-1], fillvalue=1))[::-1]
     if any(len({left, right} - {1}) > 1 for left, right in pairs):

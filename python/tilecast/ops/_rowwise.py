@@ -107,7 +107,7 @@ class _RowWalk:
         self.rows, self._tile = rows, None
 
     def read(self) -> Iterator[Tensor]:
-        """One pass over the parts of the rows. Whole rows are read once, and keep what is done to them."""
+        """One pass over the rows. Whole rows are read once, and keep what is done to them."""
         for part in self.parts:
             if self._tile is None or self.is_split:
                 tile = self._inputs.next()
