@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -21,6 +22,8 @@ _INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names may not fit the locale
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="tilecast", description=tilecast.__doc__)
     parser.add_argument("--version", action="version", version=f"tilecast {tilecast.__version__}")

@@ -57,6 +57,12 @@ def test_chips_lists_all_and_shows_one(capsys):
     assert "1850" in capsys.readouterr().out
 
 
+def test_a_name_outside_the_locale_is_escaped(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    Path("mine.json").write_text(r'{"format_version": 1, "inherits": "910B1", "name": "\u6607"}')
+    assert python("-m", "tilecast", "chips", "mine.json").stdout.startswith(r"\u6607: family A2")
+
+
 def test_importing_loads_no_heavy_package():
     done = python("-c", "import sys, mskpp; print(*sys.modules)")
     assert "tilecast._core" in done.stdout.split()
