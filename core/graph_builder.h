@@ -20,7 +20,7 @@ class GraphBuilder {
   }
 
   // Keeps one edge for each source lane: the latest, which implies the earlier ones.
-  void wait_for(InstructionId source, Cause cause) {
+  [[gnu::always_inline]] void wait_for(InstructionId source, Cause cause) {
     const LaneId lane = lane_of_instruction(source);
     if (source == id_) return;
     if (lane == lane_ && source < id_ && !waits_on_own_pipe_[program_->instructions[id_].form]) {

@@ -18,6 +18,7 @@ struct History {
   std::vector<InstructionId> inherited;  // the last uses of this memory's previous occupants
   std::uint16_t pipes_after_inherited = 0;
   std::uint32_t phase = 0;
+  bool is_filled_once = false;  // whole, by its first use: then every read waits just for that
 };
 
 class Linker {
@@ -106,18 +107,32 @@ class Linker {
   void link_hazards(History& history, const Operand& operand, const OperandRef& ref) {
     const InstructionId id = builder_.id();
     const Storage& storage = program_.storages[ref.storage];
+    if (storage.last_write == id && storage.first_use == id) {
+      history.is_filled_once =
+          storage.memory != Memory::GM && writes(operand.use) && operand.type_id == storage.type;
+    }
+    if (history.is_filled_once) {
+      builder_.wait_for(storage.last_write, Cause::Data);
+    } else {
+      link_access(history.hazards, operand, ref);
+    }
+  }
+
+  void link_access(Hazards& hazards, const Operand& operand, const OperandRef& ref) {
+    const InstructionId id = builder_.id();
+    const Storage& storage = program_.storages[ref.storage];
     const Access access{
         .region = program_.region_of(operand, ref), .instruction = id, .lane = builder_.lane()};
     if (writes(operand.use)) {
-      history.hazards.add_write(storage, access, operand.use, builder_);
+      hazards.add_write(storage, access, operand.use, builder_);
       return;
     }
-    const bool is_written = history.hazards.wait_for_writes(storage, access, builder_);
+    const bool is_written = hazards.wait_for_writes(storage, access, builder_);
     if (!storage.is_written() || storage.last_write < id || awaits_later_tag_) return;
     if (!is_written && !storage.ready && operand.use == Use::Read && storage.last_write != id) {
-      history.hazards.add_early_read(access);
+      hazards.add_early_read(access);
     } else {
-      history.hazards.add_read(access);
+      hazards.add_read(access);
     }
   }
 
@@ -133,8 +148,7 @@ class Linker {
     fail(ErrorKind::Deadlock, program_.where(id), ": deadlock: ", program_.describe(id), " reads ",
          program_.describe_storage(storage),
          ", which nothing writes for it. Load it first (and call the instruction that makes it, "
-         "with a "
-         "trailing ()), or make it with is_inited=True");
+         "with a trailing ()), or make it with is_inited=True");
   }
 
   History& open_history(StorageId storage) {
@@ -150,6 +164,7 @@ class Linker {
     history.inherited.clear();
     history.pipes_after_inherited = 0;
     history.phase = phase_;
+    history.is_filled_once = false;
     for (const auto& [occupant, is_gone] : placer_.place(storage, builder_.id())) {
       for (const InstructionId last : histories_[history_of_[occupant]].last_by_lane) {
         keep_latest(history.inherited, last);

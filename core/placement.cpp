@@ -12,6 +12,12 @@ constexpr std::size_t kMostTensorsListed = 12;
 
 bool is_placed(Memory memory) { return memory != Memory::GM && memory != Memory::VEC; }
 
+std::int64_t aligned_size(const TypeInfo& info, const ChipSpec& chip) {
+  const std::int64_t bytes = std::max<std::int64_t>(info.footprint_bytes, 1);
+  const std::int64_t step = chip.buffer(info.type.memory).align_bytes;
+  return (bytes & (step - 1)) == 0 && (step & (step - 1)) == 0 ? bytes : round_up(bytes, step);
+}
+
 std::string size_text(std::int64_t bytes) {
   constexpr double kKibibyte = 1024;
   return concat(bytes, " B (", static_cast<double>(bytes) / kKibibyte, " KiB)");
@@ -20,14 +26,12 @@ std::string size_text(std::int64_t bytes) {
 }  // namespace
 
 std::int64_t aligned_bytes(const Program& program, const ChipSpec& chip, StorageId storage) {
-  const Storage& info = program.storages[storage];
-  const std::int64_t bytes = std::max<std::int64_t>(program.types[info.type].footprint_bytes, 1);
-  const std::int64_t step = chip.buffer(info.memory).align_bytes;
-  return (bytes & (step - 1)) == 0 && (step & (step - 1)) == 0 ? bytes : round_up(bytes, step);
+  return aligned_size(program.types[program.storages[storage].type], chip);
 }
 
 Placer::Placer(const Program& program, const ChipSpec& chip)
     : program_(&program), chip_(&chip), buffers_(program.cores.size() * kMemoryCount) {
+  for (const TypeInfo& info : program.types) bytes_by_type_.push_back(aligned_size(info, chip));
   lasts_.reserve(program.storages.size());
   for (const Storage& storage : program.storages) lasts_.push_back(storage.last_use);
   for (const std::vector<StorageId>& queue : program.queues) {
@@ -42,7 +46,7 @@ Placer::Placer(const Program& program, const ChipSpec& chip)
   std::ranges::sort(late_releases_, std::greater{});
   for (const auto& [storage, address] : program.given_addresses) {
     std::int64_t& reserved = buffer_of(storage).reserved_bytes;
-    reserved = std::max(reserved, address + aligned_bytes(program, chip, storage));
+    reserved = std::max(reserved, address + bytes_of(storage));
   }
   for (const Dump& dump : program.dumps) dumped_addresses_[dump.tensor.storage] = -1;
   handle_events(kNone);
@@ -66,7 +70,7 @@ const std::vector<BufferRing::Occupant>& Placer::place(StorageId storage, Instru
     place_pinned(buffer, storage, now);
     return previous_;
   }
-  const std::int64_t bytes = aligned_bytes(*program_, *chip_, storage);
+  const std::int64_t bytes = bytes_of(storage);
   const std::int64_t capacity = chip_->buffer(memory).size_bytes;
   buffer.live_bytes += bytes;
   const std::int64_t needed = buffer.reserved_bytes + buffer.live_bytes;
@@ -93,7 +97,7 @@ void Placer::place_pinned(Buffer& buffer, StorageId storage, InstructionId now) 
   const Memory memory = program_->storages[storage].memory;
   const BufferSpec& spec = chip_->buffer(memory);
   const std::int64_t begin = program_->given_addresses.at(storage);
-  const std::int64_t end = begin + aligned_bytes(*program_, *chip_, storage);
+  const std::int64_t end = begin + bytes_of(storage);
   if (begin % spec.align_bytes != 0) {
     fail(ErrorKind::Usage, program_->where(now), ": ", program_->describe_storage(storage),
          " has the address ", begin, ", but addresses in ", memory, " are multiples of ",
@@ -106,7 +110,7 @@ void Placer::place_pinned(Buffer& buffer, StorageId storage, InstructionId now) 
 
   std::erase_if(buffer.pinned, [&](StorageId other) {
     const std::int64_t other_begin = program_->given_addresses.at(other);
-    const std::int64_t other_end = other_begin + aligned_bytes(*program_, *chip_, other);
+    const std::int64_t other_end = other_begin + bytes_of(other);
     if (other_end <= begin || end <= other_begin) return false;
     if (lasts_[other] >= now) {
       fail(ErrorKind::Usage, program_->where(now), ": bytes ", begin, " to ", end, " of ", memory,
@@ -154,7 +158,7 @@ void Placer::report_overflow(const Buffer& buffer, StorageId storage, Instructio
     const Storage& other = program_->storages[id];
     if (other.core == newest.core && other.memory == newest.memory && other.first_use <= now &&
         lasts_[id] >= now) {
-      live.emplace_back(-aligned_bytes(*program_, *chip_, id), id);
+      live.emplace_back(-bytes_of(id), id);
     }
   }
   std::ranges::sort(live);
@@ -170,7 +174,7 @@ void Placer::report_overflow(const Buffer& buffer, StorageId storage, Instructio
 void Placer::free_bytes(StorageId storage) {
   if (!is_placed(program_->storages[storage].memory)) return;
   if (!program_->given_addresses.empty() && program_->given_addresses.contains(storage)) return;
-  buffer_of(storage).live_bytes -= aligned_bytes(*program_, *chip_, storage);
+  buffer_of(storage).live_bytes -= bytes_of(storage);
 }
 
 void Placer::release(StorageId storage, InstructionId now) {

@@ -54,6 +54,9 @@ class Placer {
   };
 
   Buffer& buffer_of(StorageId storage);
+  [[nodiscard]] std::int64_t bytes_of(StorageId storage) const {
+    return bytes_by_type_[program_->storages[storage].type];
+  }
   void free_bytes(StorageId storage);
   void handle_events(InstructionId now);
   void place_pinned(Buffer& buffer, StorageId storage, InstructionId now);
@@ -62,6 +65,7 @@ class Placer {
 
   const Program* program_;
   const ChipSpec* chip_;
+  std::vector<std::int64_t> bytes_by_type_;  // aligned
   BigVector<InstructionId> lasts_;
   std::vector<Buffer> buffers_;  // by core, then memory
   std::vector<BufferRing::Occupant> previous_;

@@ -28,6 +28,20 @@ std::uint64_t binding_key(const Tensor& owner, CoreId core) {
   return (owner.uid * kMaxCores) + core;
 }
 
+// Inlined, unlike the memcmp behind ==.
+template <typename Value>
+bool same_words(const Value& a, const Value& b) {
+  std::uint64_t difference = 0;
+  static_assert(sizeof(Value) % sizeof difference == 0);
+  for (std::size_t at = 0; at < sizeof(Value); at += sizeof difference) {
+    std::array<std::uint64_t, 2> words{};
+    std::memcpy(words.data(), reinterpret_cast<const char*>(&a) + at, sizeof difference);
+    std::memcpy(&words[1], reinterpret_cast<const char*>(&b) + at, sizeof difference);
+    difference |= words[0] ^ words[1];
+  }
+  return difference == 0;
+}
+
 const TensorType* type_of(const Tensor* tensor) { return tensor ? &tensor->type : nullptr; }
 
 Side side_of(Memory memory) {
@@ -48,17 +62,17 @@ Recorder::Recorder(std::shared_ptr<const ChipSpec> chip, std::uint32_t max_instr
     : chip_(std::move(chip)),
       max_instructions_(std::min(max_instructions, kMaxInstructions)),
       serial_(next_serial()) {
-  program_.types.emplace_back();  // id 0 stands for an absent operand
+  types_.push_back(&program_.types.emplace_back());  // id 0 stands for an absent operand
 }
 
 TypeId Recorder::intern(const TensorType& type) {
   const std::uint64_t hash = hash_of(type);
-  TypeId id = type_table_.find(hash, [&](TypeId known) {
-    return std::memcmp(&program_.types[known].type, &type, sizeof type) == 0;
-  });
+  TypeId id =
+      type_table_.find(hash, [&](TypeId known) { return same_words(types_[known]->type, type); });
   if (id == kNone) {
     id = static_cast<TypeId>(program_.types.size());
     program_.types.push_back({type, pattern_of(type), footprint_bytes(type)});
+    types_.push_back(&program_.types.back());
     type_table_.add(hash, id);
   }
   return id;
@@ -103,20 +117,23 @@ FormId Recorder::add_form(Form form) {
 }
 
 FormId Recorder::find_form(const Call& call) {
-  FormKey key{
-      call.opcode,
-      {type_id_of(call.x), type_id_of(call.y), type_id_of(call.extra), type_id_of(call.out)},
-      call.attributes};
-  key.attributes.into_view = call.out->is_view;
-  if (!call.opcode) key.attributes.hit_ratio = hit_ratio_;
-
-  using Words = std::array<std::uint64_t, sizeof(FormKey) / sizeof(std::uint64_t)>;
-  const auto words = std::bit_cast<Words>(key);
+  // Built from whole words: reading back a struct that was filled in parts stalls the processor.
+  const auto pair = [](std::uint64_t low, std::uint64_t high) { return low | (high << 32U); };
+  const auto attributes = std::bit_cast<std::array<std::uint64_t, 4>>(call.attributes);
+  const FormKey key{
+      pair(type_id_of(call.x), type_id_of(call.y)),
+      pair(type_id_of(call.extra), type_id_of(call.out)),
+      pair(call.out->is_view ? 1 : 0, call.opcode ? 0 : std::bit_cast<std::uint32_t>(hit_ratio_)),
+      std::bit_cast<std::uintptr_t>(call.opcode),
+      attributes[0],
+      attributes[1],
+      attributes[2],
+      attributes[3]};
   std::uint64_t hash = 0;
-  for (const std::uint64_t word : words) hash = std::rotl(hash, 9) + word;
-  hash = mix_hash(mix_hash(0, hash), words[1]);
-  FormId id = form_table_.find(
-      hash, [&](FormId known) { return std::bit_cast<Words>(form_keys_[known]) == words; });
+  for (const std::uint64_t word : key) hash = std::rotl(hash, 9) + word;
+  hash = mix_hash(mix_hash(0, hash), key[0]);
+  FormId id =
+      form_table_.find(hash, [&](FormId known) { return same_words(form_keys_[known], key); });
   if (id == kNone) {
     id = add_form(build_form(call));
     form_keys_[id] = key;
@@ -205,7 +222,7 @@ void Recorder::add_operand(Tensor& tensor, Use use, Pipe pipe) {
   const TypeId whole =
       type_id_of(tensor.whole ? tensor.whole : (tensor.is_view ? &owner : &tensor));
   if (whole != storage.type &&
-      program_.types[whole].footprint_bytes > program_.types[storage.type].footprint_bytes) {
+      types_[whole]->footprint_bytes > types_[storage.type]->footprint_bytes) {
     storage.type = whole;
   }
   if (storage.first_use == kNone) storage.first_use = instruction;

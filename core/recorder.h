@@ -93,11 +93,7 @@ class Recorder {
   virtual void on_gm_written(Tensor& /*owner*/, StorageId /*storage*/) {}
 
  private:
-  struct FormKey {
-    const Opcode* opcode;
-    std::array<TypeId, 4> types;
-    Attributes attributes;
-  };
+  using FormKey = std::array<std::uint64_t, 8>;
   struct FlagEnd {
     Pipe pipe;
     std::optional<CoreId> core;
@@ -131,6 +127,7 @@ class Recorder {
   InstructionId op_begin_ = 0;
 
   InternTable type_table_;
+  std::vector<const TypeInfo*> types_;  // the program's, which are slow to index
   InternTable form_table_;
   std::vector<FormKey> form_keys_;  // by form; blank for those kept in the two tables below
   InternTable control_table_;

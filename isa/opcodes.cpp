@@ -170,36 +170,36 @@ const Opcode& find_opcode(std::string_view name) {
 }
 
 std::string_view name_of(Param param) {
-  constexpr auto kNames = std::to_array<std::string_view>({"",
-                                                           "x",
-                                                           "x",
-                                                           "y",
-                                                           "y",
-                                                           "y",
-                                                           "z",
-                                                           "b",
-                                                           "is_inited",
-                                                           "if_mix",
-                                                           "dtype",
-                                                           "fill_shape",
-                                                           "reserve_num",
-                                                           "broadcast_num",
-                                                           "reduce_num",
-                                                           "accumulate",
-                                                           "hf32",
-                                                           "unit_flag",
-                                                           "shift",
-                                                           "mode",
-                                                           "round_mode",
-                                                           "scale",
-                                                           "other",
-                                                           "mask",
-                                                           "indices"});
+  static constexpr auto kNames = std::to_array<std::string_view>({"",
+                                                                  "x",
+                                                                  "x",
+                                                                  "y",
+                                                                  "y",
+                                                                  "y",
+                                                                  "z",
+                                                                  "b",
+                                                                  "is_inited",
+                                                                  "if_mix",
+                                                                  "dtype",
+                                                                  "fill_shape",
+                                                                  "reserve_num",
+                                                                  "broadcast_num",
+                                                                  "reduce_num",
+                                                                  "accumulate",
+                                                                  "hf32",
+                                                                  "unit_flag",
+                                                                  "shift",
+                                                                  "mode",
+                                                                  "round_mode",
+                                                                  "scale",
+                                                                  "other",
+                                                                  "mask",
+                                                                  "indices"});
   return kNames[index_of(param)];
 }
 
 std::string_view name_of(CostFamily family) {
-  constexpr auto kNames = std::to_array<std::string_view>(
+  static constexpr auto kNames = std::to_array<std::string_view>(
       {"unary",        "binary",     "exponential",    "divide",   "axpy",
        "multiply_add", "convert",    "vector_dequant", "row_sum",  "row_extreme",
        "block_reduce", "gather",     "gather_blocks",  "compact",  "compact_v2",
