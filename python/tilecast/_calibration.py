@@ -42,6 +42,10 @@ class Parameter:
     most: float
     chips: tuple[str, ...] = ()
 
+    def scaled(self, figure: float, log_scale: float) -> float:
+        """Within its limits, to three digits."""
+        return float(f"{min(max(figure * math.exp(log_scale), self.least), self.most):.3g}")
+
     def applies_to(self, chip: ChipFile) -> bool:
         return (not self.chips or chip.name in self.chips) and bool(chip.figure(self.keys[0]))
 
@@ -107,12 +111,7 @@ def _figures(
     chip: ChipFile, parameters: Sequence[Parameter], log_scales: Vector
 ) -> dict[str, float]:
     return {
-        key: float(
-            f"{min(max(chip.figure(key) * math.exp(log_scale), parameter.least), parameter.most):.3g}"
-            f"{min(max(chip.figure(key) * math.exp(log_scale), parameter.least), parameter.most):.3g}"
-            f"{min(max(chip.figure(key) * math.exp(log_scale), parameter.least), parameter.most):.3g}"
-            f"{min(max(chip.figure(key) * math.exp(log_scale), parameter.least), parameter.most):.3g}"
-        )
+        key: parameter.scaled(chip.figure(key), log_scale)
         for parameter, log_scale in zip(parameters, log_scales, strict=True)
         if log_scale != 0 and parameter.applies_to(chip)
         for key in parameter.keys
