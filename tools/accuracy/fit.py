@@ -17,6 +17,7 @@ from tilecast._catalog import load_chip
 from tilecast._commands.calibrate import MOST_INSTRUCTIONS
 from tilecast._replay.scores import median_and_p90
 from tools.accuracy.measurements import KNOWN_TILINGS, ROOT, Measurement
+from tools.accuracy.scores import RANKED_GROUP
 
 FAMILY_FILE = ROOT / "chips" / "families" / "a2.json"
 SOURCE = "fitted by tools/accuracy to the measurements listed in docs/accuracy.md"
@@ -41,6 +42,8 @@ def _weight(measurement: Measurement, counts: Counter[str]) -> float:
     weight = math.sqrt(max(counts.values()) / counts[measurement.kind])
     if measurement.kind != KNOWN_TILINGS:
         return weight
+    if measurement.group == RANKED_GROUP:  # its times seem to include the host's
+        return weight / 4
     # Few rows show what one core can do when nothing is shared.
     return weight * (8 if measurement.name.endswith(", 1 cores") else 2)
 

@@ -7,6 +7,7 @@ These describe software, not the chip. All are fitted; docs/accuracy.md says to 
 ELEMENTWISE_SETUP = 300
 MATMUL_SETUP = 300
 QUANT_MATMUL_SETUP = 5000
+PADDING_SETUP = 7000
 SWIGLU_SETUP = 17000
 NORM_SETUP = 9000
 BATCHED_NORM_SETUP = 18000  # with several rows in a tile

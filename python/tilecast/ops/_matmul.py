@@ -143,16 +143,20 @@ def _multiply(
 
 
 def _with_aligned_rows(matrix: Tensor) -> Tensor:
-    """Conversion to NZ crawls on rows off the 32-byte grid, so the vector cores copy them first."""
+    """Conversion to NZ is slow on ragged rows, so the vector cores pad them first."""
     stored = matrix.T if is_transposed(matrix) else matrix
     *outer, width = shape_of(stored)
     bits = bits_of(stored.dtype)
     is_large = math.prod(outer) * width * bits >= _LEAST_BYTES_WORTH_PADDING * 8
-    if stored.format != "ND" or stored.strides[-2] * bits % (BLOCK_BYTES * 8) == 0 or not is_large:
+    pitch_bits = stored.strides[-2] * bits
+    step_bytes = BLOCK_BYTES if stored.dtype == "FP32" or pitch_bits <= 384 * 8 else 256
+    if stored.format != "ND" or pitch_bits % (step_bytes * 8) == 0 or not is_large:
         return matrix
     whole = Tensor("GM", stored.dtype, [*outer, round_up(width, _LINE_BYTES * 8 // bits)], "ND")
     padded = whole[(*(slice(None) for _ in outer), slice(width))]
-    copy = Formula(lambda tile, _: tile, None, pads_rows_itself=True)
+    copy = Formula(
+        lambda tile, _: tile, None, setup_cycles=cycles.PADDING_SETUP, pads_rows_itself=True
+    )
     map_tiles(copy, [stored, padded], default_map_tiling(copy, [stored], padded))
     return padded.T if stored is not matrix else padded
 

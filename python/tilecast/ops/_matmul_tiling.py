@@ -75,6 +75,8 @@ def _base_block(problem: Problem, cores: int, l0c_bytes: int) -> tuple[int, int,
     )
     if problem.batch * ceil_div(m, base_m) * ceil_div(n, base_n) >= cores and min(m, n) >= 256:
         return base_m, base_n, 128
+    if max(m, n, problem.k) <= 128:  # quicker than launching more cores
+        return m, n, 128
 
     def shrunk(most_m: int, most_n: int, k_bytes: int) -> tuple[int, int, int]:
         row_blocks = max(cores // (problem.batch * ceil_div(n, most_n)), 1)
