@@ -35,7 +35,8 @@ def stream(queue, tiles, size=TILE, dtype="FP16"):
         gm(size, dtype=dtype).load(x)
 
 
-@pytest.mark.parametrize(("depth", "cycles"), [(1, 4 * 450), (2, 4 * 230 + 220)])
+# With two buffers the second tile ends one load, less its hidden miss latency, after the first.
+@pytest.mark.parametrize(("depth", "cycles"), [(1, 4 * 450), (2, 2 * 450 + 180)])
 def test_a_queue_s_depth_decides_the_overlap(depth, cycles):
     with toy() as chip:
         stream(Queue("UB", depth), 4)
