@@ -131,8 +131,8 @@ class Ranking:
             notes.append("This chip's model has no measured error, so only equal times are ties.")
         elif self.ties:
             notes.append(
-                f"Ties: {len(self.ties):,} within the model's measured error ({error:.1%}) of "
-                "the best. Try them on a board too."
+                f"Ties: {len(self.ties):,} simulated within the model's measured error "
+                f"({error:.1%}) of the best; only a board can tell them apart."
             )
         if limits := self._limits().most_common():
             notes.append(f"Rejected: {', '.join(f'{count:,} by {why}' for why, count in limits)}.")

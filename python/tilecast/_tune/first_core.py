@@ -22,6 +22,7 @@ def launch_us(chip: ChipFile, kind: str, cores: int) -> float:
     launch = chip.figures["launch"]
     each_us = launch["per_cube_core_us" if kind == "aic" else "per_vector_core_us"]
     total_us = launch["base_us"] + launch["core_start_us"] + each_us * cores
+    total_us += launch.get("multi_core_us", 0) if cores > 1 else 0
     return float(max(total_us - 1 / chip.freq_mhz, 0))
 
 
