@@ -26,14 +26,14 @@ def flag(source, target, event_id=0):
 
 
 def test_an_event_id_is_reused_in_a_loop():
-    with toy(sync="manual", strict=True) as chip:
+    with toy(sync="manual", l2="warm", strict=True) as chip:
         x = Tensor("UB")
         for _ in range(3):
             x.load(gm())
             flag("PIPE-MTE2", "PIPE-V")
             vexp(x, x)()
             flag("PIPE-V", "PIPE-MTE2")
-    assert toy_cycles(chip) == 3 * (230 + 2 + 40 + 2)
+    assert toy_cycles(chip) == 3 * (180 + 2 + 40 + 2)
     assert chip.result.pipes["PIPE-V"].cycles == 3 * 40
 
 
