@@ -13,6 +13,8 @@
 namespace tilecast {
 namespace {
 
+constexpr InstructionId kLongProgram = 1U << 14U;
+constexpr std::size_t kRoomForLongProgram = std::size_t{1} << 20U;
 constexpr std::int64_t kMaxCustomCycles = 1'000'000'000'000;
 
 Serial next_serial() {
@@ -274,6 +276,12 @@ void Recorder::begin_instruction(FormId form_id, SiteId site, Pipe pipe) {
     fail(ErrorKind::Limit, "the script has recorded ", max_instructions_,
          " instructions, which is the limit. If that is no runaway loop, raise it with "
          "Chip(..., max_instructions=N)");
+  }
+  if (program_.size() == kLongProgram) {
+    // Untouched pages cost nothing, whereas each doubling would copy and clear all so far.
+    program_.instructions.reserve(kRoomForLongProgram);
+    program_.operand_refs.reserve(3 * kRoomForLongProgram);
+    program_.storages.reserve(2 * kRoomForLongProgram);
   }
   const Form& form = program_.forms[form_id];
   CoreInfo& core = program_.cores[core_];

@@ -206,7 +206,7 @@ class Chip:
         block.manual_sync = self._manual_sync
         self._result = None
         given = self._given_output_dir
-        self.output_dir = _files.name_default_folder() if given is None else os.path.abspath(given)
+        self.output_dir = _files.claim_default_folder() if given is None else os.path.abspath(given)
         pending = _run.thread_state.pending
         block.set_hit_ratio(pending.pop("hit_ratio", -1))
         block.profile = pending.pop("profile", None)
@@ -222,10 +222,14 @@ class Chip:
         block, self._block = self._block, None
         assert block is not None
         _run.pop_block(block)
-        if error_type is None:
-            from tilecast._finish import finish_block
+        claimed = self.output_dir
+        try:
+            if error_type is None:
+                from tilecast._finish import finish_block
 
-            finish_block(self, block)
+                finish_block(self, block)
+        finally:
+            _files.release_default_folder(claimed or "")
 
 
 class _OpScope:

@@ -10,27 +10,31 @@ from tilecast._errors import OutputError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Iterable
     from typing import BinaryIO
 
 _FOLDER_MODE = 0o750
 _FILE_MODE = 0o600
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
-_folders_named: dict[str, Iterator[int]] = {}
+_folders_claimed: dict[str, object] = {}
 
 
-def name_default_folder() -> str:
+def claim_default_folder() -> str:
     """A free MSKPP<timestamp> path in the working directory. It is not made yet."""
     stem = os.path.abspath("MSKPP" + time.strftime("%Y%m%d%H%M%S", time.gmtime()))
-    if len(_folders_named) > 1000:
-        _folders_named.clear()
-    numbers = _folders_named.setdefault(stem, itertools.count())
-    while True:
-        number = next(numbers)
-        path = f"{stem}_{number}" if number else stem
-        if not os.path.lexists(path):
-            return path
+    claim = object()
+    paths = (f"{stem}_{number}" if number else stem for number in itertools.count())
+    return next(
+        path
+        for path in paths
+        if not os.path.lexists(path) and _folders_claimed.setdefault(path, claim) is claim
+    )
+
+
+def release_default_folder(path: str) -> None:
+    """From now on only the folder itself, if it was made, keeps its name from other blocks."""
+    _folders_claimed.pop(path, None)
 
 
 def as_text(cell: str) -> str:
@@ -75,9 +79,7 @@ class OutputFiles:
             try:
                 os.mkdir(self.folder, _FOLDER_MODE)
             except FileExistsError:  # another process took the name
-                self.folder = os.path.join(
-                    os.path.dirname(self.folder), os.path.basename(name_default_folder())
-                )
+                self.folder += f"_{os.getpid()}"
             else:
                 self._made_folders.append(self.folder)
                 self._must_be_new = False

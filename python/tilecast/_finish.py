@@ -13,7 +13,8 @@ from tilecast._summary import summary_text
 
 if TYPE_CHECKING:
     from tilecast._chip import Chip
-    from tilecast._result import RangeResult, Result
+    from tilecast._ranges import RangeResult
+    from tilecast._result import Result
 
 
 def finish_block(chip: Chip, block: _run.Block) -> None:
