@@ -12,7 +12,16 @@ from pathlib import Path
 from typing import Any
 
 from tilecast import LimitError
-from tilecast._calibration import FOLDS, HBM_BANDWIDTH, PARAMETERS, Case, Parameter, fit, nested
+from tilecast._calibration import (
+    FOLDS,
+    HBM_BANDWIDTH,
+    L2_BANDWIDTH,
+    PARAMETERS,
+    Case,
+    Parameter,
+    fit,
+    nested,
+)
 from tilecast._catalog import load_chip
 from tilecast._commands.calibrate import MOST_INSTRUCTIONS
 from tilecast._replay.scores import median_and_p90
@@ -32,7 +41,8 @@ SHIPPED_PARAMETERS = (
         # up the host time in the tuners' figures.
         dataclasses.replace(each, most=0.1) if each.keys == ("launch.per_cube_core_us",) else each
         for each in PARAMETERS
-        if each is not HBM_BANDWIDTH
+        # One published read measures L2 alone, which is better evidence than any fit.
+        if each not in (HBM_BANDWIDTH, L2_BANDWIDTH)
     ),
 )
 
@@ -43,7 +53,7 @@ def _weight(measurement: Measurement, counts: Counter[str]) -> float:
     if measurement.kind != KNOWN_TILINGS:
         return weight
     if measurement.group == RANKED_GROUP:  # its times seem to include the host's
-        return weight / 4
+        return weight * 0.6
     # Few rows show what one core can do when nothing is shared.
     return weight * (8 if measurement.name.endswith(", 1 cores") else 2)
 
