@@ -196,7 +196,15 @@ StorageId Recorder::bind(Tensor& owner, Use use) {
       const bool awaits_writer = !latest.ready && !latest.is_written();
       shares = is_foreign(core) || is_foreign(latest.core) || awaits_writer ||
                (use == Use::Read && !latest.ready);
-      if (shares && is_foreign(latest.core)) latest.core = core;
+      if (shares && is_foreign(latest.core)) {
+        latest.core = core;
+      } else if (shares && !is_foreign(core) && latest.is_written() && chip_->model.finite_cores) {
+        warn_once("private", program_.instructions.back().site,
+                  concat("this reads ", owner.type, ", which another core wrote at ",
+                         program_.where(latest.last_write), ". Each core's ", memory,
+                         " is its own, so no chip can do that: load it on this core, or pass it "
+                         "through GM"));
+      }
     }
     if (!shares) {
       storage = add_storage(owner);

@@ -74,7 +74,7 @@ class Block:
         counts = self.ops.setdefault(self.op_index, OpInfo()).blocks
         counts[kind] = max(counts.get(kind, 0), count)
         line = script_line()
-        outer_core = self.recording.core
+        outer_core, size_before = self.recording.core, self.recording.size
         try:
             for index in range(count):
                 recording = self.recording
@@ -82,6 +82,12 @@ class Block:
                 if index >= cores:
                     recording.record_next_block(recording.site_at(*line))
                 yield index
+            if count > 1 and self.recording.size == size_before + max(count - cores, 0):
+                self.warnings.append(
+                    f"{line[0]}:{line[1]}: nothing was recorded in these blocks. A turn lasts "
+                    "until "
+                    "the next is asked for, so loop over chip.blocks itself, not over a list of it"
+                )
         finally:
             self.recording.core = outer_core
 

@@ -68,9 +68,8 @@ def _stall_text(run: Run, result: Result, stall: _core.Stall) -> str:
     another = "a second buffer" if buffer.depth == 1 else "another buffer"
     if buffer.peak_bytes + stall.size_bytes > buffer.capacity_bytes:
         return f"{text}; {another} needs smaller tiles"
-    # When fresh tensors already fill the ring, only their users can be made faster.
-    return (
-        f"{text}; {another} fits"
-        if (buffer.depth + 1) * stall.size_bytes <= buffer.capacity_bytes
-        else text
-    )
+    if (buffer.depth + 1) * stall.size_bytes > buffer.capacity_bytes:
+        return text  # fresh tensors already fill the ring
+    if buffer.peak_bytes + buffer.peak_bytes // max(buffer.depth, 1) > buffer.capacity_bytes:
+        return f"{text}; {another} fits for this tensor, but not for all in {stall.memory}"
+    return f"{text}; {another} fits"

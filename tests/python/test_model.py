@@ -235,3 +235,19 @@ def test_random_programs_add_up(program, make_chip):
     with make_chip() as again:
         record(program)
     assert again.result.pipes == result.pipes
+
+
+def test_a_list_of_blocks_warns_that_it_left_them_empty():
+    with Chip("Ascend910B1", quiet=True) as chip:
+        for _ in list(chip.blocks(50, "aiv")):
+            Tensor("UB").load(Tensor("GM", "FP16", [64], "ND"))
+    assert ["loop over chip.blocks itself" in each for each in chip.result.warnings] == [True]
+
+
+def test_reading_another_cores_buffer_warns():
+    tile, matrix = Tensor("UB"), Tensor("GM", "FP16", [2, 64], "ND")
+    with Chip("Ascend910B1", quiet=True) as chip:
+        tile.load(matrix[0])
+        for _ in chip.blocks(2, "aiv"):
+            Tensor("GM").load(tile)
+    assert ["UB is its own" in each for each in chip.result.warnings] == [True]
