@@ -13,6 +13,7 @@
 namespace tilecast {
 namespace {
 
+constexpr std::size_t kFormsAlwaysAllowed = 100'000;
 constexpr InstructionId kLongProgram = 1U << 14U;
 constexpr std::size_t kRoomForLongProgram = std::size_t{1} << 20U;
 constexpr std::int64_t kMaxCustomCycles = 1'000'000'000'000;
@@ -111,6 +112,14 @@ Form Recorder::build_form(const Call& call) const {
 }
 
 FormId Recorder::add_form(Form form) {
+  // A form takes about ten times the memory of an instruction that repeats one.
+  const std::size_t most_forms = std::max<std::size_t>(max_instructions_ / 10, kFormsAlwaysAllowed);
+  if (program_.forms.size() >= most_forms) {
+    fail(ErrorKind::Limit, "the script has recorded ", most_forms,
+         " instructions that all differ in shape or scalar, which is the limit. If that is no "
+         "runaway loop, raise "
+         "it with Chip(..., max_instructions=N), to a tenth of N");
+  }
   for (Operand& operand : form.operands) operand.type_id = intern(operand.type);
   form.result_id = intern(form.result);
   program_.forms.push_back(std::move(form));

@@ -245,3 +245,13 @@ def test_ctrl_c_stops_a_simulation_and_writes_nothing():
 def test_on_board_tools_point_to_sweep(name):
     with refused("board", "sweep"):
         getattr(mskpp, name)("kernel.cpp")
+
+
+def test_a_runaway_loop_of_ever_new_scalars_meets_the_limit_sooner():
+    tile = tilecast.Tensor("UB", "FP32", [8], "ND", is_inited=True)
+    with (
+        pytest.raises(tilecast.LimitError, match="100000 instructions that all differ"),
+        Chip("Ascend910B1", max_instructions=1_000_000),
+    ):
+        for number in range(1_000_000):
+            tilecast.vadds(tile, number, tile)()
