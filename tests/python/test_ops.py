@@ -271,6 +271,9 @@ def test_kernels_in_a_row_are_operators_that_use_all_cores():
         (lambda: ops.add(gm(4, 8), gm(4, 7), gm(4, 8)), "do not broadcast"),
         (lambda: ops.softmax(gm(4, 8), gm(8, 4)), r"must be \[4, 8\]"),
         (lambda: ops.relu(Tensor("UB"), gm(4)), "must be a GM tensor"),
+        (lambda: ops.add(gm(4), None, gm(4)), "y must be a GM tensor"),
+        (lambda: ops.rms_norm(gm(4), None, gm(4)), "gamma must be a GM tensor"),
+        (lambda: ops.rms_norm(gm(4), gm(4), gm(4), epsilon="1e-6"), "epsilon"),
         (
             lambda: ops.relu(gm(4), gm(4), ops.ElementwiseTiling(8, cores=49)),
             "49 aiv cores.*has 48",
@@ -281,4 +284,67 @@ def test_kernels_in_a_row_are_operators_that_use_all_cores():
 )
 def test_mistakes_name_the_scripts_line(call, words):
     with pytest.raises(tilecast.Error, match=rf"test_ops\.py:\d+: .*{words}"), Chip("910B1"):
+        call()
+
+
+def test_kernels_take_slices():
+    x, cube = noise(40, 70), noise(4, 6, 70)
+    whole = Tensor.from_numpy(x)
+    part = wide(x[:, 3:37])
+    got = compute(ops.add, [whole[:, 3:37], whole[:, 30:64]], [40, 34], "FP32")
+    assert_close(got, part + x[:, 30:64], np.float32)
+    got = compute(ops.mul, [Tensor.from_numpy(cube)[:, :3, :9], whole[:3, :1]], [4, 3, 9], "FP32")
+    assert_close(got, wide(cube[:, :3, :9]) * x[:3, :1], np.float32)
+    assert_close(
+        compute(ops.softmax, [whole[:, 3:37]], [40, 34], "FP32"), softmax(part), np.float32
+    )
+    gate, value = np.split(part, 2, axis=-1)
+    got = compute(ops.swiglu, [whole[:, 3:37]], [40, 17], "FP32")
+    assert_close(got, gate / (1 + np.exp(-gate)) * value, np.float32)
+
+
+@pytest.mark.parametrize("shape", [(3, 0), (0, 4)])
+@pytest.mark.parametrize("kernel", [ops.sigmoid, ops.softmax])
+def test_empty_tensors_take_no_time(kernel, shape):
+    with Chip("910B1", quiet=True) as chip:
+        kernel(gm(*shape), gm(*shape))
+    assert chip.result.elapsed_us == 0
+
+
+@pytest.mark.parametrize("target", [np.int8, np.int16, np.int32, np.int64])
+@pytest.mark.parametrize("source", TOLERANCES)
+def test_casts_to_integers_truncate(source, target):
+    x = np.array([0.5, 1.5, 2.7, -2.7, 2.9999, -99.999]).astype(source)
+    assert np.array_equal(compute(ops.cast, [x], x.shape, target), np.trunc(wide(x)))
+
+
+@pytest.mark.parametrize("target", [np.int16, np.float32])
+def test_relu_keeps_every_bit_of_int16(target):
+    x = np.array([30001, -20001, 2049], np.int16)
+    assert compute(ops.relu, [x], x.shape, target).tolist() == [30001, 0, 2049]
+
+
+@pytest.mark.parametrize(
+    ("queries", "heads", "keys", "depth", "dtype"),
+    [(2, 64, 600, 16, np.float16), (30, 1, 131, 576, np.float32)],
+)
+def test_default_attention_tiles_fit(queries, heads, keys, depth, dtype):
+    q, k = noise(1, queries, heads, depth, dtype=dtype), noise(1, keys, 1, depth, dtype=dtype)
+    rows = wide(k[0, :, 0])
+    wanted = softmax(wide(q) @ rows.T / math.sqrt(depth)) @ rows
+    assert_close(compute(ops.flash_attention, [q, k, k], q.shape, dtype), wanted, dtype)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: ops.matmul(*[gm(32768, 32768)] * 3),
+        lambda: ops.flash_attention(*[gm(10**7, 1, 8, 1)] * 4),
+        lambda: ops.flash_attention(*[gm(1, 131072, 32, 128)] * 4, causal=True),
+        lambda: ops.relu(gm(2**30), gm(2**30), ops.ElementwiseTiling(1)),
+        lambda: ops.softmax(gm(2**30), gm(2**30), ops.RowTiling(1, 1)),
+    ],
+)
+def test_kernels_far_over_the_instruction_limit_are_refused_at_once(call):
+    with pytest.raises(tilecast.Error, match=r"at least [\d,]+ instructions"), Chip("910B1"):
         call()

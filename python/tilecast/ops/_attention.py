@@ -29,6 +29,7 @@ from tilecast.ops import _library_cycles as cycles
 from tilecast.ops._common import (
     ceil_div,
     check_counts,
+    check_length,
     check_shape,
     check_tensors,
     choose_tiling,
@@ -45,6 +46,7 @@ from tilecast.ops._rowwise import MAX, SUM, reduce_rows
 _MASKED = -1e30
 _L0_TILE_ELEMENTS = 128 * 128
 _UB_TILE_ELEMENTS = 8192
+_MOST_MERGED_HEADS = 32  # UB takes the heads of one position together
 _SLOTS = 2  # of the workspace; each hand-over has one flag id for each
 _SCORES, _WEIGHTS, _PRODUCT = 0, _SLOTS, 2 * _SLOTS
 
@@ -130,11 +132,19 @@ class _Attention:
     def keys_seen(self, position: int) -> int:
         return position + 1 + self.keys - self.queries if self.causal else self.keys
 
+    def least_instructions(self, tiling: AttentionTiling) -> int:
+        rows = self.batch * self.heads * self.queries
+        keys = (self.keys_seen(0) + self.keys) // 2  # for the average row
+        tasks = max(rows // tiling.query_rows, self.batch * self.kv_heads * bool(rows))
+        ub_tiles = rows * keys // max(_UB_TILE_ELEMENTS, _MOST_MERGED_HEADS * tiling.key_rows)
+        return 10 * (tasks * max(keys // tiling.key_rows, 1) + ub_tiles)
+
     def tasks(self, query_rows: int) -> Iterator[_Task]:
         """In decode, the heads of a group share one task, so that their keys are read once."""
         group = self.heads // self.kv_heads
         merges = self.queries * group <= query_rows and (
-            self.queries == 1 or (not self.heads_first and self.queries < 16)
+            self.queries == 1
+            or (not self.heads_first and self.queries < 16 and group <= _MOST_MERGED_HEADS)
         )
         for batch in range(self.batch):
             for positions in cut(self.queries, query_rows):
@@ -272,7 +282,9 @@ def _product(left: Tensor, right: Tensor) -> Tensor:
     """left @ right, from L1 into a new tensor in L0C."""
     (rows, depth), (_, columns) = shape_of(left), shape_of(right)
     total = Tensor("L0C")
-    for step in cut(depth, max(_L0_TILE_ELEMENTS // max(rows, columns) // 16 * 16, 16)):
+    for step in cut(
+        depth, max(_L0_TILE_ELEMENTS // round_up(max(rows, columns), 16) // 16 * 16, 16)
+    ):
         x, y = Tensor("L0A"), Tensor("L0B")
         x.load(left[:, step])
         y.load(right[step])
@@ -331,6 +343,7 @@ def flash_attention(
         AttentionTiling,
         lambda: AttentionTiling(max(128 // shrink, 16), max(512 // shrink, 16)),
     )
+    check_length(name, attention.least_instructions(chosen))
     tasks = list(attention.tasks(chosen.query_rows))
     cores = min(cores_to_use("aic", chosen.cores), len(tasks))
     with operator("FlashAttention", [q, k, v], out):

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from typing import Any, NoReturn, TypeVar
 
 from tilecast import Chip, Tensor, _checks, _core, scalar, vconv
-from tilecast._errors import ArgumentTypeError, UsageError, located
+from tilecast._errors import ArgumentTypeError, LimitError, UsageError, located
 from tilecast._run import require_block
 
 BLOCK_BYTES = 32
@@ -45,9 +46,7 @@ def refuse(message: str) -> NoReturn:
 
 def check_tensors(kernel: str, **tensors: Tensor | None) -> None:
     for name, tensor in tensors.items():
-        if tensor is not None and not (
-            isinstance(tensor, Tensor) and tensor.mem_type == "GM" and tensor.is_complete()
-        ):
+        if not (isinstance(tensor, Tensor) and tensor.mem_type == "GM" and tensor.is_complete()):
             raise ArgumentTypeError(
                 located(
                     f"{kernel}: {name} must be a GM tensor with dtype, size and format, not "
@@ -59,6 +58,24 @@ def check_tensors(kernel: str, **tensors: Tensor | None) -> None:
 def check_shape(kernel: str, name: str, tensor: Tensor, wanted: Sequence[int]) -> None:
     if shape_of(tensor) != tuple(wanted):
         refuse(f"{kernel}: {name} is {list(shape_of(tensor))} but must be {list(wanted)}")
+
+
+def check_length(kernel: str, least_instructions: int) -> None:
+    """Refuses at once what would reach the limit only after long work."""
+    limit = Chip.current()._max_instructions
+    if least_instructions > limit:
+        raise LimitError(
+            located(
+                f"{kernel} needs at least {least_instructions:,} instructions with these shapes "
+                f"and this tiling, over the limit of {limit:,} (max_instructions)"
+            )
+        )
+
+
+def as_rows(tensor: Tensor) -> Tensor:
+    """[rows, last axis]. A slice of a matrix cannot be reshaped, and need not be."""
+    *outer, width = shape_of(tensor)
+    return tensor if len(outer) == 1 else tensor.reshape([math.prod(outer), width])
 
 
 def check_counts(tiling: object, *names: str) -> None:
@@ -92,17 +109,21 @@ def set_up(cycles: int, core: int, cores: int) -> None:
     scalar(cycles * (cores + core + 1) // (2 * cores))
 
 
-def converted(tile: Tensor, dtype: str | None, target: Tensor | None = None) -> Tensor:
+def converted(
+    tile: Tensor, dtype: str | None, target: Tensor | None = None, round_mode: str | None = None
+) -> Tensor:
     """The tile in that dtype. Where vconv has no direct way, it goes through a float type."""
     if tile.dtype == dtype:
         return tile
     if tile.dtype in ("INT4", "INT8", "UINT8") and dtype != "FP16":
         tile = converted(tile, "FP16")
     if dtype in ("INT4", "INT8", "UINT8", "INT16"):
-        tile = converted(tile if tile.dtype == "FP16" else converted(tile, "FP32"), "FP16")
+        tile = converted(
+            tile if tile.dtype == "FP16" else converted(tile, "FP32"), "FP16", None, round_mode
+        )
     elif tile.dtype != "FP32" and dtype != "FP32" and (tile.dtype, dtype) not in _DIRECT:
         tile = converted(tile, "FP32")
-    return vconv(tile, target or Tensor("UB"), dtype)()[0]
+    return vconv(tile, target or Tensor("UB"), dtype, round_mode=round_mode)()[0]
 
 
 _DIRECT = {("FP16", "INT32"), *((source, "FP16") for source in ("INT4", "INT8", "UINT8", "INT16"))}

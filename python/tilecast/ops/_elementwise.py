@@ -17,6 +17,7 @@ from tilecast import (
     vexp,
     vln,
     vmax,
+    vmaxs,
     vmins,
     vmul,
     vmuls,
@@ -25,6 +26,7 @@ from tilecast import (
 )
 from tilecast.ops import _library_cycles as cycles
 from tilecast.ops._common import (
+    as_rows,
     check_shape,
     check_tensors,
     choose_tiling,
@@ -125,7 +127,9 @@ def maximum(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> None:
 def relu(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
     """out = max(x, 0)"""
     check_tensors("Relu", x=x)
-    _one_instruction("Relu", vrelu, [x], out, tiling, integers=x.dtype == "INT32")
+    # vrelu takes no INT16, and a float type on the way would round it.
+    instruction = vrelu if x.dtype != "INT16" else lambda tile, result: vmaxs(tile, 0, result)
+    _one_instruction("Relu", instruction, [x], out, tiling, integers=True)
 
 
 def exp(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
@@ -139,8 +143,9 @@ def log(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
 
 
 def cast(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
-    """out = x, in out's dtype"""
+    """out = x, in out's dtype. Floats become integers by truncation, as in NumPy."""
     check_tensors("Cast", x=x, out=out)
+    round_mode = "trunc" if "INT" in str(out.dtype) and "INT" not in str(x.dtype) else None
     is_direct = "FP32" in (x.dtype, out.dtype) and not {x.dtype, out.dtype} & {
         "INT4",
         "INT8",
@@ -148,7 +153,7 @@ def cast(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
         "INT16",
     }
     formula = Formula(
-        lambda tile, result: converted(tile, out.dtype, result),
+        lambda tile, result: converted(tile, out.dtype, result, round_mode),
         None,
         temporaries=0 if is_direct else 2,
     )
@@ -236,13 +241,13 @@ def swiglu(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
     *outer, width = shape_of(x)
     if width % 2:
         refuse(f"SwiGlu: x's last dimension is {width} but must be even")
-    rows, half = math.prod(outer), width // 2
+    half = width // 2
     check_shape("SwiGlu", "out", out, [*outer, half])
     formula = Formula(compute, "FP32", setup_cycles=cycles.SWIGLU_SETUP)
-    matrix = x.reshape([rows, width])
+    matrix = as_rows(x)
     halves = [matrix[:, :half], matrix[:, half:]]
     chosen = choose_tiling(
         tiling, ElementwiseTiling, lambda: default_map_tiling(formula, halves, out)
     )
     with operator("SwiGlu", [x], out):
-        map_tiles(formula, [*halves, out.reshape([rows, half])], chosen)
+        map_tiles(formula, [*halves, as_rows(out)], chosen)

@@ -14,6 +14,7 @@ from tilecast.ops._common import (
     bits_of,
     ceil_div,
     check_counts,
+    check_length,
     converted,
     cores_to_use,
     cut,
@@ -69,8 +70,18 @@ def default_map_tiling(
     )
 
 
+def _is_dense(tensor: Tensor) -> bool:
+    shape = shape_of(tensor)
+    return all(
+        shape[axis] == 1 or stride == math.prod(shape[axis + 1 :])
+        for axis, stride in enumerate(tensor.strides)
+    )
+
+
 def merge_axes(inputs: Sequence[Tensor], out: Tensor) -> list[Tensor]:
     """Views of the inputs and `out` with as few axes as broadcasting allows."""
+    if 0 in shape_of(out) or not all(map(_is_dense, [*inputs, out])):
+        return [*inputs, out]
     rank = len(shape_of(out))
     shapes = [(1,) * (rank - len(shape_of(each))) + shape_of(each) for each in [*inputs, out]]
     axes = [dims for dims in zip(*shapes, strict=True) if dims[-1] != 1] or [(1,) * len(shapes)]
@@ -98,12 +109,13 @@ def _tiles(shape: Sequence[int], tile_elements: int, cores: int) -> list[tuple[s
 
 
 def map_tiles(formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTiling) -> None:
-    """`tensors` are the inputs and then the output, all of one rank."""
+    """`tensors` are the inputs and then the output. Inputs may lack its leading axes."""
     *inputs, out = tensors
     shape = shape_of(out)
     if 0 in shape:
         return
     cores = cores_to_use("aiv", tiling.cores)
+    check_length("the kernel", 2 * math.prod(shape) // tiling.tile_elements)
     tiles = _tiles(shape, tiling.tile_elements, cores)
     cores = min(cores, len(tiles))
     has_ragged_rows = len(shape) > 1 and shape[-1] * bits_of(out.dtype) % (BLOCK_BYTES * 8) != 0
@@ -115,7 +127,9 @@ def map_tiles(formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTi
             for number, source in enumerate(inputs):
                 part = tuple(
                     piece if dim > 1 else slice(0, 1)
-                    for piece, dim in zip(tile, shape_of(source), strict=False)
+                    for piece, dim in zip(
+                        tile[len(shape) - len(shape_of(source)) :], shape_of(source), strict=False
+                    )
                 )
                 if part != held[number][0]:  # a broadcast input stays in UB
                     in_ub = input_queues[number].next()

@@ -11,6 +11,7 @@ from tilecast.ops._common import (
     BLOCK_BYTES,
     bits_of,
     ceil_div,
+    check_length,
     check_shape,
     check_tensors,
     choose_tiling,
@@ -50,6 +51,8 @@ def matmul(
     with operator("MatMul" if scale is None else "QuantBatchMatmul", [a, b, bias, scale], out):
         if 0 in shape_of(out):
             return
+        steps = math.prod(map(ceil_div, (problem.m, problem.n, problem.k), chosen.l0))
+        check_length("matmul", 2 * problem.batch * steps)
         padded_a, padded_b = _with_aligned_rows(a), _with_aligned_rows(b)
         if padded_a is not a or padded_b is not b:
             sync_all()
@@ -68,7 +71,7 @@ def matmul(
 def _describe(
     a: Tensor, b: Tensor, out: Tensor, bias: Tensor | None, scale: Tensor | None
 ) -> Problem:
-    check_tensors("matmul", a=a, b=b, out=out, bias=bias, scale=scale)
+    check_tensors("matmul", a=a, b=b, out=out)
     shapes = f"a is {list(shape_of(a))} and b is {list(shape_of(b))}"
     if min(len(shape_of(a)), len(shape_of(b))) < 2:
         refuse(f"matmul: {shapes}, but each needs at least two dimensions")
@@ -85,6 +88,7 @@ def _describe(
     check_shape("matmul", "out", out, [*batch, m, n])
     for name, columns in (("bias", bias), ("scale", scale)):
         if columns is not None:
+            check_tensors("matmul", **{name: columns})
             check_shape("matmul", name, columns, [n])
     return Problem(
         batch=max(math.prod(batch), 1),

@@ -11,6 +11,7 @@ from tilecast import (
     Chip,
     Queue,
     Tensor,
+    _checks,
     scalar,
     set_flag,
     vadd,
@@ -31,9 +32,11 @@ from tilecast import (
 from tilecast.ops import _library_cycles as cycles
 from tilecast.ops._common import (
     BLOCK_BYTES,
+    as_rows,
     bits_of,
     ceil_div,
     check_counts,
+    check_length,
     check_shape,
     check_tensors,
     choose_tiling,
@@ -49,6 +52,7 @@ from tilecast.ops._common import (
 _FP32_BLOCK = BLOCK_BYTES // 4
 _FP32_REPEAT = 64
 _MOST_BATCHED_NORM_COLUMNS = 2000
+_MOST_EPSILON = 1e30
 
 # The instructions that reduce a block, reduce a row, and combine two results.
 SUM = (vcgadd, vcadd, vadd)
@@ -161,11 +165,13 @@ def _walks(x: Tensor, out: Tensor, tiling: RowTiling, setup_cycles: int) -> Iter
     count = math.prod(outer)
     if count * width == 0:
         return
+    tiles = ceil_div(count, tiling.rows) * ceil_div(width, tiling.columns or width)
+    check_length("the kernel", 6 * tiles)
     share = ceil_div(count, cores_to_use("aiv", tiling.cores))
     cores = ceil_div(count, share)
     for core in Chip.current().blocks(cores, "aiv"):
         set_up(setup_cycles, core, cores)
-        walk = _RowWalk(x.reshape([count, width]), out.reshape([count, width]), tiling)
+        walk = _RowWalk(as_rows(x), as_rows(out), tiling)
         for rows in cut(min((core + 1) * share, count), tiling.rows, core * share):
             walk.move_to(rows)
             yield walk
@@ -230,6 +236,7 @@ def rms_norm(
     x: Tensor, gamma: Tensor, out: Tensor, tiling: RowTiling | None = None, *, epsilon: float = 1e-6
 ) -> None:
     """out = x / sqrt(mean(x ** 2) + epsilon) * gamma"""
+    epsilon = _checks.number(epsilon, "epsilon", 0, _MOST_EPSILON)
     chosen = _norm_tiling("RmsNorm", x, out, tiling, gamma=gamma)
     with operator("RmsNorm", [x, gamma], out):
         for walk in _walks(x, out, chosen, _norm_setup_cycles(chosen)):
@@ -249,6 +256,7 @@ def layer_norm(
     epsilon: float = 1e-5,
 ) -> None:
     """out = (x - mean(x)) / sqrt(variance(x) + epsilon) * gamma + beta"""
+    epsilon = _checks.number(epsilon, "epsilon", 0, _MOST_EPSILON)
     chosen = _norm_tiling("LayerNorm", x, out, tiling, gamma=gamma, beta=beta)
     with operator("LayerNorm", [x, gamma, beta], out):
         for walk in _walks(x, out, chosen, _norm_setup_cycles(chosen)):
