@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from tilecast._errors import Error
 from tilecast._progress import ProgressBar
 
 _Shared = TypeVar("_Shared")
@@ -35,6 +36,11 @@ def map_in_processes(
                 for answer in pool.map(function, [shared] * len(rest), rest):
                     answers.append(answer)
                     bar.advance()
+            except loky.BrokenProcessPool:
+                raise Error(
+                    f"{label} stopped because a worker process died, most likely for lack of "
+                    "memory; set LOKY_MAX_CPU_COUNT to use fewer workers"
+                ) from None
             finally:
                 pool.shutdown(kill_workers=len(answers) < len(items))
     return answers

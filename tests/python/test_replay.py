@@ -2,11 +2,14 @@
 
 import csv
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from tilecast import Chip, Tensor, ops
+from tilecast import Chip, Error, Tensor, _parallel, ops
 from tilecast._cli import main
 
 HEADER = [
@@ -55,6 +58,18 @@ def test_rows_that_cannot_be_modelled_stay_with_their_reasons():
         "needs 2 inputs": ["Add", "4", "FLOAT", "", 1, ""],
         "not a JSON object": ["Relu", "4", "FLOAT", "", 1, "causal"],
         "over the limit": ["Relu", "100000,100000", "FLOAT", "", 1, ""],
+        "no type for input 2": ["Add", "4;4", "FLOAT;", "", 1, ""],
+        "Cast needs Output Data Types": ["Cast", "4", "FLOAT", "4", 1, ""],
+        "do not match the last axes": ["RmsNorm", "64,128;64", "FLOAT", "", 1, ""],
+        "true or false": ["MatMul", "4,4;4,4", "FLOAT", "", 1, '{"transpose_x1": "maybe"}'],
+        "whole heads": [
+            "FlashAttention",
+            "1,8,64;1,8,64;1,8,64",
+            "FLOAT",
+            "",
+            1,
+            '{"num_heads": 7}',
+        ],
         "only the last axis": ["SoftmaxV2", "4,4", "FLOAT", "", 1, '{"dim": 0}'],
     }
     result = replay(write_rows([HEADER, *reasons.values()]))
@@ -155,3 +170,66 @@ def test_calibration_recovers_a_slower_board():
     assert "gm_to_l1" not in fitted.get("paths", {})  # nothing here says anything about it
     for row in replay(path, "--l2", "cold", chip="fitted.json"):
         assert float(row[SIMULATED]) == pytest.approx(float(row["Task Duration(us)"]), rel=0.1)
+
+
+ATTENTION = ["FlashAttention", ";".join(["1,256,2,64"] * 3), "FLOAT16", "", ""]
+DECODE = ["FlashAttention", "1,32,1,64;1,32,16,64;1,32,16,64", "FLOAT16", "", ""]
+
+
+@pytest.mark.parametrize(
+    ("row", "same"),
+    [
+        ([*ATTENTION, '{"is_causal": "false"}'], ATTENTION),
+        ([*ATTENTION, '{"causal": 1}'], [*ATTENTION, '{"is_causal": true}']),
+        (["Relu", "64\uff0c999", "FLOAT"], ["Relu", "64\u00d7999", "FLOAT"]),
+        (DECODE, [*DECODE, '{"layout": "BNSD"}']),
+        (["Relu", "9999", "torch.float16"], ["Relu", "9999", "FLOAT16"]),
+        (["Cast", "9999", "BOOL", "", "FLOAT"], ["Cast", "9999", "INT8", "", "FLOAT"]),
+        (["Softmax", "64,4,16,16", "FLOAT16", "NZ"], ["Softmax", "64,1024", "FLOAT16"]),
+    ],
+)
+def test_other_spellings_of_an_operator_take_as_long(row, same):
+    header = [*HEADER[:3], "Input Formats", "Output Data Types", "Attributes"]
+    first, second = replay(write_rows([header, row, same]))
+    assert first[SIMULATED] == second[SIMULATED] != ""
+
+
+def test_an_empty_shape_is_a_scalar_with_a_note():
+    empty, scalar = replay(write_rows([HEADER, ["Relu", "", "FLOAT"], ["Relu", '""', "FLOAT"]]))
+    assert empty[SIMULATED] == scalar[SIMULATED] != ""
+    assert "taken as a scalar" in empty["Note"]
+    assert scalar["Note"] == ""
+
+
+def test_a_users_own_note_column_survives_two_replays():
+    replay(write_rows([[*HEADER[:3], "Note"], ["Relu", "4", "FLOAT", "mine"]]))
+    first = Path("out.csv").rename("first.csv")
+    replay(first)
+    assert Path("out.csv").read_text() == first.read_text()
+    assert ",mine," in first.read_text()
+
+
+def test_calibrate_leaves_out_a_folders_other_tables(capsys):
+    Path("capture").mkdir()
+    words = ["calibrate", "capture", "--chip", "910B2", "-o", "fitted.json"]
+    write_rows([["OP Type", "Count"], ["Relu", 5]], "capture/op_statistic.csv")
+    assert main(words) == 1
+    assert "capture holds no profile" in capsys.readouterr().err
+    rows = [["Relu", 2**power, "FLOAT", "", 2, ""] for power in range(5)]
+    write_rows([HEADER, *rows], "capture/op_summary.csv")
+    assert main(words) == 0
+    assert "Left out capture/op_statistic.csv" in capsys.readouterr().out
+    assert json.loads(Path("fitted.json").read_text())["calibration"]["operators"] == 5
+
+
+def test_a_worker_that_dies_gets_one_message(monkeypatch):
+    monkeypatch.setattr(_parallel, "_SECONDS_BEFORE_WORKERS", -1)
+    with pytest.raises(Error, match="worker process died"):
+        _parallel.map_in_processes(lambda _, status: os._exit(status), None, [1], "Replaying")
+
+
+def test_notes_do_not_name_the_launcher():
+    path = write_rows([HEADER, ["Add", "4;3", "FLOAT"]])
+    words = ["replay", path, "--chip", "910B2", "-o", "out.csv"]
+    subprocess.run([sys.executable, "-m", "tilecast", *words], check=True, capture_output=True)
+    assert Path("out.csv").read_text().endswith(",Add: [4] and [3] do not broadcast\n")

@@ -15,7 +15,7 @@ from tilecast._catalog import CHIPS_DIR, ChipFile, load_chip
 from tilecast._commands.replay import add_setup_arguments, read_setup
 from tilecast._errors import Error, ProfileError, UsageError
 from tilecast._files import write_file
-from tilecast._profile_reader import read_table
+from tilecast._profile_reader import Table, read_table
 from tilecast._replay.kernels import record_operator
 from tilecast._replay.operators import NotModelledError, Operator, read_operator
 from tilecast._replay.predict import DURATION, Recorded, Setup, check_columns, measured_us
@@ -77,18 +77,35 @@ def run(arguments: argparse.Namespace) -> None:
     print(table_text([["Error", "Median", "p90"], *scores], "<>>"))
 
 
+def _profile(path: str) -> Table:
+    table = read_table(path)
+    check_columns(table)
+    return table
+
+
+def _profiles_in(folder: str) -> list[Table]:
+    """The profiler's folder holds other tables beside its op_summary."""
+    try:
+        names = sorted(name for name in os.listdir(folder) if name.lower().endswith(".csv"))
+    except OSError as error:
+        raise ProfileError(f"cannot read {folder}: {error.strerror}") from None
+    tables, reasons = [], []
+    for name in names:
+        try:
+            tables.append(_profile(os.path.join(folder, name)))
+        except ProfileError as error:
+            reasons.append(str(error))
+    if not tables:
+        reason = reasons[0] if reasons else "It has no .csv file, and subfolders are not read"
+        raise ProfileError(f"{folder} holds no profile. {reason}")
+    for reason in reasons:
+        print(f"Left out {reason}")
+    return tables
+
+
 def _durations(source: str) -> dict[Operator, list[float]]:
-    paths = [source]
-    if os.path.isdir(source):
-        paths = sorted(
-            os.path.join(source, name)
-            for name in os.listdir(source)
-            if name.lower().endswith(".csv")
-        )
     durations: dict[Operator, list[float]] = defaultdict(list)
-    for path in paths:
-        table = read_table(path)
-        check_columns(table)
+    for table in _profiles_in(source) if os.path.isdir(source) else [_profile(source)]:
         for row in table.rows:
             if (duration := measured_us(row)) is not None:
                 with suppress(NotModelledError):

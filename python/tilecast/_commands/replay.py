@@ -82,9 +82,12 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _output_rows(table: Table, predictions: Sequence[Prediction]) -> list[list[object]]:
     """Columns left by an earlier replay give way to the new ones."""
-    stale = (
-        {table.position(name) for name in _ADDED_COLUMNS} if table.has(_ADDED_COLUMNS[0]) else set()
-    )
+    start = table.position(_ADDED_COLUMNS[0])
+    stale = set()
+    if start is not None:  # a Note further left is the user's own
+        added = {name.lower() for name in _ADDED_COLUMNS}
+        later = enumerate(table.columns[start:], start)
+        stale = {start, *(position for position, name in later if name.strip().lower() in added)}
     kept = [position for position in range(len(table.columns)) if position not in stale]
     rows: list[list[object]] = [
         [*(as_text(table.columns[position]) for position in kept), *_ADDED_COLUMNS]

@@ -26,7 +26,9 @@ class Tensors:
         self.operator = operator
         self._in_model = in_model
         self._room_bytes = Chip.current().capacity_bytes("L2") * _L2_SHARE_KEPT
-        self._input_bytes = sum(_size_bytes(each) for each in operator.inputs if each.shape)
+        self._input_bytes = sum(
+            _size_bytes(each) for each in operator.inputs if each.shape and each.dtype
+        )
         self.cold_bytes = 0
         self.written_bytes = 0
 
@@ -36,6 +38,8 @@ class Tensors:
                 f"{self.operator.op_type} needs {index + 1} inputs, but the row has "
                 f"{len(self.operator.inputs)}"
             )
+        if not self.operator.inputs[index].dtype:
+            raise NotModelledError(f"Input Data Types has no type for input {index + 1}")
         return self.operator.inputs[index]
 
     def has(self, index: int) -> bool:
@@ -51,11 +55,13 @@ class Tensors:
         is_warm = size_bytes <= _SMALL_BYTES or (is_activation and size_bytes <= self._room_bytes)
         self.cold_bytes += 0 if is_warm else size_bytes
         l2 = "warm" if self._in_model and is_warm else None
-        return Tensor("GM", operand.dtype, shape or operand.shape or [1], "ND", l2=l2)
+        return Tensor("GM", _stored(operand.dtype), shape or operand.shape or [1], "ND", l2=l2)
 
     def output(self, shape: Sequence[int], default_dtype: str | None) -> Tensor:
         outputs = self.operator.outputs
-        out = Tensor("GM", (outputs and outputs[0].dtype) or default_dtype, shape, "ND")
+        out = Tensor(
+            "GM", _stored(outputs[0].dtype if outputs else "") or default_dtype, shape, "ND"
+        )
         self.written_bytes += math.prod(shape) * _core.dtype_bits(out.dtype) // 8
         return out
 
@@ -68,6 +74,11 @@ class Tensors:
         if not self._in_model or self.written_bytes == 0:
             return 0.0
         return min(self.written_bytes / (self.written_bytes + self.cold_bytes), MOST_DIRTY_L2_SHARE)
+
+
+def _stored(dtype: str) -> str:
+    """The vector unit has no BOOL; the library works on its bytes."""
+    return "INT8" if dtype in ("BOOL", "DT_BOOL") else dtype
 
 
 def _size_bytes(operand: Operand) -> int:
@@ -89,7 +100,7 @@ def _unary(kernel: Callable[..., None], tensors: Tensors) -> None:
 
 
 def _cast(tensors: Tensors) -> None:
-    if not tensors.operator.outputs:
+    if not tensors.operator.outputs or not tensors.operator.outputs[0].dtype:
         raise NotModelledError("Cast needs Output Data Types")
     _unary(ops.cast, tensors)
 
@@ -124,14 +135,18 @@ def _swiglu(tensors: Tensors) -> None:
 
 
 def _softmax(tensors: Tensors) -> None:
-    _require_last_axis(tensors, len(tensors.operand(0).shape))
-    _unary(ops.softmax, tensors)
+    x = tensors.input(0, tensors.operand(0).logical_shape)
+    _require_last_axis(tensors, len(_shape(x)))
+    ops.softmax(x, tensors.output(_shape(x), x.dtype))
 
 
 def _norm(kernel: Callable[..., None], weight_indices: Sequence[int], tensors: Tensors) -> None:
     elements, width = tensors.operand(0).elements, tensors.operand(weight_indices[0]).elements
-    if width == 0 or elements % width:
-        raise NotModelledError(f"gamma's {width} elements do not divide x's {elements}")
+    shape = tensors.operand(0).logical_shape or (1,)
+    if width == 0 or width not in (math.prod(shape[axis:]) for axis in range(len(shape))):
+        raise NotModelledError(
+            f"gamma's {width} elements do not match the last axes of {list(shape)}"
+        )
     x = tensors.input(0, [elements // width, width])
     kernel(
         x,
@@ -145,9 +160,8 @@ def _transposes(tensors: Tensors) -> tuple[bool, bool]:
     a, b = (tensors.operand(index).logical_shape for index in (0, 1))
     if min(len(a), len(b)) < 2:
         raise NotModelledError("each input of a matmul needs two dimensions")
-    attributes = tensors.operator.attributes
     given = [
-        next((bool(attributes[name]) for name in names if name in attributes), None)
+        tensors.operator.flag(*names)
         for names in (
             ("transpose_x1", "transpose_a", "adj_x1"),
             ("transpose_x2", "transpose_b", "adj_x2"),
@@ -209,7 +223,9 @@ def _attention_layout(tensors: Tensors) -> str:
     if len(q) == 3:
         statistics = tensors.output_shape() or ()
         return "SBH" if len(statistics) == 4 and statistics[0] != q[0] else "BSH"
-    return "BNSD" if len(k) == 4 and k[1] < k[2] and k[1] and q[1] % k[1] == 0 else "BSND"
+    if len(q) != 4 or len(k) != 4 or 0 in k or q[1] % k[1]:
+        return "BSND"
+    return "BNSD" if k[1] < k[2] or q[2] % k[2] else "BSND"
 
 
 def _attention(tensors: Tensors) -> None:
@@ -225,11 +241,16 @@ def _attention(tensors: Tensors) -> None:
         heads = attributes.get(
             "num_heads", attributes.get("head_num", statistics[1] if len(statistics) == 4 else None)
         )
-        if not isinstance(heads, int) or not 0 < heads <= shapes[0][2]:
+        if type(heads) is not int or not 0 < heads <= shapes[0][2]:
             raise NotModelledError(
                 f'layout {layout} hides the heads; give Attributes such as {{"num_heads": 32}}'
             )
         depth = shapes[0][2] // heads
+        if shapes[0][2] % heads or any(shape[2] % depth for shape in shapes):
+            raise NotModelledError(
+                f"with {heads} query heads, the widths {[shape[2] for shape in shapes]} do not "
+                "hold whole heads"
+            )
         shapes = [
             (shape[layout.index("B")], shape[layout.index("S")], shape[2] // depth, depth)
             for shape in shapes
@@ -241,9 +262,9 @@ def _attention(tensors: Tensors) -> None:
     has_square_mask = any(
         each.dtype == "BOOL" and each.shape == (2048, 2048) for each in tensors.operator.inputs
     )
-    causal = bool(
-        attributes.get("is_causal", has_square_mask)
-    )  # the library's compressed causal mask
+    causal = tensors.operator.flag("is_causal", "causal")
+    if causal is None:
+        causal = has_square_mask  # the library's compressed causal mask
     positions = layout.index("S")
     causal &= shapes[1][positions] >= shapes[0][positions]
     ops.flash_attention(

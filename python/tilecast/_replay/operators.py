@@ -5,10 +5,13 @@ from __future__ import annotations
 import json
 import math
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
 from tilecast._profile_reader import Row
+
+_FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
 class NotModelledError(Exception):
@@ -47,9 +50,20 @@ class Operator:
         attributes: dict[str, Any] = json.loads(self.attributes_json)
         return attributes
 
+    def flag(self, *names: str) -> bool | None:
+        """The first of these attributes that is given. "false" in quotes is false too."""
+        for name in names:
+            if (value := self.attributes.get(name)) is not None:
+                if (flag := _FLAGS.get(str(value).strip().lower())) is None:
+                    raise NotModelledError(
+                        f"{name} is {json.dumps(value)[:60]} but must be true or false"
+                    )
+                return flag
+        return None
+
 
 def _cell(row: Row, name: str) -> str:
-    text = (row.text(name) or "").strip()
+    text = unicodedata.normalize("NFKC", row.text(name) or "").strip()  # full-width commas, too
     return "" if text.upper() in ("N/A", "NA") else text
 
 
@@ -57,15 +71,20 @@ def _shape(text: str, column: str) -> tuple[int, ...]:
     text = text.strip().strip("[]()").strip().removesuffix(",")
     if not text:
         return ()
-    dims = [dim.strip() for dim in re.split("[,xX]", text)]
+    dims = [dim.strip() for dim in re.split("[,xX\u00d7]", text)]
     if not all(re.fullmatch("[0-9]{1,18}", dim) for dim in dims):
         raise NotModelledError(f"{column} holds {text[:60]!r}, which is not a shape such as 128,64")
     return tuple(map(int, dims))
 
 
+def _format(text: str) -> str:
+    name = text.strip().removeprefix("FORMAT_") or "ND"
+    return "FRACTAL_NZ" if name == "NZ" else name
+
+
 def _operands(row: Row, side: str) -> tuple[Operand, ...]:
     shapes = _cell(row, f"{side} Shapes")
-    dtypes = _cell(row, f"{side} Data Types").strip('"').upper().split(";")
+    dtypes = _cell(row, f"{side} Data Types").strip('"').upper().replace("TORCH.", "").split(";")
     formats = _cell(row, f"{side} Formats").strip('"').upper().split(";")
     if not shapes and side == "Output":
         return (Operand((-1,), dtypes[0].strip(), "ND"),) if dtypes[0] else ()
@@ -82,7 +101,7 @@ def _operands(row: Row, side: str) -> tuple[Operand, ...]:
         Operand(
             _shape(text, f"{side} Shapes"),
             dtype.strip(),
-            layout.strip().removeprefix("FORMAT_") or "ND",
+            _format(layout),
         )
         for text, dtype, layout in zip(texts, dtypes, formats, strict=False)
     )

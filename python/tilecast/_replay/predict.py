@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tilecast import Chip, Error, _core, _run
@@ -42,8 +42,9 @@ class Prediction:
 
 
 def reason_of(error: Exception) -> str:
-    """Its first line, without the place in tilecast's own code."""
-    return re.sub(r"^.*?\.py:\d+: ", "", str(error).partition("\n")[0])
+    """Its first line, without the place in tilecast's own code or in its launcher."""
+    line = str(error).partition("\n")[0]
+    return line if isinstance(error, NotModelledError) else re.sub(r"^.*?:\d+: ", "", line, count=1)
 
 
 def predict(setup: Setup, operator: Operator) -> Prediction:
@@ -96,8 +97,8 @@ def check_columns(table: Table) -> None:
         if not table.has(name):
             raise ProfileError(
                 f"{table.path}: there is no column {name!r}. Give an op_summary or kernel_details "
-                "file with "
-                "shapes, or a list with the columns OP Type, Input Shapes and Input Data Types"
+                "file with shapes, or a list with the columns OP Type, Input Shapes and Input "
+                "Data Types"
             )
 
 
@@ -115,4 +116,15 @@ def predict_rows(rows: Sequence[Row], setup: Setup) -> list[Prediction]:
     predictions = dict(
         zip(distinct, map_in_processes(predict, setup, distinct, "Replaying"), strict=True)
     )
-    return [predictions[each] if isinstance(each, Operator) else each for each in operators]
+    return [
+        _with_caveat(row, predictions[each]) if isinstance(each, Operator) else each
+        for row, each in zip(rows, operators, strict=True)
+    ]
+
+
+def _with_caveat(row: Row, prediction: Prediction) -> Prediction:
+    """An empty cell may be a scalar's shape, or one that was left out."""
+    if prediction.duration_us is None or row.text("Input Shapes") is not None:
+        return prediction
+    notes = ["Input Shapes is empty, so the input is taken as a scalar", prediction.note]
+    return replace(prediction, note="; ".join(filter(None, notes)))
