@@ -123,6 +123,7 @@ class ComputationInstruction:
             counts, built_at = self._uncalled
             counts[built_at] -= 1
             self._uncalled = None
-        if block:
-            block.custom_instructions[block.recording.size - 1] = self
+        if block:  # an instance holds its tensors, so it is kept only where values need it
+            kept = self if hasattr(self, "compute_values") else type(self)
+            block.custom_instructions[block.recording.size - 1] = kept
         return self.outputs

@@ -135,7 +135,7 @@ def _compute_custom(
     run: Run, index: int, where: str, form: _core.Form, inputs: list[_arrays.Bytes]
 ) -> list[_arrays.Bytes]:
     instruction = run.custom_instructions[index]
-    owner = type(instruction).__name__
+    owner = (instruction if isinstance(instruction, type) else type(instruction)).__name__
     if not hasattr(instruction, "compute_values"):
         raise ValuesError(
             f"{where}: to compute values, {owner} needs a method compute_values(self, *inputs) "
