@@ -43,12 +43,13 @@ def finish_block(chip: Chip, block: _run.Block) -> None:
 
         ranges, spans, range_warnings = _ranges.resolve(run)
         warnings += range_warnings
-    run.result = build_result(run, warnings, ranges)
+    run.result = build_result(run, [*warnings], ranges)
 
     written = [] if chip._debug_mode else _write_files(chip, run, spans)
     chip._result = result = run.result
+    result.warnings.extend(run.output_warnings)
     if not chip._quiet:
-        _show(chip, result, warnings, written)
+        _show(chip, result, warnings + run.output_warnings, written)
 
 
 def _uncalled_warnings(block: _run.Block) -> list[str]:

@@ -138,6 +138,10 @@ def profile_columns(
 
     if profile.is_per_core and any(core != 0 for core, _ in numbers):
         measured = {0: _match_cores(profile, lanes, numbers)}
+        if not any(measured[0].values()):
+            run.output_warnings.append(
+                f"{profile.path} has a row for none of this block's cores, so nothing is compared"
+            )
     else:
         needs_both = profile.is_per_core and all((0, side) in numbers for side in _BOTH_SIDES)
         split_cores = set(numbers) if is_split(run.chip.family) else set()
@@ -202,7 +206,5 @@ def _match_cores(
     by_core: dict[int, _Times] = {}
     for (core, side), number in numbers.items():
         by_core.setdefault(core, {}).update(rows.get((side, number), {}))
-    if not any(by_core.values()):
-        warn(f"{profile.path} has a row for none of this block's cores, so nothing is compared")
     by_name = {name: _time_of(by_core[core], pipe) for name, (core, pipe) in lanes.items()}
     return {**by_name, _TOTAL: max(_time_of(times, _TOTAL) for times in by_core.values())}

@@ -179,7 +179,10 @@ def _holds_data(row: Row) -> bool:
         return False
     if all(_UNIT.fullmatch(text) for text in filled):
         return False
-    return filled[0].rstrip(":") not in _SUM_LABELS or row.text("OP Type") is not None
+    if filled[0].rstrip(":") not in _SUM_LABELS:
+        return True
+    # An operator may be called Sum too, but its row has more text than that one word.
+    return row.text("OP Type") is not None and not all(map(_readings, filled[1:]))
 
 
 def _bare(name: str) -> str:

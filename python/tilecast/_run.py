@@ -105,6 +105,7 @@ class Run:
         self.sites: list[tuple[str, int]] = block.recording.sites
         self.cores: list[_core.CoreInfo] = block.recording.cores
         self.aic_metrics: str | None = None
+        self.output_warnings: list[str] = []  # found while the files are written
         # Tensors keep their recording alive, and it keeps this. A strong reference back would
         # leave large programs waiting for the garbage collector.
         self._recording = _weakref.ref(block.recording)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from tilecast import _checks, _core
-from tilecast._errors import ArgumentTypeError, UsageError, located, script_line, warn
+from tilecast._errors import ArgumentTypeError, UsageError, located, script_line
 
 if TYPE_CHECKING:
     from gzip import GzipFile
@@ -79,7 +79,7 @@ def write_trace(
             run.simulation, output.write, cores, *window, placed, run.result.verdict, keeps_ids
         )
     if size_bytes > LARGE_TRACE_BYTES:
-        warn(
+        run.output_warnings.append(
             f"{request.where}: the trace holds {size_bytes / 1e6:,.0f} MB of JSON, and Perfetto's "
             f"web page may fail above {LARGE_TRACE_BYTES / 1e6:,.0f} MB, gzipped or not; "
             'narrow it with enable_trace(cores=["aic0"]) or enable_trace(window_us=(0, 100))',
@@ -111,7 +111,7 @@ def _chosen_cores(run: Run, request: TraceRequest) -> list[int]:
     chosen = [index for index in found.values() if index is not None]
     if missing := [name for name, index in found.items() if index is None]:
         names = ", ".join([*used][:8]) + (", ..." if len(used) > 8 else "")
-        warn(
+        run.output_warnings.append(
             f"{request.where}: enable_trace: nothing ran on {', '.join(missing)}; "
             + (f"the block used {names}" if used else "the block names no cores")
             + ("" if chosen else ". The trace shows every core"),
@@ -125,7 +125,7 @@ def _window_cycles(run: Run, request: TraceRequest) -> tuple[int, int]:
         return 0, elapsed
     start, end = (min(us * run.chip.freq_mhz, elapsed + 1) for us in request.window_us)
     if start > elapsed:
-        warn(
+        run.output_warnings.append(
             f"{request.where}: enable_trace: window_us starts at {request.window_us[0]:g} but the "
             f"run ends at {run.result.elapsed_us:.3f} us, so the trace shows no instruction",
         )

@@ -64,8 +64,14 @@ def test_per_core_rows_are_matched_to_cores(toy_chip):
         "aiv1-PIPE-V": "3.0",
         "aiv2-PIPE-V": "5.0",
     }
-    with pytest.warns(tc.TilecastWarning, match="none of this block's cores"):
-        compare(toy_chip, "block_id,aiv_time(us)\n0,1\n", on_cores("aiv3"))
+
+
+def test_a_profile_of_other_cores_warns(toy_chip):
+    Path("real.csv").write_text("block_id,aiv_time(us)\n0,1\n")
+    with pytest.warns(tc.TilecastWarning, match="none of this block's"), tc.Chip(toy_chip) as chip:
+        chip.enable_metrics()
+        chip.set_prof_summary_path("real.csv")
+        on_cores("aiv3")(chip)
 
 
 def assert_round_trip(name, kernel, **options):

@@ -69,6 +69,11 @@ def test_columns_are_found_under_other_spellings(header):
     assert table.rows[0].text("Attributes") is None
 
 
+def test_a_row_of_sums_is_told_from_an_operator_called_sum():
+    table = read("OP Type,Input Data Types,Task Duration(us)\nSum,FLOAT,2\nAdd,FLOAT,3\nTotal,,5\n")
+    assert [row.text("OP Type") for row in table.rows] == ["Sum", "Add"]
+
+
 def test_rows_keep_their_text_and_their_number_in_the_file():
     table = read('title\n\nOP Type,Start Time(us),\n"A\nB",1.5\t,\n\nC,NA,\n')
     assert [(row.line, row.cells) for row in table.rows] == [

@@ -163,14 +163,17 @@ def test_an_empty_block_gives_an_empty_trace(toy_chip):
     ],
 )
 def test_a_choice_that_shows_nothing_warns(toy_chip, options, message):
-    with pytest.warns(tc.TilecastWarning, match=message):
-        traced(toy_chip, layer, **options)
+    with pytest.warns(tc.TilecastWarning, match=message), tc.Chip(toy_chip) as chip:
+        chip.enable_trace(**options)
+        layer(chip)
+    assert sum(message in warning for warning in chip.result.warnings) == 1
 
 
 def test_a_trace_too_large_for_perfetto_warns(toy_chip, monkeypatch):
     monkeypatch.setattr(_trace, "LARGE_TRACE_BYTES", 5000)
-    with pytest.warns(tc.TilecastWarning, match="Perfetto.*window_us"):
-        traced(toy_chip, layer, gzip=True)
+    warning = traced(toy_chip, layer, gzip=True).result.warnings[-1]
+    assert "Perfetto" in warning
+    assert "window_us" in warning
 
 
 @pytest.mark.parametrize(
