@@ -19,6 +19,12 @@ def unit_name(pipe: str) -> str:
     return _UNIT_NAMES.get(pipe, pipe.removeprefix("PIPE-"))
 
 
+def pipe_of(lane: str) -> str:
+    """PIPE-M for aic3-PIPE-M, and RVECST for aiv3-RVECST."""
+    name = lane.rpartition("-")[2]
+    return name if name.startswith("RVEC") else f"PIPE-{name}"
+
+
 def line_text(file: str, line: int) -> str:
     return f"line {line} of {os.path.basename(file)}"
 

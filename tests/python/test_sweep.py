@@ -243,3 +243,18 @@ def test_every_point_has_one_row_and_they_are_in_order(sizes):
     assert all((row.rejected is None) == (row.params["size"] <= 65_536) for row in rows)
     times = [row.duration_us or float("inf") for row in rows]
     assert times == sorted(times)
+
+
+def test_register_pipes_are_ranked_and_compared_like_any_other():
+    def through_registers(core, size):
+        with tilecast.Core(core):
+            tile, register = Tensor("UB"), Tensor("VEC")
+            tile.load(Tensor("GM", "FP32", [size], "ND"))
+            with tilecast.VecScope("copy"):
+                register.load(tile)
+                tile.load(register)
+
+    best = sweep(through_registers, {"core": ["aiv1"], "size": [64]}, chip="950PR", workers=1).best
+    assert {"PIPE-MTE2", "RVECLD0", "RVECST"} <= set(best.pipe_utilization)
+    policies = {name: {"core": "aiv1", "size": size} for name, size in (("a", 64), ("b", 8))}
+    assert "RVECST busy" in repr(tilecast.compare(through_registers, policies, chip="950PR"))

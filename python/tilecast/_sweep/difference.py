@@ -10,8 +10,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from tilecast._result import Result
-from tilecast._sweep.job import pipe_of
-from tilecast._verdict import unit_name
+from tilecast._verdict import pipe_of, unit_name
 
 _LAUNCH = "launch overhead"
 _WAITS = "waiting on flags and barriers"

@@ -15,6 +15,7 @@ from tilecast._result import Result
 from tilecast._sweep.row import Params, Row
 from tilecast._sweep.space import check_call, parameter_names
 from tilecast._sweep.user_code import is_user_file
+from tilecast._verdict import pipe_of
 
 CHIP_OPTIONS = ("model", "l2", "sync", "freq_mhz", "max_instructions")
 
@@ -108,11 +109,6 @@ def busiest_of_each_pipe(result: Result) -> dict[str, float]:
         name = pipe_of(lane)
         shares[name] = max(shares.get(name, 0.0), pipe.utilization)
     return shares
-
-
-def pipe_of(lane: str) -> str:
-    """PIPE-M for aic3-PIPE-M."""
-    return lane[lane.rindex("PIPE-") :]
 
 
 def rejection(params: Params, error: BaseException) -> Row:
