@@ -29,8 +29,7 @@ void ScalarOrder::link_scalar_instruction(const Form& form) {
     }
     drained_until_[core] = id;
   }
-  const bool is_flag = form.kind == Kind::SetFlag || form.kind == Kind::WaitFlag;
-  if (chip_->model.finite_issue || !is_flag) {
+  if (chip_->model.finite_issue || !is_flag(form.kind)) {
     holds_[core] = {.instruction = id, .cause = does_work(form.kind) ? Cause::Issue : Cause::Flag};
   }
 }

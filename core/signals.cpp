@@ -142,14 +142,11 @@ void pair_tags(const Program& program, std::vector<LateEdge>& edges) {
 
 std::vector<LateEdge> pair_signals(const Program& program) {
   std::vector<LateEdge> edges;
-  const auto is_flag = [](const Form& form) {
-    return form.kind == Kind::SetFlag || form.kind == Kind::WaitFlag;
-  };
-  if (std::ranges::any_of(program.forms, is_flag)) {
+  if (std::ranges::any_of(program.forms, is_flag, &Form::kind)) {
     std::unordered_map<std::uint64_t, FlagUses> flags;
     for (InstructionId id = 0; id < program.size(); ++id) {
       const Form& form = program.form_of(id);
-      if (!is_flag(form)) continue;
+      if (!is_flag(form.kind)) continue;
       FlagUses& uses = flags[flag_key(form, core_of(program.instructions[id].lane))];
       (form.kind == Kind::SetFlag ? uses.sets : uses.waits).push_back(id);
     }

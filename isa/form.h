@@ -25,6 +25,7 @@ enum class Kind : std::uint8_t {
   SyncAll,
 };
 constexpr bool does_work(Kind kind) { return kind <= Kind::Scalar; }
+constexpr bool is_flag(Kind kind) { return kind == Kind::SetFlag || kind == Kind::WaitFlag; }
 
 enum class Comparison : std::uint8_t { Unset, LT, GT, EQ, LE, GE, NE };
 enum class Rounding : std::uint8_t { Unset, Rint, Floor, Ceil, Round, Trunc, Odd };

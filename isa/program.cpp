@@ -18,7 +18,7 @@ std::string Program::lane_name(LaneId lane) const {
 std::string Program::describe(InstructionId id) const {
   const Form& form = form_of(id);
   std::string name = form.name;
-  if (form.kind == Kind::SetFlag || form.kind == Kind::WaitFlag) {
+  if (is_flag(form.kind)) {
     name = concat(lower_case(name), '(', form.route.source, ", ", form.route.target, ", ",
                   form.attributes.count, ')');
   }

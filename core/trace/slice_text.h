@@ -65,6 +65,4 @@ class SliceText {
   std::vector<Entry> recent_ = std::vector<Entry>(std::size_t{1} << kIndexBits);
 };
 
-constexpr bool is_flag(Kind kind) { return kind == Kind::SetFlag || kind == Kind::WaitFlag; }
-
 }  // namespace tilecast::trace

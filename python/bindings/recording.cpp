@@ -107,8 +107,6 @@ void bind_recording(py::module_& module) {
         return std::make_shared<Recording>(std::move(chip), max_instructions);
       }))
       .def_property_readonly("size", [](const Recording& self) { return self.program().size(); })
-      .def_property_readonly("dump_count",
-                             [](const Recording& self) { return self.program().dumps.size(); })
       .def_property("core", &Recording::core, &Recording::switch_core)
       .def_readwrite("has_values", &Recording::has_values)
       .def_readwrite("value_sources", &Recording::value_sources)

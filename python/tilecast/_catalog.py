@@ -68,6 +68,10 @@ def shipped_names() -> tuple[str, ...]:
     return tuple(sorted(name[:-5] for name in os.listdir(CHIPS_DIR) if name.endswith(".json")))
 
 
+def is_shipped(path: str) -> bool:
+    return os.path.dirname(path) == CHIPS_DIR
+
+
 def find_chip_file(name: str | os.PathLike[str]) -> str:
     if not isinstance(name, (str, os.PathLike)):
         raise ArgumentTypeError(located(f"a chip is a name or a file's path, not {name!r}"))
@@ -93,5 +97,5 @@ def load_chip(
     path = find_chip_file(name)
     patch = "" if freq_mhz is None else f'{{"cores": {{"freq_mhz": {float(freq_mhz)}}}}}'
     # A user's file, or one that it inherits from, may change between two blocks.
-    load = _load_shipped if os.path.dirname(path) == CHIPS_DIR else ChipFile
+    load = _load_shipped if is_shipped(path) else ChipFile
     return load(path, model, patch)

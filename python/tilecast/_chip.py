@@ -203,7 +203,6 @@ class Chip:
         if self._block is not None:
             raise UsageError(located("this Chip is already open; make another Chip"))
         block = self._block = _run.Block(self, self._chip, self._max_instructions)
-        block.manual_sync = self._manual_sync
         self._result = None
         given = self._given_output_dir
         self.output_dir = _files.claim_default_folder() if given is None else os.path.abspath(given)

@@ -88,7 +88,6 @@ class CoreInfo:
 
 class Recording:
     size: int
-    dump_count: int
     core: int
     has_values: bool
     value_sources: list[tuple[int, Any]]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from tilecast import _checks, _core
 from tilecast._errors import ArgumentTypeError, UsageError, located, script_line
 from tilecast._memory_order import MemoryOrder, Offsets
+from tilecast._rounding import round_up
 from tilecast._run import Block, OpInfo, require_block
 
 if TYPE_CHECKING:
@@ -89,7 +90,7 @@ def dump_tensor(
     dimensions = None if shape is None else _check_shape(shape)
 
     item_bytes = _core.dtype_bits(dtype) // 8
-    size_bytes = _TENSOR_HEAD_BYTES + -(-count * item_bytes // _ALIGN_BYTES) * _ALIGN_BYTES
+    size_bytes = _TENSOR_HEAD_BYTES + round_up(count * item_bytes, _ALIGN_BYTES)
     size_bytes += 0 if shape is None else _SHAPE_BYTES
     needed_bytes = size_bytes + (_GM_SCRATCH_BYTES if t.mem_type == "GM" else 0)
     recording = block.recording

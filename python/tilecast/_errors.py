@@ -99,6 +99,12 @@ def located(message: str) -> str:
     return f"{file}:{line}: {message}"
 
 
+def without_location(message: str) -> str:
+    import re
+
+    return re.sub(r"^.*?:\d+: ", "", message, count=1)
+
+
 def _split_location(message: str) -> tuple[str, int, str] | None:
     head, _, text = message.partition(": ")
     file, _, line = head.rpartition(":")

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tilecast._chip import Chip
     from tilecast._ranges import RangeResult
     from tilecast._result import Result
+    from tilecast._trace import Span
 
 
 def finish_block(chip: Chip, block: _run.Block) -> None:
@@ -31,19 +32,18 @@ def finish_block(chip: Chip, block: _run.Block) -> None:
         *run.simulation.races,
     ]
 
-    if recording.has_values or recording.dump_count:
+    if recording.has_values:
         from tilecast import _values
 
-        recording.has_values = True
         warnings += _values.finish_block(run)
     ranges: list[RangeResult] = []
-    spans: list[tuple[str, str, int, int]] = []
+    spans: list[Span] = []
     if run.mstx_events:
         from tilecast import _ranges
 
         ranges, spans, range_warnings = _ranges.resolve(run)
         warnings += range_warnings
-    run.result = build_result(run, [*warnings], ranges)
+    run.result = build_result(run, warnings, ranges)
 
     written = [] if chip._debug_mode else _write_files(chip, run, spans)
     chip._result = result = run.result
@@ -83,7 +83,7 @@ def _simulate(chip: Chip, block: _run.Block, uncalled: list[str]) -> _core.Simul
         raise DeadlockError(message) from None
 
 
-def _write_files(chip: Chip, run: _run.Run, spans: list[tuple[str, str, int, int]]) -> list[str]:
+def _write_files(chip: Chip, run: _run.Run, spans: list[Span]) -> list[str]:
     assert chip.output_dir is not None
     with OutputFiles(chip.output_dir, must_be_new=chip._given_output_dir is None) as files:
         if chip._trace is not None:

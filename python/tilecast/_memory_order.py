@@ -12,6 +12,7 @@ import numpy as np
 import numpy.typing as npt
 
 from tilecast import _core
+from tilecast._rounding import ceil_div, round_up
 
 Offsets = npt.NDArray[np.int64]
 
@@ -30,7 +31,7 @@ class _Blocked:
     def __init__(self, matrices: int, rows: int, columns: int, width: int, row_step: int) -> None:
         self._logical = (matrices, rows, columns)
         self._width = width
-        self._held = (matrices, -(-columns // width), -(-rows // row_step) * row_step, width)
+        self._held = (matrices, ceil_div(columns, width), round_up(rows, row_step), width)
         self.size = math.prod(self._held)
 
     def places_of(self, offsets: Offsets) -> Offsets:

@@ -12,9 +12,7 @@ from tilecast._span_rows import assign_rows
 if TYPE_CHECKING:
     from tilecast._mstx_events import Event
     from tilecast._run import Run
-
-# Track, name, start and end in cycles. A track is "<core>:<label>", or ":<label>" for the chip.
-Span = tuple[str, str, int, int]
+    from tilecast._trace import Span
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ def resolve(run: Run) -> tuple[list[RangeResult], list[Span], list[str]]:
     events: list[Event] = run.mstx_events
     done_at = _core.completion_times(simulation, [(event.begin, event.core) for event in events])
     ranges: list[RangeResult] = []
-    tracks: dict[tuple[str, str], list[Event]] = defaultdict(list)
+    tracks: dict[tuple[int | None, str], list[Event]] = defaultdict(list)
     warnings: dict[str, None] = {}
     lane_names: dict[int, str] = {}
     for event, earlier_work_end in zip(events, done_at, strict=True):
@@ -56,7 +54,7 @@ def resolve(run: Run) -> tuple[list[RangeResult], list[Span], list[str]]:
             pipes[lane_names[lane]] = run.microseconds(cycles)
         core = run.cores[event.core].name
         stays_on_core = all(name.startswith(f"{core}-") for name in pipes)
-        tracks[core if stays_on_core else "", event.domain].append(event)
+        tracks[event.core if core and stays_on_core else None, event.domain].append(event)
         if not event.is_mark:
             start_us = run.microseconds(event.start_cycles)
             elapsed_us = run.microseconds(event.end_cycles - event.start_cycles)
@@ -66,11 +64,11 @@ def resolve(run: Run) -> tuple[list[RangeResult], list[Span], list[str]]:
     return ranges, _spans(tracks), list(warnings)
 
 
-def _spans(tracks: dict[tuple[str, str], list[Event]]) -> list[Span]:
+def _spans(tracks: dict[tuple[int | None, str], list[Event]]) -> list[Span]:
     spans = []
     for (core, domain), events in tracks.items():
         placed = zip(assign_rows(events), events, strict=True)
         for row, event in sorted(placed, key=lambda each: each[0]):
-            track = f"{core}:mstx {domain}" + (f" ({row + 1})" if row else "")
-            spans.append((track, event.message, event.start_cycles, event.end_cycles))
+            track = f"mstx {domain}" + (f" ({row + 1})" if row else "")
+            spans.append((core, track, event.message, event.start_cycles, event.end_cycles))
     return spans

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from tilecast._result import BufferResult, OpResult, PathEntry, PipeResult, Result
@@ -31,12 +32,12 @@ def build_result(run: Run, warnings: list[str], ranges: list[Any]) -> Result:
     bound_cycles, bounding_resource = _lower_bound(run, lanes)
     hits = sum(each.gm.read_hit_bytes for each in lanes)
     reads = hits + sum(each.gm.read_miss_bytes for each in lanes)
+    warnings = list(warnings)  # the terminal's summary words the next one differently
     if not run.chip.timing_is_measured:
-        warnings = [
-            *warnings,
+        warnings.append(
             f"the timing of {run.chip.name} is assumed, not measured; `tilecast calibrate` fits "
-            "it to a profile",
-        ]
+            "it to a profile"
+        )
 
     result = Result(
         elapsed_us=run.microseconds(simulation.elapsed_cycles),
@@ -57,7 +58,7 @@ def build_result(run: Run, warnings: list[str], ranges: list[Any]) -> Result:
         warnings=warnings,
     )
     lane_ids = {name: totals[0].lane for name, totals in by_name.items()}
-    return Result(**{**vars(result), "verdict": verdict_text(run, result, lane_ids)})
+    return replace(result, verdict=verdict_text(run, result, lane_ids))
 
 
 def _pipe_result(run: Run, by_op: list[_core.LaneTotals]) -> PipeResult:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _thread
 import _weakref
+import functools
 
 from tilecast import _core
 from tilecast._errors import UsageError, located, script_line
@@ -37,7 +38,6 @@ class Block:
         self.owner = owner
         self.chip = chip
         self.in_op = False
-        self.manual_sync = False
         self.profile: Any = None
         self._max_instructions = max_instructions
         self._hit_ratio = -1.0
@@ -116,6 +116,11 @@ class Run:
         recording = self._recording()
         assert recording is not None
         return recording
+
+    @functools.cached_property
+    def tallies(self) -> list[_core.Tally]:
+        """Several files need them, and counting visits every instruction."""
+        return self.simulation.tally()
 
     def microseconds(self, cycles: float) -> float:
         return cycles / self.chip.freq_mhz

@@ -70,9 +70,7 @@ def _instruction_totals(run: Run) -> dict[str, _InstructionTotals]:
     simulation = run.simulation
     pipe_order = {name: place for place, name in enumerate(run.result.pipes)}
     totals: dict[str, _InstructionTotals] = {}
-    tallies = sorted(
-        simulation.tally(), key=lambda tally: pipe_order[simulation.lane_name(tally.lane)]
-    )
+    tallies = sorted(run.tallies, key=lambda tally: pipe_order[simulation.lane_name(tally.lane)])
     forms = {form: simulation.form(form) for form in {tally.form for tally in tallies}}
     for tally in tallies:
         form = forms[tally.form]

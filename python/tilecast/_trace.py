@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 LARGE_TRACE_BYTES = 1_000_000_000
 _GZIP_LEVEL = 1  # higher levels take several times as long for a little less
 
+# Core (None for the whole chip), track, name, and start and end in cycles.
+Span = tuple[int | None, str, str, int, int]
+
 
 class TraceRequest(NamedTuple):
     gzip: bool
@@ -60,14 +63,8 @@ def _checked_window(window_us: Any) -> tuple[float, float]:
     return start, end
 
 
-def write_trace(
-    run: Run, files: OutputFiles, request: TraceRequest, spans: list[tuple[str, str, int, int]]
-) -> None:
-    core_ids = {core.name: index for index, core in enumerate(run.cores) if core.name}
-    placed = _operator_spans(run)
-    for track, name, start, end in spans:
-        core, _, label = track.partition(":")
-        placed.append((core_ids.get(core), label, name, start, end))
+def write_trace(run: Run, files: OutputFiles, request: TraceRequest, spans: list[Span]) -> None:
+    placed = _operator_spans(run) + spans
     cores, window = _chosen_cores(run, request), _window_cycles(run, request)
 
     keeps_ids = run.chip.model == "mskpp"
@@ -92,7 +89,7 @@ def _gzipped(file: BinaryIO) -> GzipFile:
     return GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0)
 
 
-def _operator_spans(run: Run) -> list[tuple[int | None, str, str, int, int]]:
+def _operator_spans(run: Run) -> list[Span]:
     if all(info.name is None for info in run.ops):
         return []
     return [

@@ -8,7 +8,8 @@ import re
 from collections.abc import Callable, Mapping
 
 from tilecast import Chip, Queue, Tensor, ops, scalar, vadd, vcopy, vrelu
-from tilecast.ops._common import ceil_div, cut
+from tilecast._rounding import ceil_div, round_up
+from tilecast.ops._common import cut
 from tilecast.ops._cube_pipeline import CubePipeline
 from tilecast.ops._matmul_tiling import Problem, block_order
 
@@ -69,7 +70,7 @@ def _elementwise(kernel: KnownKernel) -> None:
     input_count = {"looped_add": 4, "looped_relu": 1}.get(kernel.group, 2)
     l2 = "bypass" if "l2_bypass_inputs" in kernel.fields else "warm" if kernel.is_looped else None
     inputs, out = [_gm([count], l2=l2) for _ in range(input_count)], _gm([count])
-    share = ceil_div(ceil_div(count, kernel.cores), 256) * 256
+    share = round_up(ceil_div(count, kernel.cores), 256)
     for core in Chip.current().blocks(kernel.cores, "aiv"):
         *queues, results = (Queue("UB", depth) for _ in range(input_count + 1))
         for part in cut(min((core + 1) * share, count), tile, core * share):

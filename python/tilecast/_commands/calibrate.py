@@ -11,7 +11,7 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from tilecast._catalog import CHIPS_DIR, ChipFile, load_chip
+from tilecast._catalog import ChipFile, is_shipped, load_chip
 from tilecast._commands.replay import add_setup_arguments, read_setup
 from tilecast._errors import Error, ProfileError, UsageError
 from tilecast._files import write_file
@@ -146,13 +146,12 @@ def _chip_file_text(
     if setup.freq_mhz is not None:
         figures["cores.freq_mhz"] = setup.freq_mhz
         sources["cores.freq_mhz"] = "given to tilecast calibrate"
-    is_shipped = os.path.dirname(chip.path) == CHIPS_DIR
     median, p90 = median_and_p90(fitted.errors_held_out)
     content = {
         "format_version": 1,
         "name": f"{chip.name.removesuffix('-calibrated')}-calibrated",
         "inherits": chip.name
-        if is_shipped
+        if is_shipped(chip.path)
         else os.path.relpath(chip.path, os.path.dirname(os.path.abspath(output))),
         "timing": "measured",
         **nested(figures),

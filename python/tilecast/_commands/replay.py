@@ -93,11 +93,10 @@ def _output_rows(table: Table, predictions: Sequence[Prediction]) -> list[list[o
         [*(as_text(table.columns[position]) for position in kept), *_ADDED_COLUMNS]
     ]
     for row, prediction in zip(table.rows, predictions, strict=True):
-        cells = [*row.cells, *[""] * len(table.columns)]
         duration = "" if prediction.duration_us is None else f"{prediction.duration_us:.3f}"
         copied = (
             cell if _NUMBER.fullmatch(cell) else as_text(cell)
-            for cell in map(cells.__getitem__, kept)
+            for cell in map(row.cells.__getitem__, kept)
         )
         rows.append([*copied, duration, prediction.bottleneck, as_text(prediction.note)])
     return rows

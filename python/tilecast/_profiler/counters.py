@@ -80,7 +80,7 @@ def _only_side(run: Run, core: _core.CoreInfo) -> str | None:
 def _work_by_core(run: Run) -> dict[tuple[int, int], _Work]:
     forms: dict[int, FormWork] = {}
     work: dict[tuple[int, int], _Work] = defaultdict(list)
-    for tally in run.simulation.tally():
+    for tally in run.tallies:
         if tally.form not in forms:
             forms[tally.form] = work_of(run.simulation.form(tally.form), tally.pipe)
         work[tally.op, tally.core].append((tally, forms[tally.form]))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from tilecast._rounding import ceil_div
+
 if TYPE_CHECKING:
     from tilecast._catalog import ChipFile
     from tilecast._profiler.counters import Counters
@@ -50,7 +52,7 @@ def metric_value(metric: str, counters: Counters, time_us: float, chip: ChipFile
         return counts[_VOLUME_KEYS.get(path, path)] / 1024
     if metric in _LINE_KEYS:
         line_bytes: int = chip.figure("memory.line_bytes")
-        return -int(-round(counts[_LINE_KEYS[metric]]) // line_bytes)
+        return ceil_div(round(counts[_LINE_KEYS[metric]]), int(line_bytes))
     match metric:
         case "time(us)":
             return time_us

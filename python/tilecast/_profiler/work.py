@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from typing import TYPE_CHECKING, NamedTuple
 
+from tilecast._rounding import ceil_div
+
 if TYPE_CHECKING:
     from tilecast import _core
 
@@ -42,11 +44,11 @@ def work_of(form: _core.Form, pipe: str) -> FormWork:
         dtype = types[0].dtype
         if is_vector_pipe:
             widest = max(each.size_bytes for each in types)
-            amounts[_VECTOR_COUNTS.get(dtype, "vec_misc")] = _ceil_div(widest, _REPEAT_BYTES)
+            amounts[_VECTOR_COUNTS.get(dtype, "vec_misc")] = ceil_div(widest, _REPEAT_BYTES)
         elif dtype in _CUBE_COUNTS:
             key, depth = _CUBE_COUNTS[dtype]
             m, k, n = form.matmul
-            amounts[key] = _ceil_div(m, _FRACTAL) * _ceil_div(k, depth) * _ceil_div(n, _FRACTAL)
+            amounts[key] = ceil_div(m, _FRACTAL) * ceil_div(k, depth) * ceil_div(n, _FRACTAL)
 
     side = None
     if is_vector_pipe:
@@ -66,7 +68,3 @@ def _traffic_keys(memory: str, way: str, pipe: str, is_vector_pipe: bool) -> lis
     if memory == "UB" and is_vector_pipe:
         return [key, f"{key}_vector"]
     return [key]
-
-
-def _ceil_div(count: int, unit: int) -> int:
-    return -(-count // unit)

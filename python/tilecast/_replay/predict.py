@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from tilecast import Chip, Error, _core, _run
 from tilecast._catalog import ChipFile, load_chip
-from tilecast._errors import ProfileError
+from tilecast._errors import ProfileError, without_location
 from tilecast._parallel import map_in_processes
 from tilecast._profile_reader import Row, Table
 from tilecast._replay.kernels import record_operator
@@ -44,7 +43,7 @@ class Prediction:
 def reason_of(error: Exception) -> str:
     """Its first line, without the place in tilecast's own code or in its launcher."""
     line = str(error).partition("\n")[0]
-    return line if isinstance(error, NotModelledError) else re.sub(r"^.*?:\d+: ", "", line, count=1)
+    return line if isinstance(error, NotModelledError) else without_location(line)
 
 
 def predict(setup: Setup, operator: Operator) -> Prediction:
@@ -77,7 +76,6 @@ class Recorded:
             "warm_l2": chip._warm_l2,
             "dirty_l2_fraction": dirty_l2_fraction,
         }
-        self.instructions: int = block.recording.size
 
     def simulate(self, chip: ChipFile) -> _core.Simulation:
         return _core.simulate(self._recording, chip.spec, **self._options)

@@ -15,7 +15,7 @@ def roofline(run: Run) -> dict[str, Any] | None:
     """For the unit with more work, cube or vector. None without arithmetic or GM traffic."""
     simulation = run.simulation
     counts: Counter[int] = Counter()
-    for tally in simulation.tally():
+    for tally in run.tallies:
         counts[tally.form] += tally.count
     ops = {"aic": 0.0, "aiv": 0.0}
     peak_cycles = {"aic": 0.0, "aiv": 0.0}  # for those operations, on one core

@@ -13,7 +13,7 @@ from tilecast._report.page import page, paragraph, section
 from tilecast._report.roofline import roofline
 from tilecast._report.source_view import source_html
 from tilecast._run import Run
-from tilecast._verdict import unit_name
+from tilecast._verdict import pipe_of, unit_name
 
 MAX_TIMELINE_INSTRUCTIONS = 3_000_000
 _BUFFER_SAMPLES = 1000
@@ -81,7 +81,7 @@ def _key_figures(run: Run) -> str:
     result = run.result
     resource = result.bounding_resource
     if "PIPE-" in resource:
-        resource = unit_name(resource[resource.rindex("PIPE-") :])
+        resource = unit_name(pipe_of(resource))
     figures = [
         (f"{result.elapsed_us:,.2f} µs", "on the cores"),
         (f"{result.task_duration_us - result.elapsed_us:,.2f} µs", "to launch"),

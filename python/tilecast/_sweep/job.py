@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from tilecast._catalog import CHIPS_DIR, ChipFile, load_chip
+from tilecast._catalog import ChipFile, is_shipped, load_chip
 from tilecast._chip import Chip
 from tilecast._errors import CapacityError, DeadlockError, Error, RaceError, UsageError
 from tilecast._result import Result
@@ -90,7 +90,7 @@ def make_job(
     # A wrong name or option fails here, not once a candidate. `tilecast run` may change both.
     loaded = Chip(chip, **options)._chip
     # Another machine keeps the shipped chips in another place.
-    source = loaded.name if os.path.dirname(loaded.path) == CHIPS_DIR else loaded.path
+    source = loaded.name if is_shipped(loaded.path) else loaded.path
     return Job(
         kernel=kernel,
         passes_chip=passes_chip,

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from tilecast._rounding import ceil_div
 from tilecast.ops import MatmulTiling
-from tilecast.ops._common import ceil_div, round_up
-from tilecast.ops._matmul_tiling import Problem
+from tilecast.ops._matmul_tiling import Problem, split_depth
 
 _SWIZZLE_DIRECTIONS = {"zn": 0, "nz": 1}
 
@@ -33,7 +33,7 @@ def catlass_text(tiling: MatmulTiling) -> str:
 def ascend_c_fields(tiling: MatmulTiling, problem: Problem, cores: int) -> dict[str, int]:
     """TCubeTiling's fields, for one call of Matmul for each block."""
     base_m, base_n, base_k = tiling.l0
-    depth = min(round_up(ceil_div(problem.k, tiling.split_k), base_k), problem.k)
+    depth = min(split_depth(problem, tiling), problem.k)
     blocks = problem.batch * ceil_div(problem.m, tiling.l1[0]) * ceil_div(problem.n, tiling.l1[1])
     step_m, step_n = ceil_div(tiling.l1[0], base_m), ceil_div(tiling.l1[1], base_n)
     step_ka, step_kb = (

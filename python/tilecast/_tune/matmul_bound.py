@@ -11,14 +11,15 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from tilecast import Chip, Tensor
+from tilecast._rounding import ceil_div
 from tilecast._run import require_block
 from tilecast._tune.call import scratch
 from tilecast._tune.first_core import ROUNDING_MARGIN, launch_us
 from tilecast.ops import MatmulTiling, _library_cycles
-from tilecast.ops._common import ceil_div, round_up
+from tilecast.ops._common import sum_dtype
 from tilecast.ops._cube_pipeline import CubePipeline
 from tilecast.ops._matmul import _matrix, _with_aligned_rows
-from tilecast.ops._matmul_tiling import Problem
+from tilecast.ops._matmul_tiling import Problem, split_depth
 
 _timeline = import_module("tilecast._core.timeline")
 
@@ -79,13 +80,12 @@ class MatmulBounds:
 
     def _work_out(self, tiling: MatmulTiling) -> tuple[float, int]:
         problem, chip = self._problem, self._chip._chip
-        split_depth = round_up(ceil_div(problem.k, tiling.split_k), tiling.l0[2])
         tasks = [
             (self._task(tiling, m, n, k), problem.batch * rows * columns * splits)
             for (m, rows), (n, columns), (k, splits) in itertools.product(
                 _pieces(problem.m, tiling.l1[0]),
                 _pieces(problem.n, tiling.l1[1]),
-                _pieces(problem.k, split_depth),
+                _pieces(problem.k, split_depth(problem, tiling)),
             )
         ]
         cores = min(tiling.cores or chip.core_counts["aic"], sum(count for _, count in tasks))
@@ -117,11 +117,10 @@ class MatmulBounds:
         if key in self._steps:
             return self._steps[key]
         chip = self._chip._chip
-        sum_dtype = "INT32" if "INT" in str(self._a.dtype) else "FP32"
         with scratch(self._chip):
             pipeline = CubePipeline(tiling, _library_cycles.MATMUL_STEP, self._hf32)
             pipeline.multiply(
-                self._a[:m, :k], self._b[:k, :n], Tensor("GM", sum_dtype, [m, n], "ND")
+                self._a[:m, :k], self._b[:k, :n], Tensor("GM", sum_dtype(self._a), [m, n], "ND")
             )
             costs = _timeline.least_costs(require_block("tune").recording, chip.spec)
         cycles: dict[str, float] = dict.fromkeys(("PIPE-M", "PIPE-MTE1", "PIPE-MTE2", "PIPE-S"), 0)

@@ -6,8 +6,9 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from tilecast import Chip
+from tilecast._rounding import ceil_div, round_up
 from tilecast.ops import MatmulTiling
-from tilecast.ops._common import BLOCK_BYTES, ceil_div, round_up
+from tilecast.ops._common import BLOCK_BYTES
 from tilecast.ops._matmul_tiling import Problem
 
 _FRACTAL = 16

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
-import re
 import textwrap
 from collections.abc import Sequence
 from typing import Any
 
+from tilecast._errors import without_location
 from tilecast._sweep.job import Job
 from tilecast._sweep.ranking import Ranking
 from tilecast._sweep.row import PRUNED, Row
@@ -101,7 +101,7 @@ class Tuning(Ranking):
 
 def _without_lines(row: Row) -> Row:
     """The script lines in a reason are the library's own, and tell its user nothing."""
-    reason = re.sub(r"^.*?:\d+: ", "", row.rejected or "", count=1)
+    reason = without_location(row.rejected or "")
     return dataclasses.replace(row, rejected=reason.partition(" Use smaller tiles")[0])
 
 

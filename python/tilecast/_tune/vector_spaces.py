@@ -12,11 +12,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from tilecast import Chip
+from tilecast._rounding import ceil_div, round_up
 from tilecast.ops import AttentionTiling, ElementwiseTiling, RowTiling
 from tilecast.ops._attention import _Attention
-from tilecast.ops._common import bits_of, ceil_div, round_up, shape_of
+from tilecast.ops._common import bits_of, shape_of
+from tilecast.ops._map import TILE_STEP_ELEMENTS
 
-_TILE_STEP_ELEMENTS = 256
 _COLUMN_STEP_ELEMENTS = 64
 _FP32_BYTES = 4
 # Past this share for each core, launching fewer cores cannot win back the work they take over.
@@ -46,13 +47,13 @@ def elementwise_space(
     out = arguments["out"]
     elements = math.prod(shape_of(out))
     for cores in _core_counts(chip.core_count("aiv"), elements):
-        share = round_up(ceil_div(elements, cores), _TILE_STEP_ELEMENTS)
+        share = round_up(ceil_div(elements, cores), TILE_STEP_ELEMENTS)
         for buffers in (2, 1, 3):
             # The default is the largest tile that fits with its own number of buffers.
             room = default.tile_elements * default.buffers // buffers
-            most = min(round_up(max(room, default.tile_elements), _TILE_STEP_ELEMENTS), share)
-            sizes = {min(room // _TILE_STEP_ELEMENTS * _TILE_STEP_ELEMENTS or 1, share)}
-            sizes.update(_ladder(most // 8, most, _TILE_STEP_ELEMENTS))
+            most = min(round_up(max(room, default.tile_elements), TILE_STEP_ELEMENTS), share)
+            sizes = {min(room // TILE_STEP_ELEMENTS * TILE_STEP_ELEMENTS or 1, share)}
+            sizes.update(_ladder(most // 8, most, TILE_STEP_ELEMENTS))
             for size in sorted(sizes, reverse=True):
                 if size * bits_of(out.dtype) * buffers <= chip.capacity_bytes("UB") * 8:
                     yield ElementwiseTiling(size, buffers, cores)

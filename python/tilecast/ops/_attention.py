@@ -25,9 +25,9 @@ from tilecast import (
     vsub,
     wait_flag,
 )
+from tilecast._rounding import ceil_div, round_up
 from tilecast.ops import _library_cycles as cycles
 from tilecast.ops._common import (
-    ceil_div,
     check_counts,
     check_length,
     check_shape,
@@ -38,7 +38,6 @@ from tilecast.ops._common import (
     cut,
     operator,
     refuse,
-    round_up,
     shape_of,
 )
 from tilecast.ops._rowwise import MAX, SUM, reduce_rows

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -18,14 +19,6 @@ _Tiling = TypeVar("_Tiling")
 _asks_for_tiling = ContextVar("asks_for_tiling", default=False)
 
 
-def ceil_div(value: int, step: int) -> int:
-    return -(-value // step)
-
-
-def round_up(value: int, step: int) -> int:
-    return ceil_div(value, step) * step
-
-
 def cut(length: int, step: int, start: int = 0) -> Iterator[slice]:
     """Slices of `step` from `start` to `length`; the last may be short."""
     return (slice(low, min(low + step, length)) for low in range(start, length, step))
@@ -38,6 +31,18 @@ def shape_of(tensor: Tensor) -> tuple[int, ...]:
 
 def bits_of(dtype: object) -> int:
     return _core.dtype_bits(dtype)
+
+
+def sum_dtype(operand: Tensor) -> str:
+    """What the cube accumulates this operand's products in."""
+    return "INT32" if "INT" in str(operand.dtype) else "FP32"
+
+
+def broadcast(*shapes: Sequence[int]) -> list[int] | None:
+    """As in NumPy. None if they do not broadcast."""
+    from_last = itertools.zip_longest(*(shape[::-1] for shape in shapes), fillvalue=1)
+    axes = [set(dims) - {1} for dims in from_last][::-1]
+    return None if any(len(dims) > 1 for dims in axes) else [max(dims, default=1) for dims in axes]
 
 
 def refuse(message: str) -> NoReturn:

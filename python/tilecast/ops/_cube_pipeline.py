@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tilecast import Chip, Queue, Tensor, mmad, scalar
-from tilecast.ops._common import ceil_div, cut, shape_of
+from tilecast._rounding import ceil_div
+from tilecast.ops._common import cut, shape_of, sum_dtype
 from tilecast.ops._matmul_tiling import MatmulTiling
 
 
@@ -97,4 +98,4 @@ def _through_l1(source: Tensor, target: Tensor) -> Tensor:
 
 
 def _bias_table(bias: Tensor, x: Tensor) -> Tensor:
-    return _through_l1(bias, Tensor("BT", "INT32" if "INT" in str(x.dtype) else "FP32"))
+    return _through_l1(bias, Tensor("BT", sum_dtype(x)))

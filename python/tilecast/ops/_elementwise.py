@@ -27,6 +27,7 @@ from tilecast import (
 from tilecast.ops import _library_cycles as cycles
 from tilecast.ops._common import (
     as_rows,
+    broadcast,
     check_shape,
     check_tensors,
     choose_tiling,
@@ -59,14 +60,9 @@ def _run(
     op_type: str, formula: Formula, inputs: Sequence[Tensor], out: Tensor, tiling: Tiling
 ) -> None:
     shapes = [shape_of(each) for each in inputs]
-    rank = max(map(len, shapes))
-    axes = [
-        set(dims) - {1}
-        for dims in zip(*((1,) * (rank - len(each)) + each for each in shapes), strict=True)
-    ]
-    if any(len(dims) > 1 for dims in axes):
+    if (shape := broadcast(*shapes)) is None:
         refuse(f"{op_type}: {' and '.join(str(list(each)) for each in shapes)} do not broadcast")
-    check_shape(op_type, "out", out, [max(dims, default=1) for dims in axes])
+    check_shape(op_type, "out", out, shape)
     chosen = choose_tiling(
         tiling, ElementwiseTiling, lambda: default_map_tiling(formula, inputs, out)
     )

@@ -8,23 +8,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from tilecast import Chip, Queue, Tensor, scalar
+from tilecast._rounding import ceil_div, round_up
 from tilecast.ops import _library_cycles as cycles
 from tilecast.ops._common import (
     BLOCK_BYTES,
     bits_of,
-    ceil_div,
     check_counts,
     check_length,
     converted,
     cores_to_use,
     cut,
-    round_up,
     set_up,
     shape_of,
 )
 
 _BYTES_WORTH_A_CORE = 4096
-_TILE_STEP_ELEMENTS = 256
+TILE_STEP_ELEMENTS = 256
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def default_map_tiling(
     tile = room_bits // (queued_bits + copies * max(widest_bits, 32))
     cores = ceil_div(math.prod(shape_of(out)) * widest_bits // 8, _BYTES_WORTH_A_CORE)
     return ElementwiseTiling(
-        tile_elements=max(tile // _TILE_STEP_ELEMENTS * _TILE_STEP_ELEMENTS, 1),
+        tile_elements=max(tile // TILE_STEP_ELEMENTS * TILE_STEP_ELEMENTS, 1),
         buffers=formula.buffers,
         cores=min(max(cores, 1), chip.core_count("aiv")),
     )
@@ -103,7 +102,7 @@ def _tiles(shape: Sequence[int], tile_elements: int, cores: int) -> list[tuple[s
     if outer < cores:
         pieces = round_up(pieces * outer, cores) // outer
     step = min(
-        round_up(ceil_div(shape[axis], pieces), _TILE_STEP_ELEMENTS if inner == 1 else 1), most
+        round_up(ceil_div(shape[axis], pieces), TILE_STEP_ELEMENTS if inner == 1 else 1), most
     )
     return list(itertools.product(*(cut(dim, 1) for dim in shape[:axis]), cut(shape[axis], step)))
 

@@ -6,11 +6,13 @@ import itertools
 import math
 
 from tilecast import Chip, Tensor, scalar, sync_all, vadd, vmul
+from tilecast._rounding import ceil_div, round_up
 from tilecast.ops import _library_cycles as cycles
 from tilecast.ops._common import (
     BLOCK_BYTES,
+    as_rows,
     bits_of,
-    ceil_div,
+    broadcast,
     check_length,
     check_shape,
     check_tensors,
@@ -20,12 +22,18 @@ from tilecast.ops._common import (
     cut,
     operator,
     refuse,
-    round_up,
     shape_of,
+    sum_dtype,
 )
 from tilecast.ops._cube_pipeline import CubePipeline, is_transposed
 from tilecast.ops._map import Formula, default_map_tiling, map_tiles
-from tilecast.ops._matmul_tiling import MatmulTiling, Problem, block_order, default_matmul_tiling
+from tilecast.ops._matmul_tiling import (
+    MatmulTiling,
+    Problem,
+    block_order,
+    default_matmul_tiling,
+    split_depth,
+)
 
 _LINE_BYTES = 512
 _LEAST_BYTES_WORTH_PADDING = 1 << 17
@@ -56,13 +64,12 @@ def matmul(
         padded_a, padded_b = _with_aligned_rows(a), _with_aligned_rows(b)
         if padded_a is not a or padded_b is not b:
             sync_all()
-        depths = list(cut(problem.k, round_up(ceil_div(problem.k, chosen.split_k), chosen.l0[2])))
+        depths = list(cut(problem.k, split_depth(problem, chosen)))
         # The FixPipe cannot turn scaled integers into BF16.
         if len(depths) == 1 and (scale is None or out.dtype != "BF16"):
             _multiply(problem, chosen, padded_a, padded_b, [out], depths, bias, scale, hf32)
             return
-        sum_dtype = "INT32" if "INT" in str(a.dtype) else "FP32"
-        partials = [Tensor("GM", sum_dtype, shape_of(out), "ND") for _ in depths]
+        partials = [Tensor("GM", sum_dtype(a), shape_of(out), "ND") for _ in depths]
         _multiply(problem, chosen, padded_a, padded_b, partials, depths, bias, None, hf32)
         sync_all()
         _combine(partials, scale, out)
@@ -81,10 +88,8 @@ def _describe(
             f"matmul: {shapes}, but their K must be equal and at least 1; pass b.T if b is "
             "transposed"
         )
-    pairs = list(itertools.zip_longest(a_batch[::-1], b_batch[::-1], fillvalue=1))[::-1]
-    if any(len({left, right} - {1}) > 1 for left, right in pairs):
+    if (batch := broadcast(a_batch, b_batch)) is None:
         refuse(f"matmul: {shapes}, whose batch dimensions do not broadcast")
-    batch = [right if left == 1 else left for left, right in pairs]
     check_shape("matmul", "out", out, [*batch, m, n])
     for name, columns in (("bias", bias), ("scale", scale)):
         if columns is not None:
@@ -177,9 +182,7 @@ def _combine(partials: list[Tensor], scale: Tensor | None, out: Tensor) -> None:
             vmul(total, converted(tiles[-2], "FP32"), total)()
         return converted(total, out.dtype, tiles[-1])
 
-    *outer, n = shape_of(out)
-    inputs = [each.reshape([math.prod(outer), n]) for each in partials]
-    inputs += [] if scale is None else [scale.reshape([1, n])]
+    inputs = [as_rows(each) for each in partials]
+    inputs += [] if scale is None else [as_rows(scale)]
     formula = Formula(compute, None, temporaries=3, pads_rows_itself=True)
-    target = out if len(outer) == 1 else out.reshape([math.prod(outer), n])
-    map_tiles(formula, [*inputs, target], default_map_tiling(formula, inputs, out))
+    map_tiles(formula, [*inputs, as_rows(out)], default_map_tiling(formula, inputs, out))

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tilecast import Chip, _checks
-from tilecast.ops._common import ceil_div, check_counts, cut, refuse, round_up
+from tilecast._rounding import ceil_div, round_up
+from tilecast.ops._common import check_counts, cut, refuse
 
 ORDERS = ("diagonal", "rows", "zn", "nz")
 _FRACTAL = 16
@@ -64,6 +65,11 @@ class Problem:
     a_is_transposed: bool
     b_is_transposed: bool
     has_columns_data: bool  # a bias or scales, which take room in L1
+
+
+def split_depth(problem: Problem, tiling: MatmulTiling) -> int:
+    """How much of K each split takes, in whole L0 tiles. The last may take less."""
+    return round_up(ceil_div(problem.k, tiling.split_k), tiling.l0[2])
 
 
 def _base_block(problem: Problem, cores: int, l0c_bytes: int) -> tuple[int, int, int]:

@@ -29,12 +29,12 @@ from tilecast import (
     vsub,
     wait_flag,
 )
+from tilecast._rounding import ceil_div, round_up
 from tilecast.ops import _library_cycles as cycles
 from tilecast.ops._common import (
     BLOCK_BYTES,
     as_rows,
     bits_of,
-    ceil_div,
     check_counts,
     check_length,
     check_shape,
@@ -44,7 +44,6 @@ from tilecast.ops._common import (
     cores_to_use,
     cut,
     operator,
-    round_up,
     set_up,
     shape_of,
 )
