@@ -1,8 +1,8 @@
 #include "core/simulate.h"
 
-#include "core/engine.h"
-#include "core/link.h"
-#include "core/races.h"
+#include "core/check/races.h"
+#include "core/link/link.h"
+#include "core/timing/engine.h"
 
 namespace tilecast {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/placement.h"
-#include "core/schedule.h"
+#include "core/link/placement.h"
+#include "core/timing/schedule.h"
 
 namespace tilecast {
 

@@ -60,7 +60,7 @@ std::pair<Matrix, Matrix> match_k(const TensorType& x, const TensorType& y) {
 
 // Returns the accumulator's dtype.
 DType check_dtypes(DType x, DType y, DType b) {
-  using enum DType;
+  using namespace dtype_names;
   constexpr auto kAllowed = std::to_array<std::array<DType, 3>>({{FP16, FP16, FP32},
                                                                  {FP16, FP16, FP16},
                                                                  {BF16, BF16, FP32},

@@ -34,6 +34,22 @@ enum class DType : std::uint8_t {
 };
 inline constexpr std::size_t kDTypeCount = 16;
 
+// For `using namespace`, since GCC 10 lacks `using enum`.
+// NOLINTBEGIN(readability-identifier-naming)
+namespace memory_names {
+inline constexpr Memory GM = Memory::GM, UB = Memory::UB, L1 = Memory::L1, L0A = Memory::L0A,
+                        L0B = Memory::L0B, L0C = Memory::L0C, FB = Memory::FB, BT = Memory::BT,
+                        VEC = Memory::VEC;
+}
+namespace dtype_names {
+inline constexpr DType Unset = DType::Unset, FP16 = DType::FP16, BF16 = DType::BF16,
+                       FP32 = DType::FP32, INT4 = DType::INT4, INT8 = DType::INT8,
+                       INT16 = DType::INT16, INT32 = DType::INT32, INT64 = DType::INT64,
+                       UINT8 = DType::UINT8, UINT16 = DType::UINT16, UINT32 = DType::UINT32,
+                       UINT64 = DType::UINT64, BOOL = DType::BOOL;
+}
+// NOLINTEND(readability-identifier-naming)
+
 enum class Format : std::uint8_t { Unset, ND, NZ, NCHW, NHWC, NC1HWC0, FRACTAL, FRACTAL_NZ };
 
 // In data-flow order, which is the order that reports use.

@@ -26,7 +26,7 @@ bool check_formats(const TensorType& source, const TensorType& target) {
 }
 
 void check_dtypes(const TensorType& source, const TensorType& target) {
-  using enum DType;
+  using namespace dtype_names;
   if (bits_of(source.dtype) < 4) {
     fail(ErrorKind::Usage, "load: ", source.dtype, " cannot be moved; pack it into UINT8");
   }

@@ -28,7 +28,7 @@ DType given_dtype(const Opcode& opcode, DType from, DType wanted, DTypeSet allow
 }
 
 DType result_dtype(const Opcode& opcode, DType x, const Attributes& attributes) {
-  using enum DType;
+  using namespace dtype_names;
   if (!opcode.x_dtypes.empty() && !opcode.x_dtypes.has(x)) {
     fail(ErrorKind::Usage, opcode.name, ": x is ", x, " but must be one of ", opcode.x_dtypes,
          "; convert it with vconv");

@@ -18,8 +18,8 @@ for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
 import numpy as np  # noqa: E402
 
 from tilecast import Chip, Tensor, ops  # noqa: E402
-from tilecast._arrays import Array  # noqa: E402
-from tilecast._values import instruction_set  # noqa: E402
+from tilecast._values.arrays import Array  # noqa: E402
+from tilecast._values.tensors import instruction_set  # noqa: E402
 
 SIZE = 1024
 MOST_RATIO = 5.0

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/trace_writer.h"
+#include "core/trace/trace_writer.h"
 
 namespace tilecast::trace {
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "core/analysis.h"
+#include "core/analysis/analysis.h"
 #include "core/trace/canvas.h"
 
 namespace tilecast::trace {

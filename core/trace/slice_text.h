@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/json_stream.h"
 #include "core/simulate.h"
+#include "core/trace/json_stream.h"
 
 namespace tilecast::trace {
 

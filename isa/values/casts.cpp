@@ -2,6 +2,7 @@
 #include <bit>
 #include <iomanip>
 
+#include "isa/bit_cast.h"
 #include "isa/error.h"
 #include "isa/values/families.h"
 
@@ -11,8 +12,9 @@ namespace {
 // The chip keeps a scale in the low half of a 64-bit word, as FP32.
 Floats read_scales(const Array& scales) {
   if (scales.dtype() != DType::UINT64) return to_floats(scales);
-  return to_integers(scales).unaryExpr(
-      [](std::int64_t word) { return std::bit_cast<float>(static_cast<std::uint32_t>(word)); });
+  return to_integers(scales).unaryExpr([](std::int64_t word) {
+    return tilecast::bit_cast<float>(static_cast<std::uint32_t>(word));
+  });
 }
 
 Outcome converted(const Array& x, DType dtype, Rounding mode) {

@@ -80,7 +80,7 @@ Array nearest_floats(const Floats& values, DType dtype) {
 }  // namespace
 
 IntegerRange range_of(DType dtype) {
-  using enum DType;
+  using namespace dtype_names;
   constexpr std::int64_t kMost = std::numeric_limits<std::int64_t>::max();
   if (dtype == BOOL) return {.least = 0, .most = 1};
   if (dtype == UINT64) return {.least = 0, .most = kMost};

@@ -2,6 +2,7 @@
 #include <bit>
 #include <vector>
 
+#include "isa/bit_cast.h"
 #include "isa/values/families.h"
 #include "isa/values/simd.h"
 
@@ -15,9 +16,9 @@ constexpr unsigned kHf32FractionBits = 11;
 float to_hf32(float value) {
   constexpr unsigned kDropped = 23 - kHf32FractionBits;
   if (!std::isfinite(value)) return value;
-  auto bits = std::bit_cast<std::uint32_t>(value);
+  auto bits = tilecast::bit_cast<std::uint32_t>(value);
   bits += (1U << (kDropped - 1)) - 1 + ((bits >> kDropped) & 1U);
-  return std::bit_cast<float>(bits >> kDropped << kDropped);
+  return tilecast::bit_cast<float>(bits >> kDropped << kDropped);
 }
 
 Array integer_product(const Form& form, const Floats& a, const Floats& b, const Array& start) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "isa/bit_cast.h"
 #include "python/bindings/errors.h"
 
 namespace tilecast::python {
@@ -16,7 +17,7 @@ class NameCache {
  public:
   template <typename Parse>
   Enum find(PyObject* name, Parse parse) {
-    Entry& entry = entries_[(std::bit_cast<std::uintptr_t>(name) * 0x9E3779B97F4A7C15) >> 56U];
+    Entry& entry = entries_[(tilecast::bit_cast<std::uintptr_t>(name) * 0x9E3779B97F4A7C15) >> 56U];
     if (entry.name != name) {
       const Enum value = parse();
       if (!PyUnicode_CheckExact(name)) return value;

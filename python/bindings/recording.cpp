@@ -5,6 +5,7 @@
 
 #include <bit>
 
+#include "isa/bit_cast.h"
 #include "python/bindings/errors.h"
 #include "python/bindings/tensor_object.h"
 
@@ -51,7 +52,7 @@ SiteId Recording::current_site() {
       py::reinterpret_steal<py::object>(reinterpret_cast<PyObject*>(PyFrame_GetCode(frame)));
   const int offset = bytecode_offset(frame);
   const std::uint64_t hash =
-      mix_hash(std::bit_cast<std::uintptr_t>(code.ptr()),
+      mix_hash(tilecast::bit_cast<std::uintptr_t>(code.ptr()),
                static_cast<std::uint64_t>(offset) << 48U | static_cast<std::uint64_t>(offset));
   const std::uint32_t known = call_site_table_.find(hash, [&](std::uint32_t index) {
     return call_sites_[index].code.is(code) && call_sites_[index].offset == offset;

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <future>
 
-#include "core/analysis.h"
+#include "core/analysis/analysis.h"
 #include "python/bindings/errors.h"
 
 namespace tilecast::python {

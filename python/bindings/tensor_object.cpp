@@ -150,7 +150,7 @@ PyObject* reshape(PyObject* self, PyObject* shape) {
 
 PyObject* call_values(const char* function, PyObject* argument) {
   return guarded([&] {
-    return py::module_::import("tilecast._values")
+    return py::module_::import("tilecast._values.tensors")
         .attr(function)(py::handle(argument))
         .release()
         .ptr();

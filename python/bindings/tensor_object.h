@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <string_view>
 
-#include "core/tensor.h"
+#include "core/record/tensor.h"
 
 namespace tilecast::python {
 

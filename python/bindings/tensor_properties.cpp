@@ -86,7 +86,7 @@ py::object get_strides(TensorObject& self) {
 py::object get_size(TensorObject& self) {
   if (self.tensor.type.rank == 0) return py::none();
   static const py::handle size_list =
-      py::object(py::module_::import("tilecast._size_list").attr("SizeList")).release();
+      py::object(py::module_::import("tilecast._record.size_list").attr("SizeList")).release();
   py::object size = size_list(get_shape(self));
   size.attr("tensor") = py::handle(self.object());
   return size;

@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "core/analysis.h"
+#include "core/analysis/analysis.h"
 #include "python/bindings/simulation.h"
 
 namespace tilecast::python {

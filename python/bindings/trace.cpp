@@ -1,7 +1,7 @@
 #include <pybind11/stl.h>
 
-#include "core/profile_queries.h"
-#include "core/trace_writer.h"
+#include "core/analysis/profile_queries.h"
+#include "core/trace/trace_writer.h"
 #include "python/bindings/simulation.h"
 
 namespace tilecast::python {

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "core/evaluate.h"
+#include "core/values/evaluate.h"
 #include "isa/values/simd.h"
 #include "python/bindings/errors.h"
 #include "python/bindings/simulation.h"

@@ -1,8 +1,9 @@
 """An instruction-level pipeline simulator for Ascend NPUs."""
 
 from tilecast import _instructions
-from tilecast._chip import Chip
 from tilecast._core import Tensor, pipe_barrier, scalar, set_flag, sync_all, wait_flag
+from tilecast._dsl.chip import Chip
+from tilecast._dsl.scopes import Core, Queue, VecScope
 from tilecast._errors import (
     CapacityError,
     DeadlockError,
@@ -13,7 +14,6 @@ from tilecast._errors import (
     TilecastWarning,
 )
 from tilecast._instructions import *  # noqa: F403
-from tilecast._scopes import Core, Queue, VecScope
 
 __version__ = "0.1.0"
 
@@ -46,22 +46,22 @@ __all__ += _instructions.__all__
 # Imported on first use, so that `import tilecast` stays quick.
 _LAZY_MODULES = ("core", "mstx", "ops", "_C")
 _LAZY_NAMES = {
-    "DumpTensor": ("_dump", "dump_tensor"),
-    "dump_tensor": ("_dump", "dump_tensor"),
-    "sweep": ("_sweep", "sweep"),
-    "compare": ("_sweep", "compare"),
-    "tune": ("_tune", "tune"),
-    "autotune": ("_board", "autotune"),
-    "compile": ("_board", "compile"),
-    "Launcher": ("_board", "Launcher"),
+    "DumpTensor": ("_values.dump", "dump_tensor"),
+    "dump_tensor": ("_values.dump", "dump_tensor"),
+    "sweep": ("_search.sweep", "sweep"),
+    "compare": ("_search.sweep", "compare"),
+    "tune": ("_search.tune", "tune"),
+    "autotune": ("_dsl.board", "autotune"),
+    "compile": ("_dsl.board", "compile"),
+    "Launcher": ("_dsl.board", "Launcher"),
 }
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tilecast._dump import dump_tensor
-    from tilecast._dump import dump_tensor as DumpTensor
-    from tilecast._sweep import compare, sweep
-    from tilecast._tune import tune
+    from tilecast._search.sweep import compare, sweep
+    from tilecast._search.tune import tune
+    from tilecast._values.dump import dump_tensor
+    from tilecast._values.dump import dump_tensor as DumpTensor
 else:
 
     def __getattr__(name: str) -> object:

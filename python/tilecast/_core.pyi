@@ -3,7 +3,7 @@ from typing import Any, SupportsIndex
 
 import numpy.typing as npt
 
-from tilecast._run import Run
+from tilecast._record.block import Run
 
 MAX_INSTRUCTIONS: int
 instructions: dict[str, Any]

@@ -1,15 +1,15 @@
 """msKPP's `mskpp.core`: the DSL's classes, and what custom instructions are made from."""
 
-from tilecast._chip import Chip
 from tilecast._core import Tensor, set_flag, wait_flag
-from tilecast._custom import (
+from tilecast._dsl.chip import Chip
+from tilecast._dsl.custom import (
     ComputationInstruction,
     InstrApiRegister,
     PrefModel,
     ProfDataRegister,
     get_size_of,
 )
-from tilecast._scopes import Core, VecScope
+from tilecast._dsl.scopes import Core, VecScope
 
 __all__ = [
     "Chip",

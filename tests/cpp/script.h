@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/recorder.h"
+#include "core/record/recorder.h"
 #include "core/simulate.h"
 
 namespace tilecast::testing {

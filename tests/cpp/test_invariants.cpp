@@ -4,14 +4,14 @@
 #include <random>
 #include <set>
 
-#include "core/access_set.h"
-#include "core/analysis.h"
+#include "core/analysis/analysis.h"
+#include "core/link/access_set.h"
 #include "tests/cpp/script.h"
 
 namespace tilecast::testing {
 namespace {
 
-using enum Memory;
+using namespace memory_names;
 
 // The standard's distributions differ between libraries; its engines do not.
 class Dice {

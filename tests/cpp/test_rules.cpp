@@ -10,8 +10,8 @@
 namespace tilecast::testing {
 namespace {
 
-using enum Memory;
-using enum DType;
+using namespace memory_names;
+using namespace dtype_names;
 namespace fs = std::filesystem;
 
 Form vector_op(std::string_view name, const TensorType& x, const TensorType* y,

@@ -1,14 +1,14 @@
 // Cycle counts derived by hand. On the toy chip a GM transfer waits 100 cycles, 50 more on a miss,
 // then moves 32 B a cycle. So a tile of 2,560 B loads in 230 cycles, or 180 from L2, and stores in
 // 180. It is 10 repeats: 10 cycles of vabs, 40 of vexp.
-#include "core/analysis.h"
+#include "core/analysis/analysis.h"
 #include "tests/cpp/script.h"
 
 namespace tilecast::testing {
 namespace {
 
-using enum Memory;
-using enum DType;
+using namespace memory_names;
+using namespace dtype_names;
 
 constexpr int kTile = 1280;
 constexpr int kHalfOfUb = 16384;  // also half of L2

@@ -1,8 +1,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "core/profile_queries.h"
-#include "core/trace_writer.h"
+#include "core/analysis/profile_queries.h"
+#include "core/trace/trace_writer.h"
 #include "tests/cpp/script.h"
 
 namespace tilecast::testing {

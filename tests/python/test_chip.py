@@ -53,7 +53,7 @@ def test_every_chip_runs_cube_and_vector_work(name, model):
 
 @pytest.mark.parametrize("name", Chip.support_list)
 def test_every_figure_has_a_source(name):
-    assert "without a source" not in tilecast._catalog.load_chip(name).json
+    assert "without a source" not in tilecast._base.catalog.load_chip(name).json
 
 
 def test_chips_differ_and_say_when_their_timing_is_assumed():

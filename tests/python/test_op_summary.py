@@ -5,7 +5,7 @@ import pytest
 
 import tilecast as tc
 from profiled import AWKWARD_NAMES, exp_tile, find, layer, matmul_tile, read_json, read_rows
-from tilecast._profile_reader import read_table
+from tilecast._profiles.reader import read_table
 
 GIB_PER_S = 1e9 / 2**30  # of one byte a cycle on the toy chip
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tilecast import _profile_reader
 from tilecast._errors import ProfileError
-from tilecast._profile_reader import read_table
+from tilecast._profiles import reader
+from tilecast._profiles.reader import read_table
 
 HEADER = ["Op Name", "OP Type", "Block Dim", "Input Shapes", "Task Duration(us)", "aiv_time(us)"]
 ROWS = [
@@ -124,7 +124,7 @@ def test_a_missing_or_huge_file_is_refused(monkeypatch):
         read_table("nowhere.csv")
     with pytest.raises(ProfileError, match="is a folder"):
         read_table(".")
-    monkeypatch.setattr(_profile_reader, "MAX_FILE_BYTES", 10)
+    monkeypatch.setattr(reader, "MAX_FILE_BYTES", 10)
     with pytest.raises(ProfileError, match="over the limit"):
         read(saved())
 

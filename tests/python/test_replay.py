@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tilecast import Chip, Error, Tensor, _parallel, ops
+from tilecast import Chip, Error, Tensor, ops
+from tilecast._base import parallel
 from tilecast._cli import main
 
 HEADER = [
@@ -223,9 +224,9 @@ def test_calibrate_leaves_out_a_folders_other_tables(capsys):
 
 
 def test_a_worker_that_dies_gets_one_message(monkeypatch):
-    monkeypatch.setattr(_parallel, "_SECONDS_BEFORE_WORKERS", -1)
+    monkeypatch.setattr(parallel, "_SECONDS_BEFORE_WORKERS", -1)
     with pytest.raises(Error, match="worker process died"):
-        _parallel.map_in_processes(lambda _, status: os._exit(status), None, [1], "Replaying")
+        parallel.map_in_processes(lambda _, status: os._exit(status), None, [1], "Replaying")
 
 
 def test_notes_do_not_name_the_launcher():

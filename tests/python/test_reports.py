@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tilecast import Chip, Queue, Tensor, mmad, sweep, vexp
-from tilecast._report import run_page
+from tilecast._outputs.report import run_page
 
 MARKUP = "</script><img src=x onerror=\"document.title='hacked'\">"
 

@@ -14,7 +14,7 @@ import pytest
 
 import tilecast
 from tilecast import Tensor, sweep
-from tilecast._sweep.fingerprint import Fingerprint
+from tilecast._search.sweep.fingerprint import Fingerprint
 
 TOY = Path(__file__).parents[1] / "toy_chip.json"
 SPACE = {"size": [128, 256, 384, 70_000]}

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 import tilecast as tc
 from profiled import assert_slices_nest, exp_tile, find, layer, matmul_tile, read_json
-from tilecast import _trace
 
 
 def traced(name, kernel, model="silicon", **options):
@@ -170,7 +169,7 @@ def test_a_choice_that_shows_nothing_warns(toy_chip, options, message):
 
 
 def test_a_trace_too_large_for_perfetto_warns(toy_chip, monkeypatch):
-    monkeypatch.setattr(_trace, "LARGE_TRACE_BYTES", 5000)
+    monkeypatch.setattr("tilecast._outputs.trace.LARGE_TRACE_BYTES", 5000)
     warning = traced(toy_chip, layer, gzip=True).result.warnings[-1]
     assert "Perfetto" in warning
     assert "window_us" in warning

@@ -11,7 +11,7 @@ from ml_dtypes import bfloat16, int4
 import tilecast
 from dsl_support import toy
 from tilecast import Chip, Tensor, VecScope, _core, mmad
-from tilecast._arrays import NUMPY_DTYPES
+from tilecast._values.arrays import NUMPY_DTYPES
 from value_helpers import assert_same, loaded, run, stored
 
 TABLE = {row["name"]: row for row in _core.opcode_table()}

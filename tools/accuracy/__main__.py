@@ -7,7 +7,7 @@ import json
 import sys
 from pathlib import Path
 
-from tilecast import _catalog
+from tilecast._base import catalog
 from tools.accuracy.fit import refit
 from tools.accuracy.measurements import MEASUREMENTS_DIR, ROOT, all_measurements
 from tools.accuracy.page import write_page
@@ -30,10 +30,10 @@ def main() -> int:
         print("Skipped: this needs the third-party measurements in ../shared/measurements.")
         return 0 if arguments.check else 1
 
-    _catalog.CHIPS_DIR = str(ROOT / "chips")  # not an installed copy of them
+    catalog.CHIPS_DIR = str(ROOT / "chips")  # not an installed copy of them
     if arguments.fit:
         refit(all_measurements())
-        _catalog._load_shipped.cache_clear()
+        catalog._load_shipped.cache_clear()
     outcomes = [Outcome(each, each.predict_us()) for each in all_measurements()]
     if arguments.rows:
         for each in outcomes:

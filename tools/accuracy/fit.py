@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from tilecast import LimitError
-from tilecast._calibration import (
+from tilecast._base.catalog import load_chip
+from tilecast._commands.calibrate import MOST_INSTRUCTIONS
+from tilecast._measure.calibration import (
     FOLDS,
     HBM_BANDWIDTH,
     L2_BANDWIDTH,
@@ -22,9 +24,7 @@ from tilecast._calibration import (
     fit,
     nested,
 )
-from tilecast._catalog import load_chip
-from tilecast._commands.calibrate import MOST_INSTRUCTIONS
-from tilecast._replay.scores import median_and_p90
+from tilecast._measure.replay.scores import median_and_p90
 from tools.accuracy.measurements import KNOWN_TILINGS, ROOT, Measurement
 from tools.accuracy.scores import RANKED_GROUP
 

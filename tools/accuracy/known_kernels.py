@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Mapping
 
 from tilecast import Chip, Queue, Tensor, ops, scalar, vadd, vcopy, vrelu
-from tilecast._rounding import ceil_div, round_up
+from tilecast._base.rounding import ceil_div, round_up
 from tilecast.ops._common import cut
 from tilecast.ops._cube_pipeline import CubePipeline
 from tilecast.ops._matmul_tiling import Problem, block_order

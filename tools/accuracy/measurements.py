@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tilecast import Chip
-from tilecast._catalog import ChipFile, load_chip
-from tilecast._chip import DEFAULT_MAX_INSTRUCTIONS
+from tilecast._base.catalog import ChipFile, load_chip
 from tilecast._commands.calibrate import record
-from tilecast._profile_reader import read_table
-from tilecast._replay.operators import read_operator
-from tilecast._replay.predict import Recorded, Setup, measured_us
+from tilecast._dsl.chip import DEFAULT_MAX_INSTRUCTIONS
+from tilecast._measure.replay.operators import read_operator
+from tilecast._measure.replay.predict import Recorded, Setup, measured_us
+from tilecast._profiles.reader import read_table
 from tools.accuracy.known_kernels import KnownKernel
 
 ROOT = Path(__file__).resolve().parents[2]

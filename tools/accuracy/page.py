@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from tilecast._catalog import load_chip
+from tilecast._base.catalog import load_chip
 from tilecast.ops import _library_cycles
 from tools.accuracy.fit import SHIPPED_PARAMETERS
 from tools.accuracy.measurements import KNOWN_TILINGS, ROOT

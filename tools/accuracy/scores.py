@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from scipy.stats import spearmanr
 
-from tilecast._replay.scores import median_and_p90, relative_error
+from tilecast._measure.replay.scores import median_and_p90, relative_error
 from tools.accuracy.measurements import KNOWN_TILINGS, Measurement
 
 RANKED_GROUP = "mskl_kernel"

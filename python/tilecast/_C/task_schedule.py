@@ -1,6 +1,6 @@
 """`Schedule().clean()`, as in msKPP."""
 
-from tilecast._run import current_block
+from tilecast._record.block import current_block
 
 
 class Schedule:

@@ -11,19 +11,19 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from tilecast._catalog import ChipFile, is_shipped, load_chip
+from tilecast._base.catalog import ChipFile, is_shipped, load_chip
+from tilecast._base.files import write_file
+from tilecast._base.table import table_text
 from tilecast._commands.replay import add_setup_arguments, read_setup
 from tilecast._errors import Error, ProfileError, UsageError
-from tilecast._files import write_file
-from tilecast._profile_reader import Table, read_table
-from tilecast._replay.kernels import record_operator
-from tilecast._replay.operators import NotModelledError, Operator, read_operator
-from tilecast._replay.predict import DURATION, Recorded, Setup, check_columns, measured_us
-from tilecast._replay.scores import median_and_p90
-from tilecast._table import table_text
+from tilecast._measure.replay.kernels import record_operator
+from tilecast._measure.replay.operators import NotModelledError, Operator, read_operator
+from tilecast._measure.replay.predict import DURATION, Recorded, Setup, check_columns, measured_us
+from tilecast._measure.replay.scores import median_and_p90
+from tilecast._profiles.reader import Table, read_table
 
 if TYPE_CHECKING:
-    from tilecast._calibration import Case, Fit
+    from tilecast._measure.calibration import Case, Fit
 
 _LEAST_OPERATORS = 5
 _MOST_OPERATORS = 400
@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
             "be simulated, but a "
             f"fit needs at least {_LEAST_OPERATORS}. `tilecast replay` says why rows are left out"
         )
-    from tilecast._calibration import fit
+    from tilecast._measure.calibration import fit
 
     chip, fitted = cases[0].chip, fit(cases)
     write_file(
@@ -120,7 +120,7 @@ def record(operator: Operator, setup: Setup, most_instructions: int) -> Recorded
 
 
 def _cases(durations: dict[Operator, list[float]], setup: Setup) -> list[Case]:
-    from tilecast._calibration import Case
+    from tilecast._measure.calibration import Case
 
     chip = load_chip(setup.chip, freq_mhz=setup.freq_mhz)
     cases: list[Case] = []
@@ -136,7 +136,7 @@ def _cases(durations: dict[Operator, list[float]], setup: Setup) -> list[Case]:
 def _chip_file_text(
     chip: ChipFile, fitted: Fit, setup: Setup, measurements: str, output: str
 ) -> str:
-    from tilecast._calibration import FOLDS, nested
+    from tilecast._measure.calibration import FOLDS, nested
 
     figures = fitted.figures(chip)
     origin = os.path.basename(os.path.abspath(measurements))

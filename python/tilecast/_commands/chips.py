@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from tilecast import _catalog
-from tilecast._table import table_text
+from tilecast._base import catalog
+from tilecast._base.table import table_text
 
 _MIB = 1 << 20
 
@@ -17,14 +17,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    print(_one_chip(_catalog.load_chip(arguments.name)) if arguments.name else _all_chips())
+    print(_one_chip(catalog.load_chip(arguments.name)) if arguments.name else _all_chips())
 
 
 def _all_chips() -> str:
     rows: list[list[object]] = [
         ["Chip", "Family", "Cube", "Vector", "Cores", "MHz", "L2 MiB", "GM GB/s", "Timing"]
     ]
-    for chip in map(_catalog.load_chip, _catalog.shipped_names()):
+    for chip in map(catalog.load_chip, catalog.shipped_names()):
         memory = chip.figures["memory"]
         rows.append(
             [
@@ -41,7 +41,7 @@ def _all_chips() -> str:
     return table_text(rows, "<<>><>>><")
 
 
-def _one_chip(chip: _catalog.ChipFile) -> str:
+def _one_chip(chip: catalog.ChipFile) -> str:
     notes: dict[str, int] = {}
     rows: list[list[object]] = []
     for key, source in chip.figures["sources"].items():

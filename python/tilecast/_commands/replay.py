@@ -9,12 +9,18 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
+from tilecast._base.files import as_text, csv_text, write_file
+from tilecast._base.table import table_text
 from tilecast._errors import UsageError
-from tilecast._files import as_text, csv_text, write_file
-from tilecast._profile_reader import Row, Table, read_table
-from tilecast._replay.predict import Prediction, Setup, check_columns, measured_us, predict_rows
-from tilecast._replay.scores import median_and_p90, relative_error
-from tilecast._table import table_text
+from tilecast._measure.replay.predict import (
+    Prediction,
+    Setup,
+    check_columns,
+    measured_us,
+    predict_rows,
+)
+from tilecast._measure.replay.scores import median_and_p90, relative_error
+from tilecast._profiles.reader import Row, Table, read_table
 
 _ADDED_COLUMNS = ["Simulated Duration(us)", "Simulated Bottleneck", "Note"]
 _MOST_LISTED = 10

@@ -8,7 +8,8 @@ import runpy
 import sys
 import traceback
 
-from tilecast import _catalog, _chip
+from tilecast._base import catalog
+from tilecast._dsl import chip
 from tilecast._errors import Error, UsageError
 
 
@@ -18,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--chip", metavar="NAME", help="a chip or chip file, in place of the script's"
     )
-    parser.add_argument("--model", choices=_catalog.MODELS, type=str.lower)
+    parser.add_argument("--model", choices=catalog.MODELS, type=str.lower)
     parser.add_argument("--output-dir", metavar="DIR")
 
 
@@ -32,11 +33,11 @@ def run(arguments: argparse.Namespace) -> None:
         if (value := getattr(arguments, name))
     }
     if "chip" in overrides:
-        _catalog.load_chip(overrides["chip"])
+        catalog.load_chip(overrides["chip"])
     saved = sys.argv, list(sys.path)
     sys.argv = [script, *arguments.arguments]
     sys.path.insert(0, os.path.dirname(os.path.abspath(script)))
-    _chip.command_line_overrides.update(overrides)
+    chip.command_line_overrides.update(overrides)
     try:
         runpy.run_path(script, run_name="__main__")
     except (Error, BrokenPipeError):
@@ -48,7 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
     except Exception as error:
         raise UsageError(_script_error_text(error, script)) from None
     finally:
-        _chip.command_line_overrides.clear()
+        chip.command_line_overrides.clear()
         sys.argv, sys.path[:] = saved
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import argparse
 import os
 
-from tilecast import Tensor, _catalog, ops
+from tilecast import Tensor, ops
+from tilecast._base import catalog
 from tilecast._errors import OutputError, UsageError
-from tilecast._tune import tune
+from tilecast._search.tune import tune
 
 _DTYPES = "fp16, bf16, fp32, hf32, int8 or int4"
 
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--transpose-a", action="store_true", help="A is stored as [K, M]")
     parser.add_argument("--transpose-b", action="store_true", help="B is stored as [N, K]")
     parser.add_argument("--l2", choices=("cold", "warm"), default="cold", type=str.lower)
-    parser.add_argument("--model", choices=_catalog.MODELS, default="silicon", type=str.lower)
+    parser.add_argument("--model", choices=catalog.MODELS, default="silicon", type=str.lower)
     parser.add_argument("--top", type=int, default=5, metavar="N", help="how many to rank exactly")
     parser.add_argument("--no-prune", action="store_true", help="simulate every candidate")
     parser.add_argument("--workers", type=int, metavar="N", help="default: every core")

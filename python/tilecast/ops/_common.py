@@ -9,9 +9,10 @@ from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from typing import Any, NoReturn, TypeVar
 
-from tilecast import Chip, Tensor, _checks, _core, scalar, vconv
+from tilecast import Chip, Tensor, _core, scalar, vconv
+from tilecast._base import checks
 from tilecast._errors import ArgumentTypeError, LimitError, UsageError, located
-from tilecast._run import require_block
+from tilecast._record.block import require_block
 
 BLOCK_BYTES = 32
 _MOST = 2**31 - 1
@@ -88,7 +89,7 @@ def check_counts(tiling: object, *names: str) -> None:
     for name in names:
         if (value := getattr(tiling, name)) is not None:
             object.__setattr__(
-                tiling, name, _checks.integer(value, f"{type(tiling).__name__}.{name}", 1, _MOST)
+                tiling, name, checks.integer(value, f"{type(tiling).__name__}.{name}", 1, _MOST)
             )
 
 

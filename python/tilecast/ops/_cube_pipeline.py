@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tilecast import Chip, Queue, Tensor, mmad, scalar
-from tilecast._rounding import ceil_div
+from tilecast._base.rounding import ceil_div
 from tilecast.ops._common import cut, shape_of, sum_dtype
 from tilecast.ops._matmul_tiling import MatmulTiling
 

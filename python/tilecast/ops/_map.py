@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from tilecast import Chip, Queue, Tensor, scalar
-from tilecast._rounding import ceil_div, round_up
+from tilecast._base.rounding import ceil_div, round_up
 from tilecast.ops import _library_cycles as cycles
 from tilecast.ops._common import (
     BLOCK_BYTES,

@@ -6,7 +6,7 @@ import itertools
 import math
 
 from tilecast import Chip, Tensor, scalar, sync_all, vadd, vmul
-from tilecast._rounding import ceil_div, round_up
+from tilecast._base.rounding import ceil_div, round_up
 from tilecast.ops import _library_cycles as cycles
 from tilecast.ops._common import (
     BLOCK_BYTES,

@@ -6,8 +6,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tilecast import Chip, _checks
-from tilecast._rounding import ceil_div, round_up
+from tilecast import Chip
+from tilecast._base import checks
+from tilecast._base.rounding import ceil_div, round_up
 from tilecast.ops._common import check_counts, cut, refuse
 
 ORDERS = ("diagonal", "rows", "zn", "nz")
@@ -40,12 +41,12 @@ class MatmulTiling:
             object.__setattr__(
                 self,
                 name,
-                tuple(_checks.integer(dim, f"MatmulTiling.{name}", 1, 2**31) for dim in tile),
+                tuple(checks.integer(dim, f"MatmulTiling.{name}", 1, 2**31) for dim in tile),
             )
         check_counts(
             self, "l1_buffers", "l0_buffers", "l0c_buffers", "band", "cores", "split_k", "l1_ka"
         )
-        object.__setattr__(self, "order", _checks.choice(self.order, "MatmulTiling.order", ORDERS))
+        object.__setattr__(self, "order", checks.choice(self.order, "MatmulTiling.order", ORDERS))
         if any(inner > outer for inner, outer in zip(self.l0, self.l1, strict=True)):
             refuse(f"MatmulTiling: the L0 tile {self.l0} is larger than the L1 tile {self.l1}")
         if self.l1_ka is not None and self.l1_ka % self.l1[2]:

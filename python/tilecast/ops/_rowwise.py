@@ -29,7 +29,7 @@ from tilecast import (
     vsub,
     wait_flag,
 )
-from tilecast._rounding import ceil_div, round_up
+from tilecast._base.rounding import ceil_div, round_up
 from tilecast.ops import _library_cycles as cycles
 from tilecast.ops._common import (
     BLOCK_BYTES,

@@ -1,0 +1,62 @@
+// Happens-before, followed through one phase of a schedule.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "core/link/graph.h"
+
+namespace tilecast {
+
+class VectorClocks {
+ public:
+  // Under manual sync, waits for address reuse are the allocator's, not the script's: they do not
+  // count.
+  VectorClocks(const Program& program, const Graph& graph, const Phase& phase,
+               bool counts_space_edges);
+
+  // Visit instructions in an order that respects the graph.
+  void visit(InstructionId id);
+  // The lane's instructions below this one happen before the instruction visited last.
+  [[nodiscard]] InstructionId first_unordered(LaneId lane) const;
+
+ private:
+  // Entries are an instruction's id plus one. Other cores' entries change seldom, so clocks share
+  // them until they do.
+  using Remote = std::shared_ptr<std::vector<std::uint32_t>>;
+  struct Clock {
+    std::array<std::uint32_t, kPipeCount> local{};
+    Remote remote;
+  };
+  struct Snapshot {
+    std::uint32_t uses_left = 0;
+    std::uint32_t slot = 0;
+  };
+
+  // Every core's n-th sync_all waits for the same instructions, so one clock serves them all.
+  struct Barrier {
+    std::uint32_t turn = 0;
+    CoreId core = 0;
+    Clock clock;
+  };
+
+  [[nodiscard]] bool counts(Edge edge) const;
+  void join(Clock& clock, CoreId core, const Clock& other, CoreId other_core) const;
+
+  const Program* program_;
+  const Graph* graph_;
+  InstructionId begin_;
+  bool counts_space_edges_;
+  std::vector<std::uint32_t> columns_;  // by lane; kNone for lanes never used
+  std::size_t width_ = 0;
+  std::vector<Clock> clocks_;      // by lane
+  BigVector<Snapshot> snapshots_;  // by instruction, from begin_
+  std::vector<Clock> slots_;
+  std::vector<std::uint32_t> spare_slots_;
+  std::vector<std::uint32_t> barrier_turns_;  // by core
+  Barrier barrier_;
+  LaneId current_ = 0;
+};
+
+}  // namespace tilecast

@@ -1,0 +1,143 @@
+#include "core/chip/chip_rules.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "isa/error.h"
+
+namespace tilecast {
+namespace {
+
+constexpr std::size_t kMaxCoreNameLength = 128;
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+bool is_lower_or_digit(char c) { return is_digit(c) || (c >= 'a' && c <= 'z'); }
+
+void check_cube(const ChipSpec& chip, const Form& form) {
+  const DType dtype = form.source().dtype;
+  if (chip.cube.rates[index_of(dtype)].k == 0) {
+    DTypeSet supported;
+    for (std::size_t i = 0; i < kDTypeCount; ++i) {
+      if (chip.cube.rates[i].k != 0) supported.add(static_cast<DType>(i));
+    }
+    fail(ErrorKind::Usage, "mmad: the cube of ", chip.name, " has no ", dtype, "; it takes ",
+         supported);
+  }
+  if (form.attributes.hf32 && chip.cube.hf32.k == 0) {
+    fail(ErrorKind::Usage, "mmad: the cube of ", chip.name, " has no HF32; drop hf32=True");
+  }
+  if (form.attributes.unit_flag && chip.cube.unit_flag_cycles == 0) {
+    fail(ErrorKind::Usage, "mmad: ", chip.name, " has no unit flag; drop unit_flag=True");
+  }
+}
+
+void check_vector(const ChipSpec& chip, const Form& form) {
+  const Opcode& opcode = *form.opcode;
+  const bool uses_bf16 = form.source().dtype == DType::BF16 || form.target().dtype == DType::BF16;
+  if (!uses_bf16 || opcode.x_dtypes.empty()) return;
+  if (chip.cube.rates[index_of(DType::BF16)].k == 0) {
+    fail(ErrorKind::Usage, opcode.name, ": ", chip.name, " has no BF16; use FP16 or FP32");
+  }
+  const bool only_moves = opcode.kernel == Kernel::Copy || opcode.kernel == Kernel::Fill ||
+                          opcode.kernel == Kernel::Repeat;
+  if (!only_moves && !chip.vector.bf16_arithmetic) {
+    fail(ErrorKind::Usage, opcode.name, ": the vector unit of ", chip.name,
+         " computes in FP16 and FP32, not BF16; convert to FP32 with vconv first");
+  }
+}
+
+}  // namespace
+
+Pipe pipe_for_path(const ChipSpec& chip, Memory from, Memory to) {
+  if (const auto& path = chip.path(from, to)) return path->pipe;
+  std::string targets;
+  std::string sources;
+  for (std::size_t i = 0; i < kMemoryCount; ++i) {
+    const auto other = static_cast<Memory>(i);
+    if (chip.path(from, other)) append_item(targets, other);
+    if (chip.path(other, to)) append_item(sources, other);
+  }
+  fail(ErrorKind::Usage, "load: ", chip.name, " has no path from ", from, " to ", to, "; ", from,
+       " can go to ", targets.empty() ? "nothing" : targets, ", and ", to, " can be loaded from ",
+       sources.empty() ? "nothing" : sources);
+}
+
+void check_on_chip(const ChipSpec& chip, const Form& form) {
+  for (const Operand& operand : form.operands) {
+    const Memory memory = operand.type.memory;
+    if (memory != Memory::GM && memory != Memory::VEC && chip.buffer(memory).size_bytes == 0) {
+      fail(ErrorKind::Usage, form.name, ": ", chip.name, " has no ", memory,
+           "; its buffers are UB, L1, L0A, L0B and L0C");
+    }
+  }
+  if (form.is_matmul()) {
+    check_cube(chip, form);
+  } else if (form.opcode) {
+    check_vector(chip, form);
+  } else if (form.attributes.atomic_add &&
+             !chip.memory.atomic_add_dtypes.has(form.target().dtype)) {
+    fail(ErrorKind::Usage, "load: ", chip.name, " has no atomic add for ", form.target().dtype,
+         "; it adds ", chip.memory.atomic_add_dtypes);
+  }
+}
+
+CoreInfo core_named(const ChipSpec& chip, std::string_view name) {
+  const std::string lower = lower_case(name);
+  if (lower.empty() || lower.size() > kMaxCoreNameLength ||
+      !std::ranges::all_of(lower, is_lower_or_digit)) {
+    fail(ErrorKind::Usage, "Core: the name '", name.substr(0, kMaxCoreNameLength + 1),
+         "' must be 1 to ", kMaxCoreNameLength, " ASCII letters or digits, such as aic0 or aiv3");
+  }
+  CoreInfo core{.name = std::string(name)};
+  const bool is_cube = lower.starts_with("aic");
+  if ((!is_cube && !lower.starts_with("aiv")) || lower.size() == 3) return core;
+  const char* end = lower.data() + lower.size();
+  int number = 0;
+  const auto parsed = std::from_chars(lower.data() + 3, end, number);
+  if (parsed.ptr != end || parsed.ec != std::errc{}) return core;
+
+  core.kind = is_cube ? kCubeSide : kVectorSide;
+  core.number = number;
+  const std::int64_t count = is_cube ? chip.cube_cores : chip.vector_cores;
+  if (chip.model.finite_cores && number >= count) {
+    fail(ErrorKind::Usage, "Core: ", chip.name, " has no ", name, "; its ", count,
+         is_cube ? " cube" : " vector", " cores are ", lower.substr(0, 3), "0 to ",
+         lower.substr(0, 3), count - 1, ". Use chip.blocks(n, kind) to run more blocks than cores");
+  }
+  return core;
+}
+
+bool same_core(const ChipSpec& chip, const CoreInfo& a, const CoreInfo& b) {
+  if (a.number < 0 || b.number < 0 || !chip.model.finite_cores) return a.name == b.name;
+  return a.number == b.number && (a.kind == b.kind || !chip.split_cores);
+}
+
+void check_core_runs(const ChipSpec& chip, const CoreInfo& core, Side side, std::string_view name) {
+  if (!chip.model.finite_cores || core.kind == kEitherSide || core.kind == side) return;
+  if (!chip.split_cores && core.number < chip.cube_cores) return;
+  const bool needs_cube = side == kCubeSide;
+  fail(ErrorKind::Usage, name, " needs a ", needs_cube ? "cube" : "vector", " core, but ",
+       core.name, " of ", chip.name, " is a ", needs_cube ? "vector" : "cube",
+       " core; record it in Core(\"", needs_cube ? "aic" : "aiv", "0\") or chip.blocks(n, \"",
+       needs_cube ? "aic" : "aiv", "\"). model=\"mskpp\" lets any core run anything");
+}
+
+void check_core_count(const ChipSpec& chip, const std::vector<CoreInfo>& cores) {
+  if (!chip.model.finite_cores) return;
+  std::int64_t cube = 0;
+  std::int64_t vector = 0;
+  for (const CoreInfo& core : cores) {
+    if (core.name.empty()) continue;
+    cube += (core.sides_used & kCubeSide) != 0 ? 1 : 0;
+    const bool takes_vector_core =
+        chip.split_cores ? (core.sides_used & kVectorSide) != 0 : core.sides_used != 0;
+    vector += takes_vector_core ? 1 : 0;
+  }
+  if (cube <= chip.cube_cores && vector <= chip.vector_cores) return;
+  const bool is_cube = cube > chip.cube_cores;
+  fail(ErrorKind::Usage, "the script uses ", is_cube ? cube : vector, is_cube ? " cube" : " vector",
+       " cores, but ", chip.name, " has ", is_cube ? chip.cube_cores : chip.vector_cores,
+       "; use chip.blocks(n, kind), which runs more blocks than cores in waves");
+}
+
+}  // namespace tilecast

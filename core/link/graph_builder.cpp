@@ -1,0 +1,73 @@
+#include "core/link/graph_builder.h"
+
+#include <algorithm>
+
+namespace tilecast {
+namespace {
+
+// Pipes start in order but overlap their instructions' start-up, except where a result feeds
+// the next instruction of the vector unit, or of a cube working on few fractals.
+bool waits_on_own_pipe(const ChipSpec& chip, const Form& form) {
+  if (!form.is_matmul()) return form.pipe == Pipe::V;
+  return ceil_div(form.matmul.m, kFractalRows) * ceil_div(form.matmul.n, kFractalRows) <
+         chip.cube.barrier_below_fractals;
+}
+
+bool drains_l0c(const Form& form) {
+  return form.kind == Kind::Transfer && form.pipe == Pipe::FIX &&
+         form.source().memory == Memory::L0C;
+}
+
+}  // namespace
+
+std::string_view name_of(Cause cause) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"pipe", "data", "space", "flag", "issue", "launch", "data", "space"});
+  return kNames[index_of(cause)];
+}
+
+GraphBuilder::GraphBuilder(const Program& program, const ChipSpec& chip) : program_(&program) {
+  for (const Form& form : program.forms) {
+    waits_on_own_pipe_.push_back(waits_on_own_pipe(chip, form) ? 1 : 0);
+    has_unit_flags_ |= form.attributes.unit_flag;
+  }
+  graph_.first_edges.reserve(program.size() + 1);
+  graph_.edges.reserve(std::size_t{2} * program.size());
+}
+
+Cause GraphBuilder::with_unit_flag(InstructionId source, Cause cause) const {
+  const Form& from = program_->form_of(source);
+  const Form& to = program_->form_of(id_);
+  if (cause == Cause::Data && from.attributes.unit_flag && drains_l0c(to)) return Cause::TrailsData;
+  if (cause == Cause::Space && to.attributes.unit_flag && drains_l0c(from)) {
+    return Cause::TrailsSpace;
+  }
+  return cause;
+}
+
+void GraphBuilder::add_late(InstructionId target, Edge edge) {
+  crosses_cores_ |=
+      core_of(lane_of_instruction(target)) != core_of(lane_of_instruction(edge.source()));
+  late_edges_.push_back({target, edge});
+}
+
+Graph GraphBuilder::take_graph() {
+  graph_.first_edges.push_back(static_cast<std::uint32_t>(graph_.edges.size()));
+  if (late_edges_.empty()) return std::move(graph_);
+  std::ranges::stable_sort(late_edges_, {}, &LateEdge::target);
+  Graph merged;
+  merged.first_edges.reserve(graph_.first_edges.size());
+  merged.edges.reserve(graph_.edges.size() + late_edges_.size());
+  auto late = late_edges_.begin();
+  for (InstructionId id = 0; id < program_->size(); ++id) {
+    merged.first_edges.push_back(static_cast<std::uint32_t>(merged.edges.size()));
+    for (const Edge edge : graph_.edges_into(id)) merged.edges.push_back(edge);
+    for (; late != late_edges_.end() && late->target == id; ++late) {
+      merged.edges.push_back(late->edge);
+    }
+  }
+  merged.first_edges.push_back(static_cast<std::uint32_t>(merged.edges.size()));
+  return merged;
+}
+
+}  // namespace tilecast

@@ -1,0 +1,71 @@
+// Collects the edges into one instruction after another, and drops those that others imply.
+#pragma once
+
+#include <vector>
+
+#include "core/chip/chip_spec.h"
+#include "core/link/graph.h"
+
+namespace tilecast {
+
+class GraphBuilder {
+ public:
+  GraphBuilder(const Program& program, const ChipSpec& chip);
+
+  // Instructions are begun in program order.
+  void begin(InstructionId id) {
+    id_ = id;
+    lane_ = lane_of_instruction(id);
+    graph_.first_edges.push_back(static_cast<std::uint32_t>(graph_.edges.size()));
+  }
+
+  // Keeps one edge for each source lane: the latest, which implies the earlier ones.
+  [[gnu::always_inline]] void wait_for(InstructionId source, Cause cause) {
+    const LaneId lane = lane_of_instruction(source);
+    if (source == id_) return;
+    if (lane == lane_ && source < id_ && !waits_on_own_pipe_[program_->instructions[id_].form]) {
+      return;
+    }
+    crosses_cores_ |= core_of(lane) != core_of(lane_);
+    if (has_unit_flags_) cause = with_unit_flag(source, cause);
+    if (keeps_only_trailing_ && !trails(cause)) return;
+    for (std::size_t i = graph_.first_edges.back(); i < graph_.edges.size(); ++i) {
+      Edge& known = graph_.edges[i];
+      // The race check ignores Space edges under manual sync, so they must not hide others.
+      if (lane_of_instruction(known.source()) != lane || known.cause() != cause) continue;
+      if (known.source() < source) known = Edge(source, cause);
+      return;
+    }
+    graph_.edges.emplace_back(source, cause);
+  }
+
+  // While on, only waits that a unit flag makes become edges.
+  void keep_only_trailing(bool on) { keeps_only_trailing_ = on; }
+
+  // For a target other than the current instruction.
+  void add_late(InstructionId target, Edge edge);
+  Graph take_graph();
+
+  [[nodiscard]] InstructionId id() const { return id_; }
+  [[nodiscard]] LaneId lane() const { return lane_; }
+  [[nodiscard]] bool has_unit_flags() const { return has_unit_flags_; }
+  [[nodiscard]] bool crosses_cores() const { return crosses_cores_; }
+  [[nodiscard]] LaneId lane_of_instruction(InstructionId id) const {
+    return program_->instructions[id].lane;
+  }
+
+ private:
+  [[nodiscard]] Cause with_unit_flag(InstructionId source, Cause cause) const;
+
+  const Program* program_;
+  Graph graph_;
+  std::vector<LateEdge> late_edges_;
+  std::vector<std::uint8_t> waits_on_own_pipe_;  // by form
+  InstructionId id_ = 0;
+  LaneId lane_ = 0;
+  bool has_unit_flags_ = false;
+  bool keeps_only_trailing_ = false;
+  bool crosses_cores_ = false;
+};
+
+}  // namespace tilecast

@@ -1,0 +1,19 @@
+// Works out which instructions wait for which, and places tensors on the way.
+#pragma once
+
+#include "core/chip/chip_spec.h"
+#include "core/link/graph.h"
+#include "core/link/placement.h"
+#include "core/options.h"
+
+namespace tilecast {
+
+struct Linked {
+  Graph graph;
+  Placement placement;
+  bool crosses_cores = false;  // some edge joins two cores
+};
+
+Linked link(const Program& program, const ChipSpec& chip, const Options& options);
+
+}  // namespace tilecast

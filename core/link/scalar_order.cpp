@@ -1,0 +1,62 @@
+#include "core/link/scalar_order.h"
+
+#include <algorithm>
+
+#include "isa/error.h"
+
+namespace tilecast {
+
+ScalarOrder::ScalarOrder(const Program& program, const ChipSpec& chip, GraphBuilder& builder)
+    : program_(&program),
+      chip_(&chip),
+      builder_(&builder),
+      last_on_lane_(program.lane_count(), kNone),
+      holds_(program.cores.size()),
+      drained_until_(program.cores.size()),
+      register_waits_(program.cores.size(), kNone) {}
+
+void ScalarOrder::link_scalar_instruction(const Form& form) {
+  const InstructionId id = builder_->id();
+  const CoreId core = core_of(builder_->lane());
+  const bool joins_cores = form.kind == Kind::SyncAll;
+  if (joins_cores) barriers_[core].push_back({.id = id});
+  if (joins_cores || form.kind == Kind::CoreBarrier || form.kind == Kind::NextBlock) {
+    for (std::size_t pipe = 0; pipe < kPipeCount; ++pipe) {
+      const InstructionId last = last_on_lane_[lane_of(core, static_cast<Pipe>(pipe))];
+      if (last == kNone || last < drained_until_[core]) continue;
+      builder_->wait_for(last, Cause::Flag);
+      if (joins_cores) barriers_[core].back().drained.push_back(last);
+    }
+    drained_until_[core] = id;
+  }
+  if (chip_->model.finite_issue || !is_flag(form.kind)) {
+    holds_[core] = {.instruction = id, .cause = does_work(form.kind) ? Cause::Issue : Cause::Flag};
+  }
+}
+
+// Each core's n-th sync_all waits for all that came before the n-th on every other core.
+void ScalarOrder::end_phase() {
+  if (barriers_.empty()) return;
+  const auto by_count = [](const auto& entry) { return entry.second.size(); };
+  const auto& [few_core, few] = *std::ranges::min_element(barriers_, {}, by_count);
+  const auto& [many_core, many] = *std::ranges::max_element(barriers_, {}, by_count);
+  if (few.size() != many.size()) {
+    fail(ErrorKind::Deadlock, program_->where(many[few.size()].id),
+         ": deadlock: ", program_->cores[many_core].name, " calls sync_all ", many.size(),
+         " times but ", program_->cores[few_core].name, " only ", few.size(),
+         "; every core that takes part must call it equally often");
+  }
+  for (const auto& [core, calls] : barriers_) {
+    for (std::size_t turn = 0; turn < calls.size(); ++turn) {
+      for (const auto& [other_core, other_calls] : barriers_) {
+        if (other_core == core) continue;
+        for (const InstructionId source : other_calls[turn].drained) {
+          builder_->add_late(calls[turn].id, Edge(source, Cause::Flag));
+        }
+      }
+    }
+  }
+  barriers_.clear();
+}
+
+}  // namespace tilecast

@@ -1,0 +1,160 @@
+#include "core/link/signals.h"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "core/link/access_set.h"
+#include "isa/error.h"
+
+namespace tilecast {
+namespace {
+
+struct FlagUses {
+  std::vector<InstructionId> sets;
+  std::vector<InstructionId> waits;
+};
+
+std::uint64_t flag_key(const Form& form, CoreId core) {
+  const FlagRoute& route = form.route;
+  const CoreId peer = route.crosses_cores ? route.peer_core : core;
+  const bool is_set = form.kind == Kind::SetFlag;
+  const std::uint64_t source = lane_of(is_set ? core : peer, route.source);
+  const std::uint64_t target = lane_of(is_set ? peer : core, route.target);
+  return (source << 32U) | (target << 16U) | static_cast<std::uint64_t>(form.attributes.count);
+}
+
+std::string peer_text(const Program& program, InstructionId id) {
+  const FlagRoute& route = program.form_of(id).route;
+  return route.crosses_cores ? concat(" in Core(\"", program.cores[route.peer_core].name, "\")")
+                             : "";
+}
+
+// The mistake that comes first in the script is the one reported.
+class FirstMistake {
+ public:
+  template <typename... Parts>
+  void note(InstructionId at, ErrorKind kind, const Parts&... parts) {
+    if (at >= at_) return;
+    at_ = at;
+    kind_ = kind;
+    text_ = concat(parts...);
+  }
+  void raise() const {
+    if (at_ != kNone) throw Error(kind_, text_);
+  }
+
+ private:
+  InstructionId at_ = kNone;
+  ErrorKind kind_ = ErrorKind::Flag;
+  std::string text_;
+};
+
+void pair_flags(const Program& program, const std::unordered_map<std::uint64_t, FlagUses>& flags,
+                std::vector<LateEdge>& edges) {
+  FirstMistake mistake;
+  for (const auto& [key, uses] : flags) {
+    const auto& [sets, waits] = uses;
+    const std::size_t pairs = std::min(sets.size(), waits.size());
+    for (std::size_t i = 0; i < pairs; ++i) {
+      edges.push_back({waits[i], Edge(sets[i], Cause::Flag)});
+      // Within a core a flag is one bit; between cores it is a counter.
+      if (i + 1 < sets.size() && sets[i + 1] < waits[i] &&
+          !program.form_of(sets[i]).route.crosses_cores) {
+        mistake.note(sets[i + 1], ErrorKind::Flag, program.where(sets[i + 1]),
+                     ": the flag is set twice before its wait: ", program.describe(sets[i]),
+                     ", and again here, before the wait at ", program.where(waits[i]),
+                     ". A flag is one bit; wait in between, or use another event_id");
+        break;
+      }
+    }
+    if (waits.size() > pairs) {
+      const InstructionId wait = waits[pairs];
+      mistake.note(wait, ErrorKind::Deadlock, program.where(wait),
+                   ": deadlock: ", program.describe(wait), " has no set_flag to end it (",
+                   sets.size(), " set, ", waits.size(),
+                   " waited for). Add a set_flag with the same pipes and event_id",
+                   peer_text(program, wait));
+    } else if (sets.size() > pairs) {
+      const InstructionId set = sets[pairs];
+      mistake.note(set, ErrorKind::Flag, program.where(set), ": ", program.describe(set),
+                   " is never waited for (", sets.size(), " set, ", waits.size(),
+                   " waited for), and would disturb the next kernel. Remove it, or add a wait_flag",
+                   peer_text(program, set));
+    }
+  }
+  mistake.raise();
+}
+
+// The n-th read of a region that expects a value waits for the n-th write of that value, or for
+// the last one if there are fewer.
+void pair_tags(const Program& program, std::vector<LateEdge>& edges) {
+  struct Writers {
+    AccessSet regions;  // `instruction` indexes by_region
+    std::vector<std::vector<InstructionId>> by_region;
+  };
+  std::map<std::pair<StorageId, std::int64_t>, Writers> writers;
+  for (const Tag& tag : program.tags) {
+    if (tag.set_value == kNoTag) continue;
+    const OperandRef& ref = program.refs_of(tag.instruction).back();
+    const Region region = program.region_of(program.form_of(tag.instruction).operands.back(), ref);
+    Writers& group = writers[{ref.storage, tag.set_value}];
+    auto index = static_cast<std::uint32_t>(group.by_region.size());
+    group.regions.visit_overlapping(region, [&](const Access& known) {
+      if (known.region == region) index = known.instruction;
+      return false;
+    });
+    if (index == group.by_region.size()) {
+      group.by_region.emplace_back();
+      group.regions.add({.region = region, .instruction = index});
+    }
+    group.by_region[index].push_back(tag.instruction);
+  }
+
+  std::map<std::tuple<StorageId, std::int64_t, CoreId, std::uint32_t, TypeId>, std::size_t> turns;
+  for (const Tag& tag : program.tags) {
+    if (tag.expect_value == kNoTag) continue;
+    const InstructionId reader = tag.instruction;
+    const OperandRef& ref = program.refs_of(reader).front();
+    const Operand& source = program.form_of(reader).operands.front();
+    const CoreId core = core_of(program.instructions[reader].lane);
+    const std::size_t turn =
+        turns[{ref.storage, tag.expect_value, core, ref.offset, source.type_id}]++;
+    const std::size_t edges_before = edges.size();
+    Writers& group = writers[{ref.storage, tag.expect_value}];
+    group.regions.visit_overlapping(program.region_of(source, ref), [&](const Access& known) {
+      const std::vector<InstructionId>& writes = group.by_region[known.instruction];
+      edges.push_back({reader, Edge(writes[std::min(turn, writes.size() - 1)], Cause::Flag)});
+      return false;
+    });
+    const auto initial = program.initial_tags.find(ref.storage);
+    const bool starts_tagged =
+        initial != program.initial_tags.end() && initial->second == tag.expect_value;
+    if (edges.size() == edges_before && !starts_tagged) {
+      fail(ErrorKind::Deadlock, program.where(reader), ": deadlock: ", program.describe(reader),
+           " has expect_value=", tag.expect_value,
+           ", but nothing loads its source with set_value=", tag.expect_value);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<LateEdge> pair_signals(const Program& program) {
+  std::vector<LateEdge> edges;
+  if (std::ranges::any_of(program.forms, is_flag, &Form::kind)) {
+    std::unordered_map<std::uint64_t, FlagUses> flags;
+    for (InstructionId id = 0; id < program.size(); ++id) {
+      const Form& form = program.form_of(id);
+      if (!is_flag(form.kind)) continue;
+      FlagUses& uses = flags[flag_key(form, core_of(program.instructions[id].lane))];
+      (form.kind == Kind::SetFlag ? uses.sets : uses.waits).push_back(id);
+    }
+    pair_flags(program, flags, edges);
+  }
+  pair_tags(program, edges);
+  std::ranges::stable_sort(edges, {}, &LateEdge::target);
+  return edges;
+}
+
+}  // namespace tilecast

@@ -1,0 +1,119 @@
+#include "core/values/value_findings.h"
+
+#include <algorithm>
+
+#include "isa/error.h"
+
+namespace tilecast {
+namespace {
+
+constexpr std::size_t kMostListed = 20;
+
+// "24 of 128 elements, within [104:128]"
+std::string describe_unwritten(const View& view, const Contents& contents) {
+  const TensorType& type = view.type;
+  if (contents.is_blank()) return concat("all ", type.elements(), " elements");
+  const Array flags = contents.unwritten(view);
+  std::array<std::int32_t, kMaxRank> position{};
+  std::array<std::int32_t, kMaxRank> begin = type.shape;
+  std::array<std::int32_t, kMaxRank> end{};
+  std::int64_t count = 0;
+  for (std::int64_t i = 0; i < flags.size(); ++i) {
+    if (flags.as<bool>()[i]) {
+      ++count;
+      for (int axis = 0; axis < type.rank; ++axis) {
+        begin[axis] = std::min(begin[axis], position[axis]);
+        end[axis] = std::max(end[axis], position[axis] + 1);
+      }
+    }
+    for (int axis = type.rank - 1; axis >= 0 && ++position[axis] == type.shape[axis]; --axis)
+      position[axis] = 0;
+  }
+  std::string box;
+  for (int axis = 0; axis < type.rank; ++axis) append_item(box, begin[axis], ':', end[axis]);
+  return concat(count, " of ", type.elements(), " elements, within [", box, "]");
+}
+
+const char* advice_for(const Operand& operand, const Contents& contents) {
+  if (operand.use == Use::Atomic) return "An atomic add needs a start: zero the tensor first";
+  if (operand.type.memory == Memory::GM && contents.is_blank())
+    return "If it is an input, make it with Tensor.from_numpy";
+  return "Write them first, or slice them off";
+}
+
+}  // namespace
+
+void ValueFindings::note_unwritten_read(InstructionId id, std::size_t operand, const View& view,
+                                        const Contents& contents) {
+  Finding& finding = unwritten_[{program_->instructions[id].site, operand}];
+  ++finding.count;
+  if (id >= finding.instruction) return;
+  const Form& form = program_->form_of(id);
+  const SiteId made_at = program_->storages[program_->refs_of(id)[operand].storage].site;
+  finding.instruction = id;
+  finding.text = concat(program_->where(id), ": ", form.name, " on ",
+                        program_->lane_name(program_->instructions[id].lane),
+                        " reads memory that nothing wrote: ", describe_unwritten(view, contents),
+                        contents.is_blank() ? " of " : ", of ", view.type,
+                        made_at == 0 ? "" : " made at " + program_->site_text(made_at));
+  finding.advice = advice_for(form.operands[operand], contents);
+}
+
+void ValueFindings::note_unwritten_dump(const Dump& dump, std::int64_t count) {
+  Finding& finding = unwritten_[{dump.site, kNone}];
+  if (finding.count++ > 0) return;
+  finding.instruction = dump.position;
+  finding.text = concat(program_->site_text(dump.site),
+                        ": dump_tensor reads memory that nothing wrote: ", count, " elements of ",
+                        program_->types[dump.type].type);
+  finding.advice = "They show as nan, or with every bit set";
+}
+
+void ValueFindings::note_partly_written(StorageId storage, const Contents& contents) {
+  const Storage& info = program_->storages[storage];
+  Finding finding{.instruction = info.last_write};
+  if (outputs_.size() < kMostListed) {
+    const View whole{.type = program_->types[info.type].type};
+    finding.text =
+        concat(program_->where(info.last_write), ": the output ", whole.type,
+               " is only partly written: nothing wrote ", describe_unwritten(whole, contents));
+    finding.advice = "Check the tiling's tails";
+  }
+  outputs_.push_back(std::move(finding));
+}
+
+void ValueFindings::note_non_finite(InstructionId id, NonFinite made) {
+  if (made.infinity) first_infinity_ = std::min(first_infinity_, id);
+  if (made.nan) first_nan_ = std::min(first_nan_, id);
+}
+
+std::vector<std::string> ValueFindings::messages() const {
+  std::vector<Finding> findings = outputs_;
+  for (const auto& [key, finding] : unwritten_) findings.push_back(finding);
+  const std::size_t total = findings.size();
+  std::erase_if(findings, [](const Finding& finding) { return finding.text.empty(); });
+  std::ranges::stable_sort(findings, {}, &Finding::instruction);
+  findings.resize(std::min(findings.size(), kMostListed));
+
+  std::vector<std::string> messages;
+  messages.reserve(findings.size());
+  for (const Finding& finding : findings) {
+    messages.push_back(concat(finding.text,
+                              finding.count > 1 ? concat(" (", finding.count, " times)") : "", ". ",
+                              finding.advice));
+  }
+  if (total > findings.size())
+    messages.push_back(concat(total - findings.size(), " more places have unwritten memory"));
+  const auto add_first = [&](InstructionId id, const char* what) {
+    if (id == kNone) return;
+    const Form& form = program_->form_of(id);
+    messages.push_back(concat(program_->where(id), ": ", form.name, " on ",
+                              program_->lane_name(program_->instructions[id].lane),
+                              " is the first instruction to ", what, ", in ", form.target()));
+  };
+  add_first(first_infinity_, "overflow to infinity");
+  add_first(first_nan_, "make a NaN");
+  return messages;
+}
+
+}  // namespace tilecast

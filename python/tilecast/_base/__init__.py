@@ -1,0 +1,1 @@
+"""What every stage uses: chip files, argument checks, files, progress and processes."""

@@ -1,0 +1,101 @@
+"""Finds and loads chip files."""
+
+from __future__ import annotations
+
+import functools
+import os
+
+from tilecast import _core
+from tilecast._errors import ArgumentTypeError, ChipError, located
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+MODELS = ("silicon", "mskpp")
+PLACEHOLDER = "ascendxxxyy"
+_ALIASES = {
+    PLACEHOLDER: "Ascend910B1",
+    "ascend950pr": "Ascend950PR_9589",
+    "ascend950": "Ascend950PR_9589",
+    "ascend910_95": "Ascend950PR_9589",
+}
+
+_PACKAGE_DIR = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+CHIPS_DIR = os.path.join(_PACKAGE_DIR, "chips")
+if not os.path.isdir(CHIPS_DIR):  # running from a checkout
+    CHIPS_DIR = os.path.join(os.path.dirname(os.path.dirname(_PACKAGE_DIR)), "chips")
+
+
+class ChipFile:
+    """A chip's figures after inheritance, for the core (`spec`) and for Python (`figures`)."""
+
+    def __init__(self, path: str, model: str, patch_json: str) -> None:
+        import json
+
+        cost_file = "" if model == "silicon" else os.path.join(CHIPS_DIR, "models", f"{model}.json")
+        self.path = path
+        self.model = model
+        self.spec = _core.load_chip(
+            os.fsencode(path), os.fsencode(CHIPS_DIR), os.fsencode(cost_file), patch_json
+        )
+        self.json: str = self.spec.json
+        self.figures: dict[str, Any] = json.loads(self.json)
+        self.name: str = self.figures["name"]
+        self.family: str = self.figures["family"].upper()
+        cores = self.figures["cores"]
+        self.freq_mhz: float = cores["freq_mhz"]
+        self.split_cores: bool = cores["split"]
+        self.core_counts: dict[str, int] = {"aic": int(cores["cube"]), "aiv": int(cores["vector"])}
+        self.timing_is_measured: bool = self.figures["timing"].lower() == "measured"
+
+    def figure(self, key: str) -> Any:
+        """The figure under a dotted key, or None."""
+        value: Any = self.figures
+        for part in key.split("."):
+            value = value.get(part) if isinstance(value, dict) else None
+        return value
+
+    def buffer_bytes(self, memory: str) -> int:
+        return int(self.figures["buffers"].get(memory.lower(), {}).get("size_bytes", 0))
+
+    def has_path(self, source: str, target: str) -> bool:
+        return f"{source}_to_{target}".lower() in self.figures["paths"]
+
+
+@functools.cache
+def shipped_names() -> tuple[str, ...]:
+    return tuple(sorted(name[:-5] for name in os.listdir(CHIPS_DIR) if name.endswith(".json")))
+
+
+def is_shipped(path: str) -> bool:
+    return os.path.dirname(path) == CHIPS_DIR
+
+
+def find_chip_file(name: str | os.PathLike[str]) -> str:
+    if not isinstance(name, (str, os.PathLike)):
+        raise ArgumentTypeError(located(f"a chip is a name or a file's path, not {name!r}"))
+    text = os.fspath(name)
+    wanted = "ascend" + text.strip().lower().removeprefix("ascend")
+    wanted = _ALIASES.get(wanted, wanted).lower()
+    for known in shipped_names():
+        if known.lower() == wanted:
+            return os.path.join(CHIPS_DIR, f"{known}.json")
+    if text.lower().endswith(".json") or os.path.isfile(text):
+        return os.path.abspath(text)
+    raise ChipError(
+        f"unknown chip {text!r}; give a chip file's path, or one of {', '.join(shipped_names())}"
+    )
+
+
+_load_shipped = functools.lru_cache(maxsize=64)(ChipFile)
+
+
+def load_chip(
+    name: str | os.PathLike[str], model: str = "silicon", freq_mhz: float | None = None
+) -> ChipFile:
+    path = find_chip_file(name)
+    patch = "" if freq_mhz is None else f'{{"cores": {{"freq_mhz": {float(freq_mhz)}}}}}'
+    # A user's file, or one that it inherits from, may change between two blocks.
+    load = _load_shipped if is_shipped(path) else ChipFile
+    return load(path, model, patch)

@@ -1,0 +1,1 @@
+"""`Chip`, `Core`, `Queue` and custom instructions."""

@@ -1,0 +1,266 @@
+"""`Chip`, the block that a script records in."""
+
+from __future__ import annotations
+
+import os
+
+from tilecast import _core
+from tilecast._base import catalog, checks, files
+from tilecast._errors import ArgumentTypeError, ChipError, UsageError, located
+from tilecast._record import block as _run
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Mapping
+    from types import TracebackType
+    from typing import Any
+
+    from tilecast._outputs.trace import TraceRequest
+    from tilecast._results.result import Result
+
+DEFAULT_MAX_INSTRUCTIONS = 20_000_000
+_MOST_BLOCKS = 65535
+
+# Set by `tilecast run`, whose options take the place of the script's.
+command_line_overrides: dict[str, Any] = {}
+
+
+class Chip:
+    """Records the instructions inside its `with` block, then simulates them.
+
+    `name` is a chip's name or a chip file's path. `model="mskpp"` takes msKPP's assumptions.
+    `strict` turns overflows and races into errors. With `sync="manual"` only flags and barriers
+    order the pipes. `l2="warm"` starts with the inputs in L2. `quiet` prints nothing.
+    """
+
+    support_list: list[str] = list(catalog.shipped_names())  # noqa: RUF012
+
+    def __init__(
+        self,
+        name: str | os.PathLike[str],
+        debug_mode: bool = False,
+        *,
+        model: str = "silicon",
+        strict: bool = False,
+        sync: str = "auto",
+        l2: str = "cold",
+        freq_mhz: float | None = None,
+        output_dir: str | os.PathLike[str] | None = None,
+        quiet: bool = False,
+        max_instructions: int = DEFAULT_MAX_INSTRUCTIONS,
+    ) -> None:
+        name = command_line_overrides.get("chip", name)
+        model = checks.choice(command_line_overrides.get("model", model), "model", catalog.MODELS)
+        output_dir = command_line_overrides.get("output_dir", output_dir)
+        if freq_mhz is not None:
+            freq_mhz = checks.number(freq_mhz, "freq_mhz", 1, 1e5)
+        if output_dir is not None and not isinstance(output_dir, (str, os.PathLike)):
+            raise ArgumentTypeError(located(f"output_dir must be a path, not {output_dir!r}"))
+        try:
+            self._chip = catalog.load_chip(name, model, freq_mhz)
+        except ChipError as error:
+            raise ChipError(located(str(error))) from None
+        self._is_placeholder = (
+            f"ascend{str(name).lower().removeprefix('ascend')}" == catalog.PLACEHOLDER
+        )
+        self._debug_mode = checks.switch(debug_mode, "debug_mode")
+        self._strict = checks.switch(strict, "strict")
+        self._quiet = checks.switch(quiet, "quiet")
+        self._manual_sync = checks.choice(sync, "sync", ("auto", "manual")) == "manual"
+        self._warm_l2 = checks.choice(l2, "l2", ("cold", "warm")) == "warm"
+        self._dirty_l2_fraction = 0.0
+        self._is_candidate = False  # of a sweep, whose marks and ranges leave no files
+        self._max_instructions = checks.integer(
+            max_instructions, "max_instructions", 1, _core.MAX_INSTRUCTIONS
+        )
+        self._given_output_dir = output_dir
+        self._trace: TraceRequest | None = None
+        self._aic_metrics: str | None = None
+        self._wants_report = False
+        self._block: _run.Block | None = None
+        self._result: Result | None = None
+        self.output_dir: str | None = None
+
+    @property
+    def chip_name(self) -> str:
+        return self._chip.name
+
+    @staticmethod
+    def current() -> Chip:
+        """The chip whose `with` block this thread is in."""
+        return _run.require_block("this call").owner
+
+    def core_count(self, kind: str) -> int:
+        """How many "aic" or "aiv" cores the chip has."""
+        return self._chip.core_counts[checks.choice(kind, "kind", ("aic", "aiv"))]
+
+    def capacity_bytes(self, mem_type: str) -> int:
+        """The size of one core's buffer, or of "L2"; 0 if the chip has none."""
+        name = checks.choice(
+            mem_type, "mem_type", ("ub", "l1", "l0a", "l0b", "l0c", "fb", "bt", "l2")
+        )
+        return (
+            int(self._chip.figure("memory.l2_bytes"))
+            if name == "l2"
+            else self._chip.buffer_bytes(name)
+        )
+
+    def has_path(self, source: str, target: str) -> bool:
+        """Whether a tensor in `target` can be loaded from one in `source`."""
+        return self._chip.has_path(source, target)
+
+    @property
+    def result(self) -> Result:
+        """The figures of the block that ended last."""
+        if self._result is None:
+            raise UsageError(
+                located(
+                    "chip.result exists once the `with Chip(...)` block has ended without an error"
+                )
+            )
+        return self._result
+
+    def enable_trace(
+        self,
+        *,
+        gzip: bool = False,
+        cores: Iterable[str] | None = None,
+        window_us: tuple[float, float] | None = None,
+    ) -> None:
+        """Write trace.json, or trace.json.gz, for all or some cores and times."""
+        from tilecast._outputs.trace import make_request
+
+        self._trace = make_request(gzip, cores, window_us)
+
+    def enable_metrics(self, aic_metrics: str = "PipeUtilization") -> None:
+        """Write the statistics, the pie chart, and op_summary with one metric group or "all"."""
+        from tilecast._outputs.profiler import check_metric_group
+
+        check_metric_group(aic_metrics, self._chip.family)
+        self._aic_metrics = aic_metrics
+
+    def enable_report(self) -> None:
+        """Write report.html."""
+        self._wants_report = True
+
+    @staticmethod
+    def set_cache_hit_ratio(config: Mapping[str, float]) -> None:
+        """Give this block's later GM transfers a fixed L2 hit ratio, in place of the L2 model."""
+        if not hasattr(config, "keys") or list(config) != ["cache_hit_ratio"]:
+            raise ArgumentTypeError(
+                located(f'config must be {{"cache_hit_ratio": r}}, not {config!r}')
+            )
+        ratio = checks.number(config["cache_hit_ratio"], "cache_hit_ratio", 0, 1)
+        if block := _run.current_block():
+            block.set_hit_ratio(ratio)
+        else:
+            _run.thread_state.pending["hit_ratio"] = ratio
+
+    @staticmethod
+    def set_prof_summary_path(file_path: str | os.PathLike[str]) -> None:
+        """Set a real run's times beside the simulated ones in Pipe_statistic.csv."""
+        from tilecast._outputs.profile_compare import read_profile
+
+        if not isinstance(file_path, (str, os.PathLike)):
+            raise ArgumentTypeError(located(f"file_path must be a path, not {file_path!r}"))
+        profile = read_profile(file_path)
+        if block := _run.current_block():
+            block.profile = profile
+        else:
+            _run.thread_state.pending["profile"] = profile
+
+    @staticmethod
+    def disable_instr_log() -> None:
+        """Accepted for msKPP's scripts; tilecast logs no instructions."""
+
+    def blocks(self, n: int, kind: str) -> Iterator[int]:
+        """Yield 0 to n - 1, recording each turn on one "aic" or "aiv" core, in waves if need be."""
+        return self._open_block("chip.blocks").blocks(
+            checks.integer(n, "the number of blocks", 0, _MOST_BLOCKS),
+            checks.choice(kind, "kind", ("aic", "aiv")),
+        )
+
+    def op(
+        self,
+        name: str,
+        op_type: str | None = None,
+        inputs: Iterable[_core.Tensor] | None = None,
+        outputs: Iterable[_core.Tensor] | None = None,
+    ) -> _OpScope:
+        """One operator: it is launched once the one before has ended, and gets its own row."""
+        info = _run.OpInfo(
+            checks.text(name, "name"),
+            None if op_type is None else checks.text(op_type, "op_type"),
+        )
+        info.inputs = _describe_tensors(inputs, "inputs")
+        info.outputs = _describe_tensors(outputs, "outputs")
+        return _OpScope(self._open_block("chip.op"), info)
+
+    def _open_block(self, what: str) -> _run.Block:
+        if self._block is None or self._block is not _run.current_block():
+            raise UsageError(located(f"{what} must stand inside this chip's `with` block"))
+        return self._block
+
+    def __enter__(self) -> Chip:
+        if self._block is not None:
+            raise UsageError(located("this Chip is already open; make another Chip"))
+        block = self._block = _run.Block(self, self._chip, self._max_instructions)
+        self._result = None
+        given = self._given_output_dir
+        self.output_dir = files.claim_default_folder() if given is None else os.path.abspath(given)
+        pending = _run.thread_state.pending
+        block.set_hit_ratio(pending.pop("hit_ratio", -1))
+        block.profile = pending.pop("profile", None)
+        _run.push_block(block)
+        return self
+
+    def __exit__(
+        self,
+        error_type: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        block, self._block = self._block, None
+        assert block is not None
+        _run.pop_block(block)
+        claimed = self.output_dir
+        try:
+            if error_type is None:
+                from tilecast._dsl.finish import finish_block
+
+                finish_block(self, block)
+        finally:
+            files.release_default_folder(claimed or "")
+
+
+class _OpScope:
+    def __init__(self, block: _run.Block, info: _run.OpInfo) -> None:
+        self._block = block
+        self._info = info
+
+    def __enter__(self) -> None:
+        block = self._block
+        if block.in_op:
+            raise UsageError(located("operators do not nest; close the open chip.op first"))
+        block.in_op = True
+        block.op_index = block.recording.end_op(False)
+        block.ops[block.op_index] = self._info
+
+    def __exit__(self, *error: object) -> None:
+        self._block.in_op = False
+        self._block.op_index = self._block.recording.end_op(True)
+
+
+def _describe_tensors(
+    tensors: Iterable[_core.Tensor] | None, name: str
+) -> list[_run.TensorInfo] | None:
+    if tensors is None:
+        return None
+    described = []
+    for tensor in tensors if hasattr(tensors, "__iter__") else [tensors]:
+        if not isinstance(tensor, _core.Tensor) or tensor.shape is None or tensor.dtype is None:
+            raise ArgumentTypeError(
+                located(f"{name} must hold tensors with a size and dtype, not {tensor!r}")
+            )
+        described.append((tensor.shape, tensor.dtype, tensor.format or "ND"))
+    return described

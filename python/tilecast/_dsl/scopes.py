@@ -1,0 +1,102 @@
+"""`Core`, `VecScope` and `Queue`."""
+
+from __future__ import annotations
+
+import itertools
+
+from tilecast import _core
+from tilecast._base import checks
+from tilecast._errors import UsageError, located, script_line
+from tilecast._record.block import Block, current_block
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import SupportsIndex
+
+_MOST_NAME_CHARS = 128
+_MOST_QUEUE_DEPTH = 1024
+_queue_ids = itertools.count(1)
+
+
+class Core:
+    """Records the instructions inside its `with` block on one core, such as "aic0" or "aiv3"."""
+
+    def __init__(self, core_type_name: str) -> None:
+        name = checks.text(core_type_name, "core_type_name")
+        if not (name.isascii() and name.isalnum() and len(name) <= _MOST_NAME_CHARS):
+            raise UsageError(
+                located(
+                    f"Core: the name {name!r} must be 1 to {_MOST_NAME_CHARS} ASCII letters "
+                    "or digits, such as aic0 or aiv3"
+                )
+            )
+        self.core_type_name = name
+        self._outer: list[tuple[Block, int] | None] = []
+
+    def __enter__(self) -> Core:
+        block = current_block()
+        if block is None:
+            self._outer.append(None)
+        else:
+            recording = block.recording
+            core = recording.find_core(self.core_type_name)
+            self._outer.append((block, recording.core))
+            recording.core = core
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if outer := self._outer.pop():
+            block, core = outer
+            block.recording.core = core
+
+    @staticmethod
+    def get_aicore_pipe_name(pipe_name: str) -> str:
+        """The pipe's name with the prefix of the core being recorded."""
+        block = current_block()
+        core = block.recording.cores[block.recording.core].name if block else ""
+        return f"{core}-{pipe_name}" if core else pipe_name
+
+
+class VecScope:
+    """The stretch of a script in which register instructions may stand."""
+
+    def __init__(self, vec_scope_name: str) -> None:
+        self.vec_scope_name = checks.text(vec_scope_name, "vec_scope_name")
+
+    def __enter__(self) -> VecScope:
+        if block := current_block():
+            block.recording.begin_vector_scope(self.vec_scope_name)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if block := current_block():
+            block.recording.end_vector_scope()
+
+
+class Queue:
+    """Ascend C's TQue: `depth` buffers, handed out in turn and reserved together."""
+
+    def __init__(self, mem_type: str, depth: int) -> None:
+        self.depth = checks.integer(depth, "depth", 1, _MOST_QUEUE_DEPTH)
+        buffers = [_core.Tensor(mem_type) for _ in range(self.depth)]
+        self.mem_type = buffers[0].mem_type
+        if self.mem_type == "GM":
+            raise UsageError(located("Queue: mem_type must be an on-chip buffer, not GM"))
+        block = current_block()
+        site = block.recording.site_at(*script_line()) if block else 0
+        queue_id = next(_queue_ids)
+        for buffer in buffers:
+            _core.join_queue(buffer, queue_id, site)
+        self._turns = itertools.cycle(buffers)
+
+    def next(
+        self,
+        dtype: object = None,
+        size: Sequence[SupportsIndex] | None = None,
+        format: str | None = None,
+    ) -> _core.Tensor:
+        """A tensor in the next buffer. Writing it waits until that buffer's last use has ended."""
+        tensor = _core.Tensor(self.mem_type, dtype, size, format)
+        _core.place_in_buffer(tensor, next(self._turns))
+        return tensor

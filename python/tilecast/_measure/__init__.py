@@ -1,0 +1,1 @@
+"""Simulation against measurement: replay and calibration."""

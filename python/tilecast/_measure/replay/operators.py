@@ -1,0 +1,134 @@
+"""One profile row as an operator: only what a prediction may depend on."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+import unicodedata
+from dataclasses import dataclass
+from typing import Any
+
+from tilecast._profiles.reader import Row
+
+_FLAGS = {"true": True, "1": True, "false": False, "0": False}
+
+
+class NotModelledError(Exception):
+    """Why a row cannot be simulated."""
+
+
+@dataclass(frozen=True)
+class Operand:
+    shape: tuple[int, ...]  # () for a scalar
+    dtype: str
+    format: str
+
+    @property
+    def elements(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def logical_shape(self) -> tuple[int, ...]:
+        """FRACTAL_NZ shapes end in [N1, M1, M0, N0]."""
+        if self.format == "FRACTAL_NZ" and len(self.shape) >= 4:
+            *batch, n1, m1, m0, n0 = self.shape
+            return (*batch, m1 * m0, n1 * n0)
+        return self.shape
+
+
+@dataclass(frozen=True)
+class Operator:
+    op_type: str
+    inputs: tuple[Operand, ...]
+    outputs: tuple[Operand, ...]  # empty where the file leaves them out
+    attributes_json: str
+    hf32: bool
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        attributes: dict[str, Any] = json.loads(self.attributes_json)
+        return attributes
+
+    def flag(self, *names: str) -> bool | None:
+        """The first of these attributes that is given. "false" in quotes is false too."""
+        for name in names:
+            if (value := self.attributes.get(name)) is not None:
+                if (flag := _FLAGS.get(str(value).strip().lower())) is None:
+                    raise NotModelledError(
+                        f"{name} is {json.dumps(value)[:60]} but must be true or false"
+                    )
+                return flag
+        return None
+
+
+def _cell(row: Row, name: str) -> str:
+    text = unicodedata.normalize("NFKC", row.text(name) or "").strip()  # full-width commas, too
+    return "" if text.upper() in ("N/A", "NA") else text
+
+
+def _shape(text: str, column: str) -> tuple[int, ...]:
+    text = text.strip().strip("[]()").strip().removesuffix(",")
+    if not text:
+        return ()
+    dims = [dim.strip() for dim in re.split("[,xX\u00d7]", text)]
+    if not all(re.fullmatch("[0-9]{1,18}", dim) for dim in dims):
+        raise NotModelledError(f"{column} holds {text[:60]!r}, which is not a shape such as 128,64")
+    return tuple(map(int, dims))
+
+
+def _format(text: str) -> str:
+    name = text.strip().removeprefix("FORMAT_") or "ND"
+    return "FRACTAL_NZ" if name == "NZ" else name
+
+
+def _operands(row: Row, side: str) -> tuple[Operand, ...]:
+    shapes = _cell(row, f"{side} Shapes")
+    dtypes = _cell(row, f"{side} Data Types").strip('"').upper().replace("TORCH.", "").split(";")
+    formats = _cell(row, f"{side} Formats").strip('"').upper().split(";")
+    if not shapes and side == "Output":
+        return (Operand((-1,), dtypes[0].strip(), "ND"),) if dtypes[0] else ()
+    if not shapes and not dtypes[0]:
+        raise NotModelledError("the row has no shapes; profile with shapes recorded")
+    if not dtypes[0] and side == "Input":
+        raise NotModelledError("the row has no Input Data Types")
+    texts = shapes.strip('"').split(";")
+    if len(dtypes) == 1:
+        dtypes *= len(texts)
+    dtypes += [""] * len(texts)
+    formats += [""] * len(texts)
+    return tuple(
+        Operand(
+            _shape(text, f"{side} Shapes"),
+            dtype.strip(),
+            _format(layout),
+        )
+        for text, dtype, layout in zip(texts, dtypes, formats, strict=False)
+    )
+
+
+def _attributes_json(row: Row) -> str:
+    text = _cell(row, "Attributes") or "{}"
+    try:
+        attributes = json.loads(text)
+    except (ValueError, RecursionError):
+        attributes = None
+    if not isinstance(attributes, dict):
+        raise NotModelledError(
+            f"Attributes holds {text[:60]!r}, which is not a JSON object such as "
+            f'{{"is_causal": true}}'
+        )
+    return json.dumps({key.lower(): value for key, value in attributes.items()}, sort_keys=True)
+
+
+def read_operator(row: Row) -> Operator:
+    op_type = _cell(row, "OP Type")
+    if not op_type:
+        raise NotModelledError("the row has no OP Type")
+    task_type = _cell(row, "Task Type").upper()
+    if task_type in ("AI_CPU", "COMMUNICATION", "HCCL"):
+        raise NotModelledError(f"{task_type} tasks do not run on the AI Core")
+    hf32 = _cell(row, "HF32 Eligible").upper() == "YES"
+    return Operator(
+        op_type, _operands(row, "Input"), _operands(row, "Output"), _attributes_json(row), hf32
+    )

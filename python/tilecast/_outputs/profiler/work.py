@@ -1,0 +1,70 @@
+"""What one instruction adds to the memory and arithmetic counters."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TYPE_CHECKING, NamedTuple
+
+from tilecast._base.rounding import ceil_div
+
+if TYPE_CHECKING:
+    from tilecast import _core
+
+# The units that the profiler's FLOP formulas assume.
+_FRACTAL = 16
+_REPEAT_BYTES = 256
+_CUBE_COUNTS = {"FP16": ("mac_fp16", 16), "BF16": ("mac_fp16", 16), "INT8": ("mac_int8", 32)}
+_VECTOR_COUNTS = {"FP32": "vec_fp32", "FP16": "vec_fp16", "BF16": "vec_fp16", "INT32": "vec_int32"}
+_CUBE_PIPES = ("PIPE-M", "PIPE-MTE1", "PIPE-FIX")
+
+
+class FormWork(NamedTuple):
+    side: str | None  # None: any core can run it
+    size_bytes: int
+    # Bytes under keys such as "l1_read", "ub_write_vector" and "GM_to_L1"; fractals or repeats
+    # under keys such as "mac_fp16" and "vec_fp32".
+    amounts: Counter[str]
+
+
+def work_of(form: _core.Form, pipe: str) -> FormWork:
+    operands = form.operands
+    types = [operand.type for operand in operands]
+    is_vector_pipe = pipe == "PIPE-V" or pipe.startswith("RVEC")
+    amounts: Counter[str] = Counter()
+
+    if form.is_transfer:
+        amounts[f"{types[0].memory}_to_{types[-1].memory}"] = form.size_bytes
+    for operand, each in zip(operands, types, strict=True):
+        is_read = operand.is_read and not (form.is_transfer and operand.is_written)
+        for way, happens in (("read", is_read), ("write", operand.is_written)):
+            for key in _traffic_keys(each.memory, way, pipe, is_vector_pipe) if happens else ():
+                amounts[key] += each.size_bytes
+
+    if form.is_computation and types:
+        dtype = types[0].dtype
+        if is_vector_pipe:
+            widest = max(each.size_bytes for each in types)
+            amounts[_VECTOR_COUNTS.get(dtype, "vec_misc")] = ceil_div(widest, _REPEAT_BYTES)
+        elif dtype in _CUBE_COUNTS:
+            key, depth = _CUBE_COUNTS[dtype]
+            m, k, n = form.matmul
+            amounts[key] = ceil_div(m, _FRACTAL) * ceil_div(k, depth) * ceil_div(n, _FRACTAL)
+
+    side = None
+    if is_vector_pipe:
+        side = "aiv"
+    elif pipe in _CUBE_PIPES:
+        side = "aic"
+    elif form.is_transfer:
+        local = types[-1] if types[0].memory == "GM" else types[0]
+        side = "aiv" if local.memory == "UB" else "aic"
+    return FormWork(side, form.size_bytes, amounts)
+
+
+def _traffic_keys(memory: str, way: str, pipe: str, is_vector_pipe: bool) -> list[str]:
+    key = f"{'main_mem' if memory == 'GM' else memory.lower()}_{way}"
+    if memory == "L0C" and pipe == "PIPE-M":
+        return [f"{key}_cube"]
+    if memory == "UB" and is_vector_pipe:
+        return [key, f"{key}_vector"]
+    return [key]

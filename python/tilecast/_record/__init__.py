@@ -1,0 +1,1 @@
+"""The open block, and the program that it records."""

@@ -1,0 +1,1 @@
+"""Simulating a program, and what `chip.result` says about it."""

@@ -1,0 +1,151 @@
+"""Turns a simulation's counters into `chip.result`."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from tilecast._results.result import BufferResult, OpResult, PathEntry, PipeResult, Result
+from tilecast._results.verdict import verdict_text
+
+if TYPE_CHECKING:
+    from tilecast import _core
+    from tilecast._record.block import Run
+
+# Their places in LaneTotals.idle_cycles.
+_IDLE_CAUSES = {"data": 1, "space": 2, "flag": 3, "issue": 4}
+
+
+def build_result(run: Run, warnings: list[str], ranges: list[Any]) -> Result:
+    simulation = run.simulation
+    lanes = simulation.lanes
+    by_name: dict[str, list[_core.LaneTotals]] = defaultdict(list)
+    for totals in sorted(
+        (each for each in lanes if each.first_work_end >= 0), key=lambda each: each.first_work_end
+    ):
+        by_name[simulation.lane_name(totals.lane)].append(totals)
+    pipes = {name: _pipe_result(run, totals) for name, totals in by_name.items()}
+    buffers = _buffers(run)
+    critical_path = _critical_path(run)
+    bottleneck = _bottleneck(critical_path)
+    bound_cycles, bounding_resource = _lower_bound(run, lanes)
+    hits = sum(each.gm.read_hit_bytes for each in lanes)
+    reads = hits + sum(each.gm.read_miss_bytes for each in lanes)
+    warnings = list(warnings)  # the terminal's summary words the next one differently
+    if not run.chip.timing_is_measured:
+        warnings.append(
+            f"the timing of {run.chip.name} is assumed, not measured; `tilecast calibrate` fits "
+            "it to a profile"
+        )
+
+    result = Result(
+        elapsed_us=run.microseconds(simulation.elapsed_cycles),
+        task_duration_us=run.microseconds(
+            simulation.elapsed_cycles + simulation.ops[0].launch_cycles
+        ),
+        fits=not simulation.overflows,
+        bottleneck=bottleneck,
+        verdict="",
+        lower_bound_us=run.microseconds(bound_cycles),
+        bounding_resource=bounding_resource,
+        l2_hit_ratio=hits / reads if reads else 0.0,
+        pipes=pipes,
+        buffers=buffers,
+        critical_path=critical_path,
+        ops=_ops(run),
+        ranges=ranges,
+        warnings=warnings,
+    )
+    lane_ids = {name: totals[0].lane for name, totals in by_name.items()}
+    return replace(result, verdict=verdict_text(run, result, lane_ids))
+
+
+def _pipe_result(run: Run, by_op: list[_core.LaneTotals]) -> PipeResult:
+    elapsed = run.simulation.elapsed_cycles
+    busy = sum(each.busy_cycles for each in by_op)
+    by_cause = [sum(column) for column in zip(*(each.idle_cycles for each in by_op), strict=True)]
+    idle = {cause: by_cause[index] for cause, index in _IDLE_CAUSES.items()}
+    idle["no work"] = elapsed - busy - sum(idle.values())
+    return PipeResult(
+        busy_us=run.microseconds(busy),
+        cycles=busy,
+        size_bytes=sum(each.size_bytes for each in by_op)
+        if any(each.has_transfers for each in by_op)
+        else None,
+        ops=sum(each.ops for each in by_op)
+        if any(each.has_computation for each in by_op)
+        else None,
+        utilization=busy / elapsed if elapsed else 0.0,
+        idle_us={cause: run.microseconds(cycles) for cause, cycles in idle.items()},
+        contention_us=run.microseconds(sum(each.gm.contention_cycles for each in by_op)),
+    )
+
+
+def _buffers(run: Run) -> dict[str, BufferResult]:
+    uses: dict[str, list[_core.BufferUse]] = defaultdict(list)
+    for use in run.simulation.buffer_uses():
+        uses[use.memory].append(use)
+    return {
+        memory: BufferResult(
+            peak_bytes=max(use.peak_bytes for use in by_core),
+            capacity_bytes=run.chip.buffer_bytes(memory),
+            depth=max(use.depth for use in by_core),
+        )
+        for memory, by_core in uses.items()
+    }
+
+
+def _critical_path(run: Run) -> list[PathEntry]:
+    simulation = run.simulation
+    cycles: Counter[tuple[str, int, str, str, str]] = Counter()
+    for share in simulation.critical_path():
+        cause = "busy" if share.cause == "pipe" else share.cause
+        cycles[(*run.sites[share.site], simulation.form(share.form).name, share.pipe, cause)] += (
+            share.cycles
+        )
+    return [PathEntry(*key, run.microseconds(total)) for key, total in cycles.most_common()]
+
+
+def _bottleneck(critical_path: list[PathEntry]) -> str:
+    by_pipe: dict[str, float] = defaultdict(float)
+    for entry in critical_path:
+        if entry.cause in ("busy", "issue"):
+            by_pipe["PIPE-S" if entry.cause == "issue" else entry.pipe] += entry.duration_us
+    return max(by_pipe, key=by_pipe.__getitem__, default="none")
+
+
+def _lower_bound(run: Run, lanes: list[_core.LaneTotals]) -> tuple[float, str]:
+    """Operators run one after another, so their bounds add up, with the launches between."""
+    memory = run.chip.figures["memory"]
+    hbm_bytes_per_cycle = memory["hbm_gb_per_s"] * 1e3 / run.chip.freq_mhz
+    loads: dict[int, dict[str | int, float]] = defaultdict(lambda: {"L2": 0.0, "HBM": 0.0})
+    for totals in lanes:
+        load, gm = loads[totals.op], totals.gm
+        load[totals.lane] = totals.busy_cycles - gm.contention_cycles
+        load["L2"] += gm.l2_link_bytes / memory["l2_bytes_per_cycle"]
+        load["HBM"] += gm.hbm_link_bytes / hbm_bytes_per_cycle
+    bounds = [max(load.items(), key=lambda item: item[1]) for load in loads.values()]
+    if not any(cycles for _, cycles in bounds):
+        return 0.0, "none"
+    launches = sum(op.launch_cycles for op in run.simulation.ops[1:])
+    resource, _ = max(bounds, key=lambda item: item[1])
+    name = resource if isinstance(resource, str) else run.simulation.lane_name(resource)
+    return launches + sum(cycles for _, cycles in bounds), name
+
+
+def _ops(run: Run) -> list[OpResult]:
+    return [
+        OpResult(
+            name=info.name
+            if info.name is not None
+            else ("kernel" if len(run.ops) == 1 else f"kernel_{index}"),
+            op_type=info.op_type or "Custom",
+            start_us=run.microseconds(times.start),
+            elapsed_us=run.microseconds(times.end - times.start),
+            task_duration_us=run.microseconds(times.end - times.start + times.launch_cycles),
+            cube_cores=times.cube_cores,
+            vector_cores=times.vector_cores,
+        )
+        for index, (info, times) in enumerate(zip(run.ops, run.simulation.ops, strict=True))
+    ]

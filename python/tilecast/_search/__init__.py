@@ -1,0 +1,1 @@
+"""Searching for tilings: sweep, compare and tune."""

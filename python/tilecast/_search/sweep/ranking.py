@@ -1,0 +1,147 @@
+"""What `sweep` returns."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import os
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from tilecast._base.files import as_text, csv_text, write_file
+from tilecast._base.table import table_text
+from tilecast._errors import Error, UsageError
+from tilecast._results.result import Result
+from tilecast._search.sweep import tables
+from tilecast._search.sweep.job import Job
+from tilecast._search.sweep.row import PRUNED, Row, params_text, value_text
+
+
+class Ranking:
+    """`rows` holds the valid candidates, fastest first, and then the others."""
+
+    def __init__(self, job: Job, rows: Sequence[Row], resumed: int) -> None:
+        self._job = job
+        self._resumed = resumed
+        self._shown = 10
+        # The sort is stable, so equal times keep the order of the space.
+        ranked = sorted(rows, key=lambda row: row.duration_us or math.inf)
+        tie_us = (ranked[0].duration_us or 0) * (1 + (job.model_error or 0))
+        self.rows = [
+            dataclasses.replace(row, is_tie=True)
+            if rank and (row.duration_us or math.inf) <= tie_us
+            else row
+            for rank, row in enumerate(ranked)
+        ]
+
+    @property
+    def best(self) -> Row:
+        """The fastest candidate. Raises if none is valid."""
+        if self.rows[0].rejected is not None:
+            raise Error(self._failure_text())
+        return self.rows[0]
+
+    @property
+    def ties(self) -> list[Row]:
+        """The candidates that are closer to the best than the model's measured error."""
+        return [row for row in self.rows if row.is_tie]
+
+    def rerun(
+        self, row: Row | None = None, *, output_dir: str | os.PathLike[str] | None = None
+    ) -> Result:
+        """Simulate a row again, by default the best, and write its trace, metrics and report."""
+        row = self.best if row is None else row
+        if not isinstance(row, Row):
+            raise UsageError(f"rerun takes one of the rows, such as rows[1], not {row!r:.80}")
+        # Not strict, so that a candidate which overflows can be looked at too.
+        with self._job.open_chip(strict=False, quiet=False, output_dir=output_dir) as chip:
+            chip.enable_trace()
+            chip.enable_metrics()
+            chip.enable_report()
+            self._job.record(chip, row.params)
+        return chip.result
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """Write every row."""
+        records = tables.records(self.rows)
+        lines = [list(records[0]), *(list(record.values()) for record in records)]
+        write_file(path, csv_text(map(_csv_cell, line) for line in lines))
+
+    def to_pandas(self) -> Any:
+        """Every row, as a DataFrame with the columns of the CSV file."""
+        try:
+            import pandas
+        except ImportError:
+            raise UsageError("to_pandas needs pandas: pip install pandas") from None
+        return pandas.DataFrame(tables.records(self.rows))
+
+    def to_html(self, path: str | os.PathLike[str]) -> None:
+        """Write a report that opens in a browser, offline."""
+        from tilecast._search.sweep.page import sweep_page
+
+        write_file(path, sweep_page(self._title(), self._notes(), self._report_rows()))
+
+    def __repr__(self) -> str:
+        cells = self._cells()
+        table = [table_text(cells, ">" * len(cells[0]))] if cells else []
+        return "\n".join([self._title(), *table, *self._notes()])
+
+    def _repr_html_(self) -> str:
+        return tables.notebook_html(self._title(), self._cells(), self._notes())
+
+    def _failure_text(self) -> str:
+        limit, count = self._limits().most_common(1)[0]
+        example = next(row for row in self.rows if row.limit == limit)
+        return (
+            f"none of the {len(self.rows):,} candidates is valid: {limit} rejected most "
+            f"({count:,}), for example {params_text(example.params)}:\n{example.rejected}"
+        )
+
+    def _report_rows(self) -> list[Row]:
+        return self.rows
+
+    def _limits(self) -> Counter[str]:
+        return Counter(row.limit for row in self.rows if row.limit and row.limit != PRUNED)
+
+    def _title(self) -> str:
+        counts = Counter(map(tables.status_of, self.rows))
+        parts = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+        resumed = f" ({self._resumed:,} taken from saved rows)" if self._resumed else ""
+        return f"{len(self.rows):,} candidates on {self._job.chip_name}: {parts}{resumed}"
+
+    def _cells(self) -> list[list[str]]:
+        valid = [row for row in self.rows[: self._shown] if row.rejected is None]
+        if not valid:
+            return []
+        return tables.ranking_cells(valid, valid[0].duration_us or 0, self._names_shown(valid))
+
+    def _names_shown(self, rows: list[Row]) -> list[str]:
+        return list(rows[0].params)
+
+    def _best_text(self) -> str:
+        return f"Best: {self.best.duration_us:,.2f} us with {params_text(self.best.params)}"
+
+    def _notes(self) -> list[str]:
+        if self.rows[0].rejected is not None:
+            return [self._failure_text()]
+        notes = [self._best_text(), str(self.best.verdict)]
+        error = self._job.model_error
+        if error is None:
+            notes.append("This chip's model has no measured error, so only equal times are ties.")
+        elif self.ties:
+            notes.append(
+                f"Ties: {len(self.ties):,} simulated within the model's measured error "
+                f"({error:.1%}) of the best; only a board can tell them apart."
+            )
+        if limits := self._limits().most_common():
+            notes.append(f"Rejected: {', '.join(f'{count:,} by {why}' for why, count in limits)}.")
+        # Remarks on the chip as a whole have been made above.
+        notes += [f"Warning: {text}" for text in self.best.warnings if "is assumed" not in text]
+        return notes
+
+
+def _csv_cell(value: object) -> object:
+    if value is None or isinstance(value, int | float):
+        return value
+    return as_text(value_text(value))

@@ -1,0 +1,125 @@
+"""`sweep`, and the loop that it shares with `tune`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from tilecast._base.progress import ProgressBar
+from tilecast._errors import warn
+from tilecast._search.sweep.fingerprint import Fingerprint, point_key
+from tilecast._search.sweep.job import Job, make_job
+from tilecast._search.sweep.journal import Save, open_journal
+from tilecast._search.sweep.ranking import Ranking
+from tilecast._search.sweep.row import LOST_WORKER, Params, Row
+from tilecast._search.sweep.space import expand
+from tilecast._search.sweep.workers import Candidate, check_workers, evaluate_all
+
+
+def sweep(
+    kernel: Callable[..., object],
+    space: Mapping[str, Any],
+    *,
+    chip: str | os.PathLike[str],
+    constraint: Callable[..., object] | None = None,
+    workers: int | None = None,
+    executor: Any = None,
+    save: Save = None,
+    **chip_options: Any,
+) -> Ranking:
+    """Call `kernel(**params)` inside a strict Chip for each point of `space`, and rank them.
+
+    `space` maps each parameter to its values, and `constraint` keeps the points for which it is
+    true. A kernel with a parameter named `chip` also gets the open Chip. The work goes to
+    `workers` processes (default: every core), or to `executor`, a `concurrent.futures.Executor`
+    or a Dask Client. An interrupted sweep resumes when it is run again; `save` names a file that
+    keeps the rows for good, or is False to save nothing. `model`, `l2`, `sync`, `freq_mhz` and
+    `max_instructions` go to the Chip.
+    """
+    check_workers(workers, executor)
+    points = expand(space, constraint)
+    job = make_job(kernel, space, chip, chip_options)
+    search = Search(job, points)
+    search.run(workers=workers, executor=executor, save=save)
+    ranking = Ranking(job, search.final_rows(), search.resumed)
+    if ranking.rows[0].rejected is not None:
+        warn(ranking._failure_text())
+    return ranking
+
+
+class Search:
+    """Evaluates points in order, taking saved rows where there are any."""
+
+    def __init__(self, job: Job, points: Sequence[Params]) -> None:
+        self.job = job
+        self.points = points
+        self.rows: dict[int, Row] = {}  # by index into `points`
+        self.resumed = 0
+
+    def indices(self) -> Iterator[int]:
+        """The points to evaluate. Each is asked for only when a worker has room for it."""
+        return iter(range(len(self.points)))
+
+    def expected(self) -> int:
+        """How many rows there will be, as far as is known now."""
+        return len(self.points)
+
+    def add(self, index: int, row: Row) -> None:
+        self.rows[index] = row
+
+    def final_rows(self) -> list[Row]:
+        return [self.rows[index] for index in range(len(self.points))]
+
+    def run(self, *, workers: int | None, executor: Any, save: Save) -> None:
+        code = Fingerprint(self.job.kernel)
+        values = {id(value): value for point in self.points for value in point.values()}
+        user_modules = code.user_modules | Fingerprint(list(values.values())).user_modules
+        keys: dict[int, str] = {}
+        bar = _Bar(self.expected())
+        with open_journal(save, self.job, code.digest) as journal, bar:
+
+            def keep(index: int, row: Row) -> None:
+                self.add(index, row)
+                bar.show(len(self.rows), self.expected())
+
+            def unsaved() -> Iterator[Candidate]:
+                for index in self.indices():
+                    if journal:
+                        # Before the run, since a kernel may change a value that it is given.
+                        keys[index] = point_key(self.points[index])
+                        if row := journal.find(keys[index], self.points[index]):
+                            self.resumed += 1
+                            keep(index, row)
+                            continue
+                    yield index, self.points[index]
+
+            def finish(index: int, row: Row) -> None:
+                if journal and row.limit != LOST_WORKER:  # it may do better next time
+                    journal.add(keys.pop(index), row)
+                keep(index, row)
+
+            evaluate_all(
+                self.job,
+                unsaved(),
+                lambda: self.expected() - len(self.rows),
+                finish,
+                workers=workers,
+                executor=executor,
+                user_modules=user_modules,
+            )
+
+
+class _Bar(ProgressBar):
+    """Shows in notebooks too, and follows a total that pruning lowers."""
+
+    def __init__(self, total: int) -> None:
+        super().__init__("Candidates", total, unit="")
+        self._enabled = self._enabled or "ipykernel" in sys.modules
+
+    def show(self, done: int, total: int) -> None:
+        self._options["total"] = total
+        if self._bar is not None:
+            self._bar.total = total
+        self.advance(done - self._done)

@@ -1,0 +1,97 @@
+"""The tilings to try for elementwise, row-wise and attention kernels.
+
+What these kernels hold in a buffer depends on their formula, so the spaces reach a little past
+what can fit, and the first core's run rejects the rest.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from tilecast import Chip
+from tilecast._base.rounding import ceil_div, round_up
+from tilecast.ops import AttentionTiling, ElementwiseTiling, RowTiling
+from tilecast.ops._attention import _Attention
+from tilecast.ops._common import bits_of, shape_of
+from tilecast.ops._map import TILE_STEP_ELEMENTS
+
+_COLUMN_STEP_ELEMENTS = 64
+_FP32_BYTES = 4
+# Past this share for each core, launching fewer cores cannot win back the work they take over.
+_MOST_ELEMENTS_A_SPARED_CORE = 1 << 16
+_QUERY_ROWS = (16, 32, 64, 96, 128, 192, 256)
+_KEY_ROWS = (64, 128, 256, 384, 512, 768, 1024, 2048)
+
+
+def _ladder(least: int, most: int, step: int = 1) -> list[int]:
+    """Powers of two and the values half-way between, from `most` down."""
+    rungs = {size << power for size in (2, 3) for power in range(most.bit_length())} | {1}
+    return sorted({most, *(each for each in rungs if least <= each < most and each % step == 0)})[
+        ::-1
+    ]
+
+
+def _core_counts(available: int, elements: int) -> list[int]:
+    counts = {available, ceil_div(available * 2, 3), ceil_div(available, 2)}
+    fewer = (ceil_div(available, 2**power) for power in range(available.bit_length() + 1))
+    counts.update(each for each in fewer if elements <= each * _MOST_ELEMENTS_A_SPARED_CORE)
+    return sorted(counts, reverse=True)
+
+
+def elementwise_space(
+    arguments: dict[str, Any], default: ElementwiseTiling, chip: Chip
+) -> Iterator[ElementwiseTiling]:
+    out = arguments["out"]
+    elements = math.prod(shape_of(out))
+    for cores in _core_counts(chip.core_count("aiv"), elements):
+        share = round_up(ceil_div(elements, cores), TILE_STEP_ELEMENTS)
+        for buffers in (2, 1, 3):
+            # The default is the largest tile that fits with its own number of buffers.
+            room = default.tile_elements * default.buffers // buffers
+            most = min(round_up(max(room, default.tile_elements), TILE_STEP_ELEMENTS), share)
+            sizes = {min(room // TILE_STEP_ELEMENTS * TILE_STEP_ELEMENTS or 1, share)}
+            sizes.update(_ladder(most // 8, most, TILE_STEP_ELEMENTS))
+            for size in sorted(sizes, reverse=True):
+                if size * bits_of(out.dtype) * buffers <= chip.capacity_bytes("UB") * 8:
+                    yield ElementwiseTiling(size, buffers, cores)
+
+
+def row_space(arguments: dict[str, Any], default: RowTiling, chip: Chip) -> Iterator[RowTiling]:
+    *outer, width = shape_of(arguments["x"])
+    count = math.prod(outer)
+    room = chip.capacity_bytes("UB") // _FP32_BYTES  # the kernels work in FP32
+    parts = ceil_div(width, default.columns or width)
+    widths = {default.columns or width}
+    if width > room // 8:  # shorter rows always fit whole, with any buffers
+        widths.update(
+            min(round_up(ceil_div(width, each), _COLUMN_STEP_ELEMENTS), width)
+            for each in (max(parts - 1, 1), parts, parts + 1, 2 * parts, 4 * parts)
+        )
+    # Counts that give each core as many rows use the same cores.
+    shares = {ceil_div(count, each) for each in _core_counts(chip.core_count("aiv"), count * width)}
+    for share, columns in itertools.product(sorted(shares), sorted(widths, reverse=True)):
+        most = max(min(share, room // columns), 1)
+        for rows, buffers in itertools.product(_ladder(most // 32, most), (1, 2)):
+            yield RowTiling(
+                rows, None if columns == width else columns, buffers, ceil_div(count, share)
+            )
+
+
+def attention_space(
+    arguments: dict[str, Any], default: AttentionTiling, chip: Chip
+) -> Iterator[AttentionTiling]:
+    q, k, v, out = (arguments[name] for name in ("q", "k", "v", "out"))
+    attention = _Attention(q, k, v, out, arguments.get("layout", "BSND").lower(), False, None)
+    # Short queries may share a task with the other heads of their group.
+    most_rows = round_up(attention.queries * attention.heads // attention.kv_heads, 16)
+    most_keys = round_up(attention.keys, 16)
+    available = chip.core_count("aic")
+    for query_rows in sorted({min(rows, most_rows) for rows in _QUERY_ROWS}, reverse=True):
+        tasks = sum(1 for _ in attention.tasks(query_rows))
+        fewest = ceil_div(tasks, ceil_div(tasks, available))
+        for key_rows in sorted({min(rows, most_keys) for rows in _KEY_ROWS}, reverse=True):
+            for cores in sorted({min(available, tasks), fewest}, reverse=True):
+                yield AttentionTiling(query_rows, key_rows, cores)
