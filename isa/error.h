@@ -5,6 +5,7 @@
 #include <sstream>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 namespace tilecast {
 
@@ -24,13 +25,36 @@ enum class ErrorKind : std::uint8_t {
   Cancelled,
 };
 
+// A place in the user's source. Without a file, it is unknown.
+struct Site {
+  std::string file;
+  int line = 0;
+
+  [[nodiscard]] std::string text() const {
+    return file.empty() ? "<unknown line>" : file + ':' + std::to_string(line);
+  }
+};
+
+// Without a site, the front end adds the line that is running.
 class Error : public std::runtime_error {
  public:
-  Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+  Error(ErrorKind kind, std::string reason, Site site = {}, std::string subject = {})
+      : std::runtime_error(site.file.empty() ? reason : site.text() + ": " + reason),
+        kind_(kind),
+        reason_(std::move(reason)),
+        site_(std::move(site)),
+        subject_(std::move(subject)) {}
   [[nodiscard]] ErrorKind kind() const { return kind_; }
+  [[nodiscard]] const std::string& reason() const { return reason_; }
+  [[nodiscard]] const Site& site() const { return site_; }
+  // What it is about, where code needs to know: the buffer that overflowed, or the rule broken.
+  [[nodiscard]] const std::string& subject() const { return subject_; }
 
  private:
   ErrorKind kind_;
+  std::string reason_;
+  Site site_;
+  std::string subject_;
 };
 
 template <typename... Parts>
@@ -44,6 +68,12 @@ std::string concat(const Parts&... parts) {
 template <typename... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorKind kind, const Parts&... parts) {
   throw Error(kind, concat(parts...));
+}
+
+template <typename... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void fail_at(const Site& site, ErrorKind kind,
+                                                    const Parts&... parts) {
+  throw Error(kind, concat(parts...), site);
 }
 
 // Appends to a comma-separated list.

@@ -4,9 +4,7 @@
 
 namespace tilecast {
 
-std::string Program::site_text(SiteId site) const {
-  return site == 0 ? "<unknown line>" : concat(sites[site].file, ':', sites[site].line);
-}
+std::string Program::site_text(SiteId site) const { return sites[site].text(); }
 
 std::string Program::where(InstructionId id) const { return site_text(instructions[id].site); }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "isa/big_vector.h"
+#include "isa/error.h"
 #include "isa/form.h"
 #include "isa/region.h"
 
@@ -31,12 +32,6 @@ constexpr LaneId lane_of(CoreId core, Pipe pipe) {
 }
 constexpr CoreId core_of(LaneId lane) { return static_cast<CoreId>(lane / kPipeCount); }
 constexpr Pipe pipe_of(LaneId lane) { return static_cast<Pipe>(lane % kPipeCount); }
-
-// A place in the script. Site 0 is unknown.
-struct Site {
-  std::string file;
-  int line = 0;
-};
 
 struct TypeInfo {
   TensorType type;
@@ -121,7 +116,7 @@ struct Program {
   BigVector<Storage> storages;
   std::deque<TypeInfo> types;  // a deque, because Regions point into it
   std::vector<Form> forms;
-  std::vector<Site> sites{Site{}};
+  std::vector<Site> sites{Site{}};  // the first is unknown
   std::vector<CoreInfo> cores{CoreInfo{}};
   std::vector<Phase> phases;
   std::uint32_t op_count = 0;
@@ -145,6 +140,7 @@ struct Program {
     return {types[operand.type_id].pattern, ref.offset};
   }
 
+  [[nodiscard]] const Site& site_of(InstructionId id) const { return sites[instructions[id].site]; }
   [[nodiscard]] std::string site_text(SiteId site) const;          // kernel.py:14
   [[nodiscard]] std::string where(InstructionId id) const;         // the same, of an instruction
   [[nodiscard]] std::string lane_name(LaneId lane) const;          // aiv3-PIPE-V

@@ -145,10 +145,10 @@ class Linker {
 
   [[noreturn]] void report_unwritten(StorageId storage) const {
     const InstructionId id = builder_.id();
-    fail(ErrorKind::Deadlock, program_.where(id), ": deadlock: ", program_.describe(id), " reads ",
-         program_.describe_storage(storage),
-         ", which nothing writes for it. Load it first (and call the instruction that makes it, "
-         "with a trailing ()), or make it with is_inited=True");
+    fail_at(program_.site_of(id), ErrorKind::Deadlock, "deadlock: ", program_.describe(id),
+            " reads ", program_.describe_storage(storage),
+            ", which nothing writes for it. Load it first (and call the instruction that makes it, "
+            "with a trailing ()), or make it with is_inited=True");
   }
 
   History& open_history(StorageId storage) {

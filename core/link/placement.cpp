@@ -99,9 +99,9 @@ void Placer::place_pinned(Buffer& buffer, StorageId storage, InstructionId now) 
   const std::int64_t begin = program_->given_addresses.at(storage);
   const std::int64_t end = begin + bytes_of(storage);
   if (begin % spec.align_bytes != 0) {
-    fail(ErrorKind::Usage, program_->where(now), ": ", program_->describe_storage(storage),
-         " has the address ", begin, ", but addresses in ", memory, " are multiples of ",
-         spec.align_bytes);
+    fail_at(program_->site_of(now), ErrorKind::Usage, program_->describe_storage(storage),
+            " has the address ", begin, ", but addresses in ", memory, " are multiples of ",
+            spec.align_bytes);
   }
   buffer.peak_bytes = std::max(buffer.peak_bytes, buffer.reserved_bytes + buffer.live_bytes);
   if (dumped_addresses_.contains(storage)) dumped_addresses_[storage] = begin;
@@ -113,10 +113,10 @@ void Placer::place_pinned(Buffer& buffer, StorageId storage, InstructionId now) 
     const std::int64_t other_end = other_begin + bytes_of(other);
     if (other_end <= begin || end <= other_begin) return false;
     if (lasts_[other] >= now) {
-      fail(ErrorKind::Usage, program_->where(now), ": bytes ", begin, " to ", end, " of ", memory,
-           " are given to ", program_->describe_storage(storage), ", but ",
-           program_->describe_storage(other), " holds bytes ", other_begin, " to ", other_end,
-           " until ", program_->where(lasts_[other]), "; move one, or slice one tensor");
+      fail_at(program_->site_of(now), ErrorKind::Usage, "bytes ", begin, " to ", end, " of ",
+              memory, " are given to ", program_->describe_storage(storage), ", but ",
+              program_->describe_storage(other), " holds bytes ", other_begin, " to ", other_end,
+              " until ", program_->where(lasts_[other]), "; move one, or slice one tensor");
     }
     const bool is_gone = begin <= other_begin && other_end <= end;
     previous_.push_back({other, is_gone});

@@ -41,10 +41,10 @@ void ScalarOrder::end_phase() {
   const auto& [few_core, few] = *std::ranges::min_element(barriers_, {}, by_count);
   const auto& [many_core, many] = *std::ranges::max_element(barriers_, {}, by_count);
   if (few.size() != many.size()) {
-    fail(ErrorKind::Deadlock, program_->where(many[few.size()].id),
-         ": deadlock: ", program_->cores[many_core].name, " calls sync_all ", many.size(),
-         " times but ", program_->cores[few_core].name, " only ", few.size(),
-         "; every core that takes part must call it equally often");
+    fail_at(program_->site_of(many[few.size()].id), ErrorKind::Deadlock,
+            "deadlock: ", program_->cores[many_core].name, " calls sync_all ", many.size(),
+            " times but ", program_->cores[few_core].name, " only ", few.size(),
+            "; every core that takes part must call it equally often");
   }
   for (const auto& [core, calls] : barriers_) {
     for (std::size_t turn = 0; turn < calls.size(); ++turn) {

@@ -40,8 +40,8 @@ class FirstMistake {
     kind_ = kind;
     text_ = concat(parts...);
   }
-  void raise() const {
-    if (at_ != kNone) throw Error(kind_, text_);
+  void raise(const Program& program) const {
+    if (at_ != kNone) fail_at(program.site_of(at_), kind_, text_);
   }
 
  private:
@@ -61,8 +61,8 @@ void pair_flags(const Program& program, const std::unordered_map<std::uint64_t, 
       // Within a core a flag is one bit; between cores it is a counter.
       if (i + 1 < sets.size() && sets[i + 1] < waits[i] &&
           !program.form_of(sets[i]).route.crosses_cores) {
-        mistake.note(sets[i + 1], ErrorKind::Flag, program.where(sets[i + 1]),
-                     ": the flag is set twice before its wait: ", program.describe(sets[i]),
+        mistake.note(sets[i + 1], ErrorKind::Flag,
+                     "the flag is set twice before its wait: ", program.describe(sets[i]),
                      ", and again here, before the wait at ", program.where(waits[i]),
                      ". A flag is one bit; wait in between, or use another event_id");
         break;
@@ -70,20 +70,19 @@ void pair_flags(const Program& program, const std::unordered_map<std::uint64_t, 
     }
     if (waits.size() > pairs) {
       const InstructionId wait = waits[pairs];
-      mistake.note(wait, ErrorKind::Deadlock, program.where(wait),
-                   ": deadlock: ", program.describe(wait), " has no set_flag to end it (",
-                   sets.size(), " set, ", waits.size(),
+      mistake.note(wait, ErrorKind::Deadlock, "deadlock: ", program.describe(wait),
+                   " has no set_flag to end it (", sets.size(), " set, ", waits.size(),
                    " waited for). Add a set_flag with the same pipes and event_id",
                    peer_text(program, wait));
     } else if (sets.size() > pairs) {
       const InstructionId set = sets[pairs];
-      mistake.note(set, ErrorKind::Flag, program.where(set), ": ", program.describe(set),
-                   " is never waited for (", sets.size(), " set, ", waits.size(),
+      mistake.note(set, ErrorKind::Flag, program.describe(set), " is never waited for (",
+                   sets.size(), " set, ", waits.size(),
                    " waited for), and would disturb the next kernel. Remove it, or add a wait_flag",
                    peer_text(program, set));
     }
   }
-  mistake.raise();
+  mistake.raise(program);
 }
 
 // The n-th read of a region that expects a value waits for the n-th write of that value, or for
@@ -131,9 +130,9 @@ void pair_tags(const Program& program, std::vector<LateEdge>& edges) {
     const bool starts_tagged =
         initial != program.initial_tags.end() && initial->second == tag.expect_value;
     if (edges.size() == edges_before && !starts_tagged) {
-      fail(ErrorKind::Deadlock, program.where(reader), ": deadlock: ", program.describe(reader),
-           " has expect_value=", tag.expect_value,
-           ", but nothing loads its source with set_value=", tag.expect_value);
+      fail_at(program.site_of(reader), ErrorKind::Deadlock, "deadlock: ", program.describe(reader),
+              " has expect_value=", tag.expect_value,
+              ", but nothing loads its source with set_value=", tag.expect_value);
     }
   }
 }

@@ -15,7 +15,7 @@ struct Step {
 
 }  // namespace
 
-std::string explain_deadlock(const Program& program, const Standstill& standstill) {
+void report_deadlock(const Program& program, const Standstill& standstill) {
   std::vector<Step> steps;
   LaneId lane = std::ranges::min_element(standstill.waits, {}, [](const auto& entry) {
                   return entry.second.head;
@@ -24,8 +24,8 @@ std::string explain_deadlock(const Program& program, const Standstill& standstil
     const auto [head, awaited] = standstill.waits.at(lane);
     std::string text = concat(program.describe(head), " waits for ", program.describe(awaited));
     if (awaited >= standstill.phase_end) {
-      return concat(program.where(head), ": deadlock: ", text,
-                    ", which comes after an operator boundary or sync_all; move it before that");
+      fail_at(program.site_of(head), ErrorKind::Deadlock, "deadlock: ", text,
+              ", which comes after an operator boundary or sync_all; move it before that");
     }
     LaneId next = program.instructions[awaited].lane;
     const auto stop = standstill.stopped_issue.find(core_of(next));
@@ -44,14 +44,12 @@ std::string explain_deadlock(const Program& program, const Standstill& standstil
   }
 
   const InstructionId first = standstill.waits.at(lane).head;
-  std::string message =
-      concat(program.where(first), ": deadlock: these wait for each other in a cycle:");
+  std::string message = "deadlock: these wait for each other in a cycle:";
   for (auto step = std::ranges::find(steps, lane, &Step::lane); step != steps.end(); ++step) {
     message += "\n  " + step->text;
   }
-  return concat(
-      message, "\n  ", program.describe(first),
-      ", where the cycle began.\nRecord each set_flag or load before the wait that needs it.");
+  fail_at(program.site_of(first), ErrorKind::Deadlock, message, "\n  ", program.describe(first),
+          ", where the cycle began.\nRecord each set_flag or load before the wait that needs it.");
 }
 
 }  // namespace tilecast

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <string>
 
 #include "isa/program.h"
 
@@ -20,6 +19,6 @@ struct Standstill {
   std::int64_t queue_depth = 0;
 };
 
-std::string explain_deadlock(const Program& program, const Standstill& standstill);
+[[noreturn]] void report_deadlock(const Program& program, const Standstill& standstill);
 
 }  // namespace tilecast

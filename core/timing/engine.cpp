@@ -164,7 +164,7 @@ class Engine {
       complete(lanes_[lane], done->id, done->end);
       advance(lane);
     }
-    if (schedule_.order.size() != phase.end) report_deadlock(phase);
+    if (schedule_.order.size() != phase.end) report_standstill(phase);
   }
 
   // Sends a core's instructions to their pipes, until a queue is full or the scalar pipe waits.
@@ -337,8 +337,8 @@ class Engine {
 
   void complete(Lane& lane, InstructionId id, Cycles end) {
     if (end > kMaxCycles) {
-      fail(ErrorKind::Limit, program_.where(id), ": the run reaches ", end,
-           " cycles; the limit is ", kMaxCycles);
+      fail_at(program_.site_of(id), ErrorKind::Limit, "the run reaches ", end,
+              " cycles; the limit is ", kMaxCycles);
     }
     schedule_.ends[id] = end;
     schedule_.order.push_back(id);
@@ -372,7 +372,7 @@ class Engine {
     });
   }
 
-  [[noreturn]] void report_deadlock(const Phase& phase) {
+  [[noreturn]] void report_standstill(const Phase& phase) {
     Standstill standstill{.waits = {},
                           .stopped_issue = {},
                           .phase_end = phase.end,
@@ -388,7 +388,7 @@ class Engine {
       standstill.stopped_issue[static_cast<CoreId>(core)] = {
           scalar.runs[scalar.run].first, static_cast<LaneId>(scalar.stopped_on)};
     }
-    throw Error(ErrorKind::Deadlock, explain_deadlock(program_, standstill));
+    report_deadlock(program_, standstill);
   }
 
   const Program& program_;

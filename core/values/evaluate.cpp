@@ -33,8 +33,8 @@ void require_operands(const Program& program) {
     if (is_checked[form]) continue;
     is_checked[form] = true;
     if (const std::string missing = missing_operand(program.forms[form]); !missing.empty()) {
-      fail(ErrorKind::Values, program.where(id), ": to compute values, ",
-           program.forms[form].opcode->name, " needs ", missing);
+      fail_at(program.site_of(id), ErrorKind::Values, "to compute values, ",
+              program.forms[form].opcode->name, " needs ", missing);
     }
   }
 }
@@ -201,8 +201,8 @@ class Evaluator {
     const StorageId storage = program_.refs_of(id)[index].storage;
     const View view = view_of(id, index);
     if (values.size() != view.type.elements() || values.dtype() != view.type.dtype) {
-      fail(ErrorKind::Values, program_.where(id), ": ", program_.form_of(id).name, " made ",
-           values.size(), " elements of ", values.dtype(), " for ", view.type);
+      fail_at(program_.site_of(id), ErrorKind::Values, program_.form_of(id).name, " made ",
+              values.size(), " elements of ", values.dtype(), " for ", view.type);
     }
     const Contents& contents = open(storage);
     if (!program_.dumps.empty()) {
@@ -234,8 +234,8 @@ class Evaluator {
     try {
       outcome = compute(form, std::move(inputs));
     } catch (const Error& error) {
-      fail(error.kind(), program_.where(id), ": ", form.opcode ? form.opcode->name : "load", ": ",
-           error.what());
+      fail_at(program_.site_of(id), error.kind(), form.opcode ? form.opcode->name : "load", ": ",
+              error.what());
     }
     findings_.note_non_finite(id, outcome.made);
     write(id, form.operands.size() - 1, outcome.values);
