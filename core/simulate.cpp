@@ -1,28 +1,35 @@
 #include "core/simulate.h"
 
 #include "core/check/races.h"
+#include "core/chip/chip_rules.h"
 #include "core/link/link.h"
 #include "core/timing/engine.h"
 
 namespace tilecast {
 namespace {
 
-void throw_if_any(ErrorKind kind, const std::vector<std::string>& messages) {
-  if (messages.empty()) return;
-  std::string text;
-  for (const std::string& message : messages) text += (text.empty() ? "" : "\n") + message;
-  throw Error(kind, text);
+// One error, for the first certain failure and all others of its class.
+void throw_if_certain(const Findings& findings) {
+  const Finding* first = nullptr;
+  std::string reason;
+  for (const Finding& finding : findings) {
+    if (!finding.error || (first && finding.error != first->error)) continue;
+    reason += first ? "\n" + finding.text() : finding.message;
+    if (!first) first = &finding;
+  }
+  if (first && first->error) throw Error(*first->error, reason, first->site, first->subject);
 }
 
 }  // namespace
 
 Result simulate(const Program& program, const ChipSpec& chip, const Options& options) {
+  check_program_on_chip(chip, program);
   Linked linked = link(program, chip, options);
-  if (options.strict) throw_if_any(ErrorKind::Capacity, linked.placement.overflows);
+  if (options.strict) throw_if_certain(linked.placement.overflows);
   Result result;
   result.schedule = run_engine(program, linked.graph, chip, options);
   result.races = find_races(program, linked, result.schedule, options);
-  if (options.strict) throw_if_any(ErrorKind::Race, result.races);
+  if (options.strict) throw_if_certain(result.races);
   result.placement = std::move(linked.placement);
   return result;
 }

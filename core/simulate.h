@@ -1,9 +1,6 @@
 // The entry point: place, link, run, check. Pure, and free of global state.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "core/link/placement.h"
 #include "core/timing/schedule.h"
 
@@ -12,7 +9,7 @@ namespace tilecast {
 struct Result {
   Schedule schedule;
   Placement placement;
-  std::vector<std::string> races;
+  Findings races;
 };
 
 Result simulate(const Program& program, const ChipSpec& chip, const Options& options);

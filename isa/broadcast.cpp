@@ -5,7 +5,7 @@
 namespace tilecast {
 namespace {
 
-std::int32_t dim_from_end(const TensorType& type, int place) {
+std::int64_t dim_from_end(const TensorType& type, int place) {
   return place < type.rank ? type.shape[type.rank - 1 - place] : 1;
 }
 
@@ -25,8 +25,8 @@ std::optional<Broadcast> as_numpy(const TensorType& x, const TensorType& y) {
   const int rank = std::max(x.rank, y.rank);
   std::array<std::int64_t, kMaxRank> shape{};
   for (int place = 0; place < rank; ++place) {
-    const std::int32_t left = dim_from_end(x, place);
-    const std::int32_t right = dim_from_end(y, place);
+    const std::int64_t left = dim_from_end(x, place);
+    const std::int64_t right = dim_from_end(y, place);
     if (left != right && left != 1 && right != 1) return std::nullopt;
     shape[rank - 1 - place] = left == 1 ? right : left;
   }
@@ -62,7 +62,7 @@ std::optional<Broadcast> by_row_block(const TensorType& x, const TensorType& y) 
   if (y.elements() != rows * block || (y.rank > 1 && y.last_dim() != block)) return std::nullopt;
   TensorType view = y;
   view.set_shape(std::array{rows, x.last_dim() / block, block});
-  view.strides = {static_cast<std::int32_t>(block), 0, 1};
+  view.strides = {block, 0, 1};
   return Broadcast{.x = x, .y = view, .result = x};
 }
 

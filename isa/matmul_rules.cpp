@@ -92,7 +92,7 @@ Operand bias_operand(TensorType bias, const MatmulShape& shape) {
          " elements, but the result has ", shape.n, " columns");
   }
   if (bias.elements() != shape.m * shape.n) {
-    const std::int32_t step = bias.is_contiguous() ? 1 : bias.strides[bias.rank - 1];
+    const std::int64_t step = bias.is_contiguous() ? 1 : bias.strides[bias.rank - 1];
     bias.set_shape(std::array{shape.m, shape.n});
     bias.strides = {0, step};
   }

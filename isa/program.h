@@ -10,7 +10,8 @@
 #include <vector>
 
 #include "isa/big_vector.h"
-#include "isa/error.h"
+#include "isa/bit_cast.h"
+#include "isa/finding.h"
 #include "isa/form.h"
 #include "isa/region.h"
 
@@ -58,9 +59,21 @@ struct Storage {
   [[nodiscard]] bool is_written() const { return last_write != kNone; }
 };
 
+// 64 bits in two halves, which keeps an OperandRef at 12 bytes.
+class Offset {
+ public:
+  // NOLINTBEGIN(google-explicit-constructor,misc-explicit-constructor): it stands for its value
+  Offset(std::int64_t value = 0) { std::memcpy(halves_.data(), &value, sizeof value); }
+  operator std::int64_t() const { return tilecast::bit_cast<std::int64_t>(halves_); }
+  // NOLINTEND(google-explicit-constructor,misc-explicit-constructor)
+
+ private:
+  std::array<std::uint32_t, 2> halves_{};
+};
+
 struct OperandRef {
   StorageId storage = 0;
-  std::uint32_t offset = 0;  // in elements of the operand's dtype
+  Offset offset;  // in elements of the operand's dtype
 };
 
 struct Instruction {
@@ -126,6 +139,7 @@ struct Program {
   std::unordered_map<StorageId, std::int64_t> given_addresses;
   std::unordered_map<StorageId, std::int64_t> initial_tags;
   std::vector<std::vector<StorageId>> queues;  // the buffers of each stay reserved together
+  Findings findings;                           // made while recording
 
   [[nodiscard]] InstructionId size() const {
     return static_cast<InstructionId>(instructions.size());

@@ -1,6 +1,7 @@
 #include "isa/tensor_type.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "isa/error.h"
@@ -9,7 +10,7 @@ namespace tilecast {
 
 std::int64_t TensorType::elements() const {
   std::int64_t count = rank == 0 ? 0 : 1;
-  for (const std::int32_t dim : dims()) count *= dim;
+  for (const std::int64_t dim : dims()) count *= dim;
   return count;
 }
 
@@ -26,33 +27,31 @@ void TensorType::set_shape(std::span<const std::int64_t> new_shape) {
   if (new_shape.empty() || new_shape.size() > kMaxRank) {
     fail(ErrorKind::Usage, "size has ", new_shape.size(), " dimensions; give 1 to ", kMaxRank);
   }
-  std::array<std::int32_t, kMaxRank> dense_shape{};
-  std::array<std::int32_t, kMaxRank> dense_strides{};
   std::int64_t count = 1;
-  for (std::size_t axis = new_shape.size(); axis-- > 0;) {
-    const std::int64_t dim = new_shape[axis];
+  for (const std::int64_t dim : new_shape) {
     if (dim < 0) fail(ErrorKind::Usage, "size has the dimension ", dim, "; the least is 0");
-    if (dim > kMaxElements || count * dim > kMaxElements) {
+    if (__builtin_mul_overflow(count, std::max<std::int64_t>(dim, 1), &count) ||
+        count > kMaxElements) {
       std::string list;
       for (const std::int64_t each : new_shape) append_item(list, each);
       fail(ErrorKind::Usage, "size [", list, "] is over the limit of ", kMaxElements,
            " elements in one tensor; split it");
     }
-    dense_shape[axis] = static_cast<std::int32_t>(dim);
-    dense_strides[axis] = static_cast<std::int32_t>(count);
-    count *= std::max<std::int64_t>(dim, 1);
   }
+  for (std::size_t axis = new_shape.size(); axis < rank; ++axis) shape[axis] = strides[axis] = 0;
   rank = static_cast<std::uint8_t>(new_shape.size());
-  shape = dense_shape;
-  strides = dense_strides;
+  count = 1;
+  for (std::size_t axis = rank; axis-- > 0;) {
+    shape[axis] = new_shape[axis];
+    strides[axis] = count;
+    count *= std::max<std::int64_t>(shape[axis], 1);
+  }
   per_row = 0;
 }
 
 void TensorType::copy_shape(const TensorType& other) {
-  std::array<std::int64_t, kMaxRank> wide{};
-  std::ranges::copy(other.dims(), wide.begin());
   const std::uint32_t other_per_row = other.per_row;
-  set_shape({wide.data(), other.rank});
+  set_shape(other.dims());
   per_row = other_per_row;
 }
 
@@ -72,8 +71,8 @@ std::uint64_t hash_of(const TensorType& type) {
   hash *= kMultiplier;
   for (int axis = 0; axis < type.rank; ++axis) {
     const auto dim = static_cast<std::uint64_t>(type.shape[axis]);
-    const auto stride = static_cast<std::uint32_t>(type.strides[axis]);
-    hash = (hash ^ (hash >> 29U) ^ (dim << 32U) ^ stride) * kMultiplier;
+    const auto stride = static_cast<std::uint64_t>(type.strides[axis]);
+    hash = (hash ^ (hash >> 29U) ^ std::rotl(dim, 32) ^ stride) * kMultiplier;
   }
   return hash ^ (hash >> 32U);
 }
@@ -99,7 +98,7 @@ std::int64_t footprint_bytes(const TensorType& type) {
 std::string shape_text(const TensorType& type) {
   if (type.rank == 0) return "None";
   std::string list;
-  for (const std::int32_t dim : type.dims()) append_item(list, dim);
+  for (const std::int64_t dim : type.dims()) append_item(list, dim);
   return "[" + list + "]";
 }
 

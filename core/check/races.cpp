@@ -275,34 +275,41 @@ std::string remedy_for(const Program& program, const Race& race) {
   return text;
 }
 
-std::string describe(const Program& program, const Race& race) {
+Finding race_finding(const Site& site, std::string message) {
+  return {"race", site, std::move(message), "", ErrorKind::Race};
+}
+
+Finding describe(const Program& program, const Race& race) {
   const auto access = [&](InstructionId id) {
     return program.describe(id) + (writes_to(program, id, race.storage) ? " writes" : " reads");
   };
-  return concat(program.where(race.second), ": race: ", access(race.first), " and ",
-                access(race.second), " the same bytes of ",
-                program.types[program.storages[race.storage].type].type,
-                ", and nothing orders them. ", remedy_for(program, race));
+  return race_finding(
+      program.site_of(race.second),
+      concat("race: ", access(race.first), " and ", access(race.second), " the same bytes of ",
+             program.types[program.storages[race.storage].type].type, ", and nothing orders them. ",
+             remedy_for(program, race)));
 }
 
 }  // namespace
 
-std::vector<std::string> find_races(const Program& program, const Linked& linked,
-                                    const Schedule& schedule, const Options& options) {
+Findings find_races(const Program& program, const Linked& linked, const Schedule& schedule,
+                    const Options& options) {
   if (std::ranges::none_of(program.storages,
                            [&](const Storage& storage) { return can_race(storage, options); }))
     return {};
   RaceFinder finder(program, linked, schedule, options);
   const std::vector<Race> races = finder.run();
-  std::vector<std::string> messages;
+  Findings findings;
   for (std::size_t i = 0; i < std::min(races.size(), kMostRacesListed); ++i)
-    messages.push_back(describe(program, races[i]));
+    findings.push_back(describe(program, races[i]));
   if (!finder.is_complete()) {
-    messages.emplace_back("more lines may race: the search stopped early. Fix these first");
+    findings.push_back(
+        race_finding({}, "more lines may race: the search stopped early. Fix these first"));
   } else if (races.size() > kMostRacesListed) {
-    messages.push_back(concat(races.size() - kMostRacesListed, " more pairs of lines race"));
+    findings.push_back(
+        race_finding({}, concat(races.size() - kMostRacesListed, " more pairs of lines race")));
   }
-  return messages;
+  return findings;
 }
 
 }  // namespace tilecast

@@ -140,4 +140,19 @@ void check_core_count(const ChipSpec& chip, const std::vector<CoreInfo>& cores) 
        "; use chip.blocks(n, kind), which runs more blocks than cores in waves");
 }
 
+void check_program_on_chip(const ChipSpec& chip, const Program& program) {
+  for (const Form& form : program.forms) {
+    check_on_chip(chip, form);
+    if (form.kind != Kind::Transfer) continue;
+    const Pipe pipe = pipe_for_path(chip, form.source().memory, form.target().memory);
+    if (pipe == form.pipe) continue;
+    fail(ErrorKind::Usage, form.name, " was recorded on ", form.pipe, ", but ", chip.name,
+         " runs it on ", pipe, "; record the kernel on that chip");
+  }
+  for (const CoreInfo& core : program.cores) {
+    if (core.is_used && core.number >= 0) core_named(chip, core.name);
+  }
+  check_core_count(chip, program.cores);
+}
+
 }  // namespace tilecast

@@ -17,4 +17,7 @@ bool same_core(const ChipSpec& chip, const CoreInfo& a, const CoreInfo& b);
 void check_core_runs(const ChipSpec& chip, const CoreInfo& core, Side side, std::string_view name);
 void check_core_count(const ChipSpec& chip, const std::vector<CoreInfo>& cores);
 
+// For a program that may have been recorded on another chip.
+void check_program_on_chip(const ChipSpec& chip, const Program& program);
+
 }  // namespace tilecast

@@ -149,9 +149,9 @@ void Placer::report_overflow(const Buffer& buffer, StorageId storage, Instructio
   if (std::exchange(overflowed_[index_of(newest.memory)], true)) return;
   const std::string& core = program_->cores[newest.core].name;
   std::string text =
-      concat(program_->where(now), ": ", newest.memory, core.empty() ? "" : " of ", core,
-             " overflows: it needs ", size_text(buffer.reserved_bytes + buffer.live_bytes), " but ",
-             chip_->name, " has ", size_text(chip_->buffer(newest.memory).size_bytes),
+      concat(newest.memory, core.empty() ? "" : " of ", core, " overflows: it needs ",
+             size_text(buffer.reserved_bytes + buffer.live_bytes), " but ", chip_->name, " has ",
+             size_text(chip_->buffer(newest.memory).size_bytes),
              ". Use smaller tiles or fewer buffers. Live here, with padding:");
   std::vector<std::pair<std::int64_t, StorageId>> live;
   for (StorageId id = 0; id < program_->storages.size(); ++id) {
@@ -168,7 +168,8 @@ void Placer::report_overflow(const Buffer& buffer, StorageId storage, Instructio
   }
   if (live.size() > kMostTensorsListed)
     text += concat("\n  and ", live.size() - kMostTensorsListed, " more");
-  result_.overflows.push_back(std::move(text));
+  result_.overflows.push_back({"overflow", program_->site_of(now), std::move(text),
+                               concat(newest.memory), ErrorKind::Capacity});
 }
 
 void Placer::free_bytes(StorageId storage) {

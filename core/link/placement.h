@@ -21,7 +21,7 @@ struct BufferUse {
 
 struct Placement {
   std::vector<BufferUse> buffers;
-  std::vector<std::string> overflows;        // one message for each kind of buffer that overflowed
+  Findings overflows;                        // one for each kind of buffer that overflowed
   std::vector<std::int64_t> dump_addresses;  // of each dumped storage; -1 if it has none
 };
 

@@ -48,6 +48,12 @@ bool same_words(const Value& a, const Value& b) {
 
 const TensorType* type_of(const Tensor* tensor) { return tensor ? &tensor->type : nullptr; }
 
+void check_operand_size(const TensorType* type) {
+  if (!type || type->elements() <= kMaxOperandElements) return;
+  fail(ErrorKind::Usage, *type, " has ", type->elements(), " elements, over the limit of ",
+       kMaxOperandElements, " in one instruction; take a slice of it");
+}
+
 Side side_of(Memory memory) {
   return memory == Memory::UB || memory == Memory::VEC ? kVectorSide : kCubeSide;
 }
@@ -71,8 +77,7 @@ Recorder::Recorder(std::shared_ptr<const ChipSpec> chip, std::uint32_t max_instr
 
 TypeId Recorder::intern(const TensorType& type) {
   const std::uint64_t hash = hash_of(type);
-  TypeId id =
-      type_table_.find(hash, [&](TypeId known) { return same_words(types_[known]->type, type); });
+  TypeId id = type_table_.find(hash, [&](TypeId known) { return types_[known]->type == type; });
   if (id == kNone) {
     id = static_cast<TypeId>(program_.types.size());
     program_.types.push_back({type, pattern_of(type), footprint_bytes(type)});
@@ -94,6 +99,7 @@ TypeId Recorder::type_id_of(Tensor* tensor) {
 Form Recorder::build_form(const Call& call) const {
   const OperandTypes types{type_of(call.x), type_of(call.y), type_of(call.extra),
                            type_of(call.out)};
+  for (const TensorType* type : {types.x, types.y, types.extra}) check_operand_size(type);
   Attributes attributes = call.attributes;
   attributes.into_view = call.out->is_view;
   Form form;
@@ -108,6 +114,7 @@ Form Recorder::build_form(const Call& call) const {
   } else {
     form = vector_form(*call.opcode, types, attributes);
   }
+  check_operand_size(&form.target());
   if (chip_) check_on_chip(*chip_, form);
   return form;
 }
@@ -209,7 +216,7 @@ StorageId Recorder::bind(Tensor& owner, Use use) {
       if (shares && is_foreign(latest.core)) {
         latest.core = core;
       } else if (shares && !is_foreign(core) && latest.is_written() && chip_->model.finite_cores) {
-        warn_once("private", program_.instructions.back().site,
+        warn_once("other-cores-buffer", program_.instructions.back().site,
                   concat("this reads ", owner.type, ", which another core wrote at ",
                          program_.where(latest.last_write), ". Each core's ", memory,
                          " is its own, so no chip can do that: load it on this core, or pass it "
@@ -280,7 +287,7 @@ void Recorder::claim_side(const Form& form, SiteId site) {
     throw;
   }
   if (before != kEitherSide && chip_->split_cores && chip_->model.finite_cores) {
-    warn_once("mixed", site,
+    warn_once("mixed-core", site,
               concat("one core does both cube and vector work, so they share one MTE2 and one "
                      "scalar unit here. On ",
                      chip_->name,
@@ -327,7 +334,7 @@ const Form& Recorder::record(const Call& call) {
     }
     if (pipe == Pipe::RVECLD0 && !chip_->vector.has_registers && chip_->model.finite_cores) {
       warn_once(
-          "registers", call.site,
+          "assumed-registers", call.site,
           chip_->name + " has no vector registers, so the timing of VecScope work is assumed");
     }
   }
@@ -374,6 +381,7 @@ void Recorder::record_custom(const CustomCall& call) {
   const auto add = [&](const std::vector<Tensor*>& tensors, Role role, Use use, const char* what) {
     for (Tensor* tensor : tensors) {
       require_complete(tensor->type, call.name, what);
+      check_operand_size(&tensor->type);
       form.operands.push_back({.type = tensor->type, .role = role, .use = use});
       key += concat(' ', index_of(role), ':', type_id_of(tensor));
     }

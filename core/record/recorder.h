@@ -76,14 +76,16 @@ class Recorder {
   // Ends the operator being recorded, and returns the next one's index. Empty ones count only
   // when `keep_empty`.
   std::uint32_t end_op(bool keep_empty);
+  // Nothing may be recorded after this.
   void finish();
+  Program take_program() { return std::move(program_); }
 
   [[nodiscard]] bool is_recording() const { return chip_ != nullptr; }
   [[nodiscard]] const ChipSpec& chip() const { return *chip_; }
   [[nodiscard]] const Program& program() const { return program_; }
   [[nodiscard]] CoreId core() const { return core_; }
   [[nodiscard]] Serial serial() const { return serial_; }
-  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
+  [[nodiscard]] bool is_finished() const { return is_finished_; }
   // The tensor's storage on the core that used it last, or kNone.
   [[nodiscard]] StorageId find_storage(const Tensor& tensor) const;
 
@@ -115,7 +117,7 @@ class Recorder {
   void claim_side(const Form& form, SiteId site);
   void end_phase();
   FlagEnd parse_flag_end(std::string_view text, Pipe meaning_of_vec);
-  void warn_once(const std::string& topic, SiteId site, const std::string& text);
+  void warn_once(std::string_view kind, SiteId site, std::string message);
 
   std::shared_ptr<const ChipSpec> chip_;
   std::uint32_t max_instructions_;
@@ -140,8 +142,7 @@ class Recorder {
   bool in_vector_scope_ = false;
   unsigned register_loads_ = 0;
   unsigned register_computations_ = 0;
-  std::vector<std::string> warnings_;
-  std::vector<std::string> warned_topics_;
+  bool is_finished_ = false;
 };
 
 }  // namespace tilecast

@@ -201,12 +201,13 @@ std::uint32_t Recorder::end_op(bool keep_empty) {
 void Recorder::finish() {
   end_vector_scope();
   end_op(program_.op_count == 0);
+  is_finished_ = true;
 }
 
-void Recorder::warn_once(const std::string& topic, SiteId site, const std::string& text) {
-  if (std::ranges::find(warned_topics_, topic) != warned_topics_.end()) return;
-  warned_topics_.push_back(topic);
-  warnings_.push_back(concat(program_.site_text(site), ": ", text));
+void Recorder::warn_once(std::string_view kind, SiteId site, std::string message) {
+  Findings& findings = program_.findings;
+  if (std::ranges::find(findings, kind, &Finding::kind) != findings.end()) return;
+  findings.push_back({std::string(kind), program_.sites[site], std::move(message)});
 }
 
 }  // namespace tilecast

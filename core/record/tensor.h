@@ -19,7 +19,7 @@ struct Binding {
 // The fields from `ready` on describe the storage, and are read from the owner alone.
 struct Tensor {
   TensorType type;
-  std::uint32_t offset = 0;
+  std::int64_t offset = 0;  // in elements
   TypeId type_id = 0;
   Serial type_serial = 0;
   Tensor* storage_owner = nullptr;  // null: this tensor; otherwise the caller keeps it alive

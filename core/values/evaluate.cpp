@@ -10,6 +10,7 @@
 namespace tilecast {
 namespace {
 
+constexpr std::int64_t kMostValueBytes = std::int64_t{16} << 30;
 constexpr std::chrono::milliseconds kProgressInterval{50};
 
 // Without unit flags nothing ends before what it waits for, so this keeps every dependency, and
@@ -85,7 +86,7 @@ class Evaluator {
     }
     finish_dumps(order_.size());
     collect_outputs();
-    result_.warnings = findings_.messages();
+    result_.findings = findings_.list();
     return std::move(result_);
   }
 
@@ -124,6 +125,16 @@ class Evaluator {
       for (const std::int64_t offset : request_.dumps[i])
         reach(dump.tensor.storage, (offset + 1) * bits);
       ++slots_[dump.tensor.storage].uses_left;
+    }
+    for (StorageId id = 0; id < slots_.size(); ++id) {
+      const Storage& storage = program_.storages[id];
+      const bool is_filled =
+          storage.is_written() || (storage.ready && storage.memory != Memory::GM);
+      if (!is_filled || slots_[id].size_bytes <= kMostValueBytes) continue;
+      fail_at(storage.first_use == kNone ? Site{} : program_.site_of(storage.first_use),
+              ErrorKind::Values, "the values of ", program_.types[storage.type].type, " take ",
+              slots_[id].size_bytes, " bytes, over the limit of ", kMostValueBytes,
+              "; check values on a smaller tensor");
     }
   }
 

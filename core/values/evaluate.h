@@ -32,7 +32,7 @@ struct Evaluation {
   GmValues outputs;                       // every GM storage that was written
   std::vector<StorageId> partly_written;  // those of them that a warning names
   std::vector<DumpedValues> dumps;
-  std::vector<std::string> warnings;
+  Findings findings;
 };
 
 Evaluation evaluate(const Program& program, const Result& result, const ValueRequest& request);

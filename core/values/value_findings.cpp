@@ -14,9 +14,9 @@ std::string describe_unwritten(const View& view, const Contents& contents) {
   const TensorType& type = view.type;
   if (contents.is_blank()) return concat("all ", type.elements(), " elements");
   const Array flags = contents.unwritten(view);
-  std::array<std::int32_t, kMaxRank> position{};
-  std::array<std::int32_t, kMaxRank> begin = type.shape;
-  std::array<std::int32_t, kMaxRank> end{};
+  Extents position{};
+  Extents begin = type.shape;
+  Extents end{};
   std::int64_t count = 0;
   for (std::int64_t i = 0; i < flags.size(); ++i) {
     if (flags.as<bool>()[i]) {
@@ -45,41 +45,42 @@ const char* advice_for(const Operand& operand, const Contents& contents) {
 
 void ValueFindings::note_unwritten_read(InstructionId id, std::size_t operand, const View& view,
                                         const Contents& contents) {
-  Finding& finding = unwritten_[{program_->instructions[id].site, operand}];
-  ++finding.count;
-  if (id >= finding.instruction) return;
+  Note& note = unwritten_[{program_->instructions[id].site, operand}];
+  ++note.count;
+  if (id >= note.instruction) return;
   const Form& form = program_->form_of(id);
   const SiteId made_at = program_->storages[program_->refs_of(id)[operand].storage].site;
-  finding.instruction = id;
-  finding.text = concat(program_->where(id), ": ", form.name, " on ",
-                        program_->lane_name(program_->instructions[id].lane),
-                        " reads memory that nothing wrote: ", describe_unwritten(view, contents),
-                        contents.is_blank() ? " of " : ", of ", view.type,
-                        made_at == 0 ? "" : " made at " + program_->site_text(made_at));
-  finding.advice = advice_for(form.operands[operand], contents);
+  note.instruction = id;
+  note.site = program_->instructions[id].site;
+  note.text = concat(form.name, " on ", program_->lane_name(program_->instructions[id].lane),
+                     " reads memory that nothing wrote: ", describe_unwritten(view, contents),
+                     contents.is_blank() ? " of " : ", of ", view.type,
+                     made_at == 0 ? "" : " made at " + program_->site_text(made_at));
+  note.advice = advice_for(form.operands[operand], contents);
 }
 
 void ValueFindings::note_unwritten_dump(const Dump& dump, std::int64_t count) {
-  Finding& finding = unwritten_[{dump.site, kNone}];
-  if (finding.count++ > 0) return;
-  finding.instruction = dump.position;
-  finding.text = concat(program_->site_text(dump.site),
-                        ": dump_tensor reads memory that nothing wrote: ", count, " elements of ",
-                        program_->types[dump.type].type);
-  finding.advice = "They show as nan, or with every bit set";
+  Note& note = unwritten_[{dump.site, kNone}];
+  if (note.count++ > 0) return;
+  note.instruction = dump.position;
+  note.site = dump.site;
+  note.text = concat("dump_tensor reads memory that nothing wrote: ", count, " elements of ",
+                     program_->types[dump.type].type);
+  note.advice = "They show as nan, or with every bit set";
 }
 
 void ValueFindings::note_partly_written(StorageId storage, const Contents& contents) {
   const Storage& info = program_->storages[storage];
-  Finding finding{.instruction = info.last_write};
+  Note note{.instruction = info.last_write,
+            .kind = "partly-written",
+            .site = program_->instructions[info.last_write].site};
   if (outputs_.size() < kMostListed) {
     const View whole{.type = program_->types[info.type].type};
-    finding.text =
-        concat(program_->where(info.last_write), ": the output ", whole.type,
-               " is only partly written: nothing wrote ", describe_unwritten(whole, contents));
-    finding.advice = "Check the tiling's tails";
+    note.text = concat("the output ", whole.type, " is only partly written: nothing wrote ",
+                       describe_unwritten(whole, contents));
+    note.advice = "Check the tiling's tails";
   }
-  outputs_.push_back(std::move(finding));
+  outputs_.push_back(std::move(note));
 }
 
 void ValueFindings::note_non_finite(InstructionId id, NonFinite made) {
@@ -87,33 +88,35 @@ void ValueFindings::note_non_finite(InstructionId id, NonFinite made) {
   if (made.nan) first_nan_ = std::min(first_nan_, id);
 }
 
-std::vector<std::string> ValueFindings::messages() const {
-  std::vector<Finding> findings = outputs_;
-  for (const auto& [key, finding] : unwritten_) findings.push_back(finding);
-  const std::size_t total = findings.size();
-  std::erase_if(findings, [](const Finding& finding) { return finding.text.empty(); });
-  std::ranges::stable_sort(findings, {}, &Finding::instruction);
-  findings.resize(std::min(findings.size(), kMostListed));
+Findings ValueFindings::list() const {
+  std::vector<Note> notes = outputs_;
+  for (const auto& [key, note] : unwritten_) notes.push_back(note);
+  const std::size_t total = notes.size();
+  std::erase_if(notes, [](const Note& note) { return note.text.empty(); });
+  std::ranges::stable_sort(notes, {}, &Note::instruction);
+  notes.resize(std::min(notes.size(), kMostListed));
 
-  std::vector<std::string> messages;
-  messages.reserve(findings.size());
-  for (const Finding& finding : findings) {
-    messages.push_back(concat(finding.text,
-                              finding.count > 1 ? concat(" (", finding.count, " times)") : "", ". ",
-                              finding.advice));
+  Findings findings;
+  findings.reserve(notes.size());
+  for (const Note& note : notes) {
+    findings.push_back({note.kind, program_->sites[note.site],
+                        concat(note.text, note.count > 1 ? concat(" (", note.count, " times)") : "",
+                               ". ", note.advice)});
   }
-  if (total > findings.size())
-    messages.push_back(concat(total - findings.size(), " more places have unwritten memory"));
+  if (total > notes.size())
+    findings.push_back(
+        {"unwritten", {}, concat(total - notes.size(), " more places have unwritten memory")});
   const auto add_first = [&](InstructionId id, const char* what) {
     if (id == kNone) return;
     const Form& form = program_->form_of(id);
-    messages.push_back(concat(program_->where(id), ": ", form.name, " on ",
-                              program_->lane_name(program_->instructions[id].lane),
-                              " is the first instruction to ", what, ", in ", form.target()));
+    findings.push_back(
+        {"not-finite", program_->site_of(id),
+         concat(form.name, " on ", program_->lane_name(program_->instructions[id].lane),
+                " is the first instruction to ", what, ", in ", form.target())});
   };
   add_first(first_infinity_, "overflow to infinity");
   add_first(first_nan_, "make a NaN");
-  return messages;
+  return findings;
 }
 
 }  // namespace tilecast

@@ -22,19 +22,21 @@ class ValueFindings {
   void note_non_finite(InstructionId id, NonFinite made);
 
   // In the order of the script.
-  [[nodiscard]] std::vector<std::string> messages() const;
+  [[nodiscard]] Findings list() const;
 
  private:
-  struct Finding {
+  struct Note {
     InstructionId instruction = kNone;  // the first in the script
+    const char* kind = "unwritten";
+    SiteId site = 0;
     std::string text;
     std::string advice;
     std::int64_t count = 0;
   };
 
   const Program* program_;
-  std::map<std::pair<SiteId, std::size_t>, Finding> unwritten_;  // by line and operand
-  std::vector<Finding> outputs_;
+  std::map<std::pair<SiteId, std::size_t>, Note> unwritten_;  // by line and operand
+  std::vector<Note> outputs_;
   InstructionId first_infinity_ = kNone;
   InstructionId first_nan_ = kNone;
 };

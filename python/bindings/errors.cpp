@@ -13,9 +13,11 @@ py::str to_text(std::string_view text) {
       checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace")));
 }
 
-py::list to_texts(const std::vector<std::string>& texts) {
+py::list to_tuples(const Findings& findings) {
   py::list list;
-  for (const std::string& text : texts) list.append(to_text(text));
+  for (const Finding& each : findings)
+    list.append(
+        py::make_tuple(each.kind, to_text(each.site.file), each.site.line, to_text(each.message)));
   return list;
 }
 
@@ -27,7 +29,8 @@ void set_python_error(const Error& error) {
   try {
     const py::object exception =
         py::module_::import("tilecast._errors")
-            .attr("from_core")(kClasses.at(index_of(error.kind())), to_text(error.what()));
+            .attr("from_core")(kClasses.at(index_of(error.kind())), to_text(error.reason()),
+                               to_text(error.site().file), error.site().line, error.subject());
     PyErr_SetObject(py::type::handle_of(exception).ptr(), exception.ptr());
   } catch (py::error_already_set& failure) {
     failure.restore();

@@ -3,7 +3,7 @@
 
 #include <pybind11/pybind11.h>
 
-#include "isa/error.h"
+#include "isa/finding.h"
 
 namespace tilecast::python {
 
@@ -37,6 +37,7 @@ inline PyObject* checked(PyObject* object) {
 
 // Bytes that are not UTF-8, as in some file names, are replaced.
 pybind11::str to_text(std::string_view text);
-pybind11::list to_texts(const std::vector<std::string>& texts);
+// Each as (kind, file, line, message).
+pybind11::list to_tuples(const Findings& findings);
 
 }  // namespace tilecast::python

@@ -88,17 +88,23 @@ void read_argument(Call& call, Param param, PyObject* value) {
       break;
     }
     case Param::IsInited:
-      if (as_bool(value, function, name))
-        Recording::current().set_ready(call.out ? *call.out : *call.extra, true);
+      if (as_bool(value, function, name)) {
+        Tensor& b = call.out ? *call.out : *call.extra;
+        Recording& recording = Recording::current();
+        recording.before_change(b);
+        recording.set_ready(b, true);
+      }
       break;
     case Param::FillShape:
-      call.extra = &new_tensor({})->tensor;
+      call.extra = &new_tensor()->tensor;
       read_shape(value, function, name, call.extra->type);
       break;
     case Param::OutDType: attributes.dtype = as_dtype(value); break;
     case Param::ReserveNum:
     case Param::BroadcastNum:
-    case Param::ReduceNum: attributes.count = as_count(value, function, name, kMaxElements); break;
+    case Param::ReduceNum:
+      attributes.count = as_count(value, function, name, kMaxOperandElements);
+      break;
     case Param::Shift:
       attributes.count = as_count(value, function, name, 32);
       attributes.has_shift = true;
@@ -141,6 +147,7 @@ PyObject* run(PyObject* self, PyObject* const* /*values*/, std::size_t count, Py
     auto result = call.out ? py::reinterpret_borrow<py::object>(out->object())
                            : py::reinterpret_steal<py::object>(out->object());
     call.out = &out->tensor;
+    recording.before_change(*call.out);
     const Form& form = recording.record(call);
     if (out->tensor.type_id != form.result_id) {
       if (out->tensor.is_view && !form.is_matmul() && form.result.shape == out->tensor.type.shape) {
@@ -162,11 +169,12 @@ PyObject* construct(PyObject* type_object, PyObject* const* values, std::size_t 
   return guarded([&] {
     auto& type = *reinterpret_cast<InstructionType*>(type_object);
     const Arguments arguments = type.signature->parse(values, PyVectorcall_NARGS(count), keywords);
-    InstructionObject* instruction = PyObject_New(InstructionObject, &type.type);
+    InstructionObject* instruction = PyObject_GC_New(InstructionObject, &type.type);
     auto object =
         py::reinterpret_steal<py::object>(checked(reinterpret_cast<PyObject*>(instruction)));
     instruction->vectorcall = run;
     Call& call = *new (&instruction->call) Call{.opcode = type.opcode};
+    PyObject_GC_Track(instruction);
     for (std::size_t i = 0; i < type.opcode->params.size(); ++i) {
       const Param param = type.opcode->params[i];
       if (arguments[i] && (arguments[i] != Py_None || !is_keyword_only(param)))
@@ -185,12 +193,22 @@ PyObject* construct_from_tuple(PyTypeObject* type, PyObject* arguments, PyObject
   return call_with_tuple(construct, reinterpret_cast<PyObject*>(type), arguments, keywords);
 }
 
+// A tensor's attribute may hold an instruction that holds the tensor.
+int traverse(PyObject* self, visitproc visit, void* arg) {
+  const Call& call = reinterpret_cast<InstructionObject*>(self)->call;
+  for (Tensor* tensor : {call.x, call.y, call.extra, call.out}) {
+    if (tensor) Py_VISIT(TensorObject::holding(*tensor).object());
+  }
+  return 0;
+}
+
 void deallocate(PyObject* self) {
+  PyObject_GC_UnTrack(self);
   const Call& call = reinterpret_cast<InstructionObject*>(self)->call;
   for (Tensor* tensor : {call.x, call.y, call.extra, call.out}) {
     if (tensor) Py_DECREF(TensorObject::holding(*tensor).object());
   }
-  PyObject_Free(self);
+  PyObject_GC_Del(self);
 }
 
 std::string_view default_of(Param param) {
@@ -248,7 +266,8 @@ PyObject* make_type(const Opcode& opcode) {
                     ->c_str();
   // NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)
   type.tp_basicsize = sizeof(InstructionObject);
-  type.tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL;
+  type.tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_HAVE_GC;
+  type.tp_traverse = traverse;
   type.tp_vectorcall_offset = offsetof(InstructionObject, vectorcall);
   type.tp_call = PyVectorcall_Call;
   type.tp_vectorcall = construct;

@@ -1,8 +1,10 @@
 #include <pybind11/pybind11.h>
 
+#include "core/cost/launch.h"
 #include "python/bindings/arguments.h"
 #include "python/bindings/errors.h"
 #include "python/bindings/instructions.h"
+#include "python/bindings/recording.h"
 #include "python/bindings/simulation.h"
 #include "python/bindings/tensor_object.h"
 
@@ -13,7 +15,11 @@ namespace {
 
 void bind_chip(py::module_& module) {
   py::class_<ChipSpec, std::shared_ptr<ChipSpec>>(module, "ChipSpec")
-      .def_readonly("json", &ChipSpec::json);
+      .def_readonly("json", &ChipSpec::json)
+      .def_property_readonly("l2_bytes_per_cycle",
+                             [](const ChipSpec& chip) { return chip.memory.l2_bytes_per_cycle; })
+      .def_property_readonly("hbm_bytes_per_cycle", &ChipSpec::hbm_bytes_per_cycle);
+  module.def("launch_cycles", &launch_cycles);
   // Paths come as bytes, which need not be UTF-8.
   module.def("load_chip", [](const std::string& file, const std::string& shipped_dir,
                              const std::string& cost_file, const std::string& patch_json) {
@@ -40,6 +46,7 @@ PYBIND11_MODULE(_core, module) {
   bind_tensor(module);
   bind_instructions(module);
   bind_synchronisation(module);
+  bind_program(module);
   bind_recording(module);
   bind_simulation(module);
   bind_trace(module);

@@ -14,7 +14,9 @@ namespace {
 
 namespace py = pybind11;
 
-thread_local Recording* active = nullptr;
+// A context variable that holds None, or (recording, core, block, the place outside that block).
+PyObject* open_place = nullptr;
+Recording* last_used = nullptr;  // spares a cast at every call
 
 int bytecode_offset(PyFrameObject* frame) {
 #if PY_VERSION_HEX >= 0x030B0000
@@ -33,16 +35,60 @@ std::vector<Tensor*> tensors_of(const py::iterable& objects, const std::string& 
 
 }  // namespace
 
+Recording::Recording(std::shared_ptr<const ChipSpec> chip, std::uint32_t max_instructions,
+                     bool is_isolated)
+    : Recorder(std::move(chip), max_instructions), is_isolated_(is_isolated) {
+  latest_serial = serial();
+}
+
+Recording::~Recording() {
+  if (last_used == this) last_used = nullptr;
+}
+
 Recording& Recording::current() {
-  if (active) return *active;
+  PyObject* place = nullptr;
+  PyContextVar_Get(open_place, nullptr, &place);
+  Py_DECREF(place);  // the context keeps it
+  for (; place != Py_None; place = PyTuple_GET_ITEM(place, 3)) {
+    PyObject* object = PyTuple_GET_ITEM(place, 0);
+    if (!last_used || last_used->self_ != object) {
+      last_used = py::handle(object).cast<Recording*>();
+      last_used->self_ = object;
+    }
+    if (last_used->is_finished()) continue;  // a task may outlive the block that started it
+    last_used->switch_core(static_cast<CoreId>(PyLong_AsLong(PyTuple_GET_ITEM(place, 1))));
+    return *last_used;
+  }
   // Never freed, since it holds Python references and would outlive the interpreter.
-  static auto* const checker = new Recording(nullptr);
+  static auto* const checker = new Recording(nullptr, kMaxInstructions, false);
   return *checker;
 }
 
-void Recording::activate(py::handle recording) {
-  active = recording.is_none() ? nullptr : recording.cast<Recording*>();
-  if (active) active->self_ = recording.ptr();
+void Recording::remember(Tensor& tensor) {
+  for (Tensor* each : {&tensor, tensor.storage_owner, tensor.whole}) {
+    if (!each) continue;
+    TensorObject& object = TensorObject::holding(*each);
+    if (object.known_since >= serial()) continue;
+    remembered_.push_back({py::reinterpret_borrow<py::object>(object.object()), *each,
+                           py::reinterpret_borrow<py::object>(object.values), object.values_storage,
+                           std::exchange(object.known_since, serial())});
+  }
+}
+
+std::shared_ptr<Program> Recording::close() {
+  finish();
+  for (Remembered& before : std::exchange(remembered_, {})) {
+    auto& object = *reinterpret_cast<TensorObject*>(before.object.ptr());
+    object.tensor.retype(before.tensor.type);
+    object.tensor.is_inited = before.tensor.is_inited;
+    object.tensor.ready = before.tensor.ready;
+    object.tensor.written_in = before.tensor.written_in;
+    object.tensor.tag = before.tensor.tag;
+    object.known_since = before.known_since;
+    object.values_storage = before.values_storage;
+    Py_XSETREF(object.values, before.values.release().ptr());
+  }
+  return std::make_shared<Program>(take_program());
 }
 
 SiteId Recording::current_site() {
@@ -103,23 +149,15 @@ void Recording::on_gm_written(Tensor& owner, StorageId storage) {
 }
 
 void bind_recording(py::module_& module) {
-  py::class_<Recording, std::shared_ptr<Recording>>(module, "Recording", py::dynamic_attr())
-      .def(py::init([](std::shared_ptr<ChipSpec> chip, std::uint32_t max_instructions) {
-        return std::make_shared<Recording>(std::move(chip), max_instructions);
-      }))
+  open_place = checked(PyContextVar_New("open_place", Py_None));
+  module.attr("open_place") = py::handle(open_place);
+  py::class_<Recording>(module, "Recording", py::dynamic_attr())
+      .def(py::init<std::shared_ptr<ChipSpec>, std::uint32_t, bool>())
+      .def_property_readonly("is_finished", &Recording::is_finished)
       .def_property_readonly("size", [](const Recording& self) { return self.program().size(); })
       .def_property("core", &Recording::core, &Recording::switch_core)
       .def_readwrite("has_values", &Recording::has_values)
       .def_readwrite("value_sources", &Recording::value_sources)
-      .def_property_readonly("warnings",
-                             [](const Recording& self) { return to_texts(self.warnings()); })
-      .def_property_readonly("sites",
-                             [](const Recording& self) {
-                               py::list sites;
-                               for (const Site& site : self.program().sites)
-                                 sites.append(py::make_tuple(to_text(site.file), site.line));
-                               return sites;
-                             })
       .def_property_readonly("cores", [](const Recording& self) { return self.program().cores; })
       .def("uncalled_sites", &Recording::uncalled_sites)
       .def("site_at", &Recording::site_at)
@@ -133,28 +171,13 @@ void bind_recording(py::module_& module) {
              self.record_dump(as_tensor(tensor.ptr(), "dump_tensor", "t")->tensor, site);
            })
       .def("end_op", &Recording::end_op)
-      .def("finish", &Recording::finish);
+      .def("close", &Recording::close);
 
-  py::class_<CoreInfo>(module, "CoreInfo")
-      .def_readonly("name", &CoreInfo::name)
-      .def_readonly("number", &CoreInfo::number)
-      .def_readonly("is_used", &CoreInfo::is_used)
-      .def_property_readonly(
-          "kind",
-          [](const CoreInfo& core) {
-            return core.kind == kEitherSide ? "" : (core.kind == kCubeSide ? "aic" : "aiv");
-          })
-      .def_property_readonly(
-          "does_cube_work", [](const CoreInfo& core) { return (core.sides_used & kCubeSide) != 0; })
-      .def_property_readonly("does_vector_work", [](const CoreInfo& core) {
-        return (core.sides_used & kVectorSide) != 0;
-      });
-
-  module.def("activate", &Recording::activate);
   module.def("record_custom",
              [](const std::string& name, const std::string& pipe, const py::iterable& inputs,
                 const py::iterable& outputs, std::int64_t ops, std::int64_t cycles, SiteId site) {
                Recording& recording = Recording::current();
+               for (Tensor* output : tensors_of(outputs, name)) recording.before_change(*output);
                recording.record_custom({name, pipe, tensors_of(inputs, name),
                                         tensors_of(outputs, name), ops, cycles, site});
                recording.warn_if_outside();

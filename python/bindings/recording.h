@@ -14,12 +14,22 @@ namespace tilecast::python {
 // Holds Python references, so it must be destroyed with the GIL held.
 class Recording : public Recorder {
  public:
-  using Recorder::Recorder;
+  // An isolated recording undoes, when it ends, what it did to tensors that were made before it.
+  Recording(std::shared_ptr<const ChipSpec> chip, std::uint32_t max_instructions, bool is_isolated);
+  Recording(const Recording&) = delete;
+  Recording& operator=(const Recording&) = delete;
+  ~Recording() override;
 
-  // This thread's Chip block, or else a recording that only checks.
+  // The open block of this thread or asyncio task, or else a recording that only checks.
   static Recording& current();
-  // Makes the Python object `recording`, or None, this thread's. The caller keeps it alive.
-  static void activate(pybind11::handle recording);
+  // Of the recording that was made last.
+  static inline Serial latest_serial = 0;
+
+  // Call before anything changes a tensor.
+  void before_change(Tensor& tensor) {
+    if (is_isolated_) remember(tensor);
+  }
+  std::shared_ptr<Program> close();
 
   // The call that Python is making now. Line numbers are looked up once for each call site.
   SiteId current_site();
@@ -53,9 +63,20 @@ class Recording : public Recorder {
     SiteId site;
   };
 
+  struct Remembered {
+    pybind11::object object;
+    Tensor tensor;
+    pybind11::object values;
+    StorageId values_storage;
+    Serial known_since;
+  };
+
   static void warn_outside();
+  void remember(Tensor& tensor);
 
   PyObject* self_ = nullptr;
+  bool is_isolated_;
+  std::vector<Remembered> remembered_;
   InternTable call_site_table_;
   std::vector<CallSite> call_sites_;
   std::map<std::pair<std::string, int>, SiteId> named_sites_;

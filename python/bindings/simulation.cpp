@@ -42,11 +42,6 @@ Result simulate_watched(const Program& program, const ChipSpec& chip, Options op
   return future.get();
 }
 
-template <typename Record, typename Field>
-auto name_getter(Field Record::* field) {
-  return [field](const Record& record) { return name_of(record.*field); };
-}
-
 template <typename Record>
 void def_lane(py::class_<Record>& type) {
   type.def_readonly("op", &Record::op)
@@ -54,41 +49,6 @@ void def_lane(py::class_<Record>& type) {
       .def_property_readonly("core", [](const Record& record) { return core_of(record.lane); })
       .def_property_readonly("pipe",
                              [](const Record& record) { return name_of(pipe_of(record.lane)); });
-}
-
-void bind_program_records(py::module_& module) {
-  py::class_<TensorType>(module, "TensorType")
-      .def_property_readonly("memory", name_getter(&TensorType::memory))
-      .def_property_readonly("dtype", name_getter(&TensorType::dtype))
-      .def_property_readonly("format", name_getter(&TensorType::format))
-      .def_property_readonly("shape",
-                             [](const TensorType& type) {
-                               return std::vector(type.dims().begin(), type.dims().end());
-                             })
-      .def_property_readonly("size_bytes", &TensorType::size_bytes);
-  py::class_<Operand>(module, "Operand")
-      .def_readonly("type", &Operand::type)
-      .def_property_readonly("is_read",
-                             [](const Operand& operand) { return operand.use != Use::Write; })
-      .def_property_readonly("is_written",
-                             [](const Operand& operand) { return writes(operand.use); });
-  py::class_<Form>(module, "Form")
-      .def_readonly("name", &Form::name)
-      .def_readonly("operands", &Form::operands)
-      .def_readonly("size_bytes", &Form::size_bytes)
-      .def_readonly("ops", &Form::ops)
-      .def_property_readonly("is_transfer",
-                             [](const Form& form) { return form.kind == Kind::Transfer; })
-      .def_property_readonly(
-          "is_computation",
-          [](const Form& form) { return form.kind == Kind::Compute || form.kind == Kind::Custom; })
-      .def_property_readonly(
-          "family",
-          [](const Form& form) { return form.opcode ? name_of(form.opcode->family) : ""; })
-      .def_property_readonly("hf32", [](const Form& form) { return form.attributes.hf32; })
-      .def_property_readonly("matmul", [](const Form& form) {
-        return std::tuple(form.matmul.m, form.matmul.k, form.matmul.n);
-      });
 }
 
 void bind_schedule_records(py::module_& module) {
@@ -158,7 +118,6 @@ void bind_analysis_records(py::module_& module) {
 }  // namespace
 
 void bind_simulation(py::module_& module) {
-  bind_program_records(module);
   bind_schedule_records(module);
   bind_analysis_records(module);
 
@@ -169,8 +128,17 @@ void bind_simulation(py::module_& module) {
       .def_property_readonly("lanes", [](Self self) { return self.result.schedule.lanes; })
       .def_property_readonly("ops", [](Self self) { return self.result.schedule.ops; })
       .def_property_readonly("overflows",
-                             [](Self self) { return to_texts(self.result.placement.overflows); })
-      .def_property_readonly("races", [](Self self) { return to_texts(self.result.races); })
+                             [](Self self) { return to_tuples(self.result.placement.overflows); })
+      .def_property_readonly("races", [](Self self) { return to_tuples(self.result.races); })
+      .def("link_cycles",
+           [](Self self) {
+             std::vector<std::array<double, 2>> cycles(self.result.schedule.ops.size());
+             for (const LaneTotals& lane : self.result.schedule.lanes) {
+               cycles[lane.op][0] += lane.gm.l2_link_bytes / self.chip->memory.l2_bytes_per_cycle;
+               cycles[lane.op][1] += lane.gm.hbm_link_bytes / self.chip->hbm_bytes_per_cycle();
+             }
+             return cycles;
+           })
       .def("form", [](Self self, FormId id) { return self.program().forms.at(id); })
       .def("lane_name", [](Self self, LaneId lane) { return self.program().lane_name(lane); })
       .def("tally", [](Self self) { return tally(self.program(), self.result.schedule); })
@@ -190,14 +158,14 @@ void bind_simulation(py::module_& module) {
 
   module.def(
       "simulate",
-      [](std::shared_ptr<Recording> recording, std::shared_ptr<ChipSpec> chip, bool strict,
+      [](std::shared_ptr<Program> program, std::shared_ptr<ChipSpec> chip, bool strict,
          bool manual_sync, bool warm_l2, double dirty_l2_fraction, bool keep_issue_runs,
          const py::object& on_progress) {
         const Options options{strict, manual_sync, warm_l2, dirty_l2_fraction, keep_issue_runs};
-        Result result = simulate_watched(recording->program(), *chip, options, on_progress);
-        return Simulation{std::move(recording), std::move(chip), std::move(result)};
+        Result result = simulate_watched(*program, *chip, options, on_progress);
+        return Simulation{std::move(program), std::move(chip), std::move(result)};
       },
-      py::arg("recording"), py::arg("chip"), py::kw_only(), py::arg("strict") = false,
+      py::arg("program"), py::arg("chip"), py::kw_only(), py::arg("strict") = false,
       py::arg("manual_sync") = false, py::arg("warm_l2") = false,
       py::arg("dirty_l2_fraction") = 0.0, py::arg("keep_issue_runs") = false,
       py::arg("on_progress") = py::none());

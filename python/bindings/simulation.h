@@ -6,18 +6,23 @@
 #include <memory>
 
 #include "core/simulate.h"
-#include "python/bindings/recording.h"
 
 namespace tilecast::python {
 
 struct Simulation {
-  std::shared_ptr<Recording> recording;
+  std::shared_ptr<const Program> simulated;
   std::shared_ptr<const ChipSpec> chip;
   Result result;
 
-  [[nodiscard]] const Program& program() const { return recording->program(); }
+  [[nodiscard]] const Program& program() const { return *simulated; }
 };
 
+template <typename Record, typename Field>
+auto name_getter(Field Record::* field) {
+  return [field](const Record& record) { return name_of(record.*field); };
+}
+
+void bind_program(pybind11::module_& module);
 void bind_simulation(pybind11::module_& module);
 void bind_trace(pybind11::module_& module);
 void bind_timeline(pybind11::module_& module);

@@ -1,6 +1,5 @@
 // The two tensor operations in every inner loop: slicing and load.
-#include <algorithm>
-
+#include "core/record/slicing.h"
 #include "python/bindings/arguments.h"
 #include "python/bindings/errors.h"
 #include "python/bindings/recording.h"
@@ -9,98 +8,44 @@
 namespace tilecast::python {
 namespace {
 
-class Slicer {
- public:
-  explicit Slicer(const Tensor& tensor)
-      : whole_(tensor.type),
-        view_{.memory = whole_.memory, .dtype = whole_.dtype, .format = whole_.format},
-        offset_(tensor.offset) {}
-
-  void apply(std::span<PyObject* const> indices) {
-    if (whole_.rank == 0) {
-      fail(ErrorKind::Usage, whole_,
-           " cannot be sliced before its size is known; load it first, or give it to Tensor()");
-    }
-    if (indices.size() > whole_.rank) {
-      fail(ErrorKind::Index, indices.size(), " indices are too many for ", whole_, ", which has ",
-           int{whole_.rank}, " dimensions");
-    }
-    for (PyObject* index : indices) {
-      if (PySlice_Check(index)) {
-        take_slice(index);
-      } else {
-        take_one(index);
-      }
-    }
-    while (axis_ < whole_.rank) keep_axis(whole_.shape[axis_], 1);
-    if (view_.rank == 0)
-      fail(ErrorKind::Index, "the index removes every dimension of ", whole_,
-           "; write i:i + 1 for the last");
-    view_.per_row = view_.rank == whole_.rank ? whole_.per_row : 0;
+std::optional<std::int64_t> as_bound(PyObject* value) {
+  if (value == Py_None) return std::nullopt;
+  if (!PyLong_CheckExact(value) && !PyIndex_Check(value))
+    reject(value, "slicing", "each bound", "an integer");
+  Py_ssize_t result = PyLong_CheckExact(value) ? PyLong_AsSsize_t(value) : -1;
+  if (result == -1) {  // perhaps too large, which clips
+    PyErr_Clear();
+    result = PyNumber_AsSsize_t(value, nullptr);
+    if (result == -1 && PyErr_Occurred()) throw pybind11::error_already_set();
   }
+  return result;
+}
 
-  [[nodiscard]] const TensorType& view() const { return view_; }
-  [[nodiscard]] std::uint32_t offset() const { return static_cast<std::uint32_t>(offset_); }
-
- private:
-  void keep_axis(std::int64_t length, std::int64_t step) {
-    view_.shape[view_.rank] = static_cast<std::int32_t>(length);
-    view_.strides[view_.rank++] =
-        static_cast<std::int32_t>(whole_.strides[axis_++] * (length > 1 ? step : 1));
-  }
-
-  void take_slice(PyObject* index) {
+void take(Slicer& slicer, PyObject* index) {
+  if (PySlice_Check(index)) {
     const auto& slice = *reinterpret_cast<PySliceObject*>(index);
-    const auto bound = [](PyObject* value, Py_ssize_t fallback) -> Py_ssize_t {
-      if (value == Py_None) return fallback;
-      if (!PyLong_CheckExact(value) && !PyIndex_Check(value))
-        reject(value, "slicing", "each bound", "an integer");
-      Py_ssize_t result = PyLong_CheckExact(value) ? PyLong_AsSsize_t(value) : -1;
-      if (result == -1) {  // perhaps too large, which clips
-        PyErr_Clear();
-        result = PyNumber_AsSsize_t(value, nullptr);
-        if (result == -1 && PyErr_Occurred()) throw pybind11::error_already_set();
-      }
-      return result;
-    };
-    const Py_ssize_t step = std::max(bound(slice.step, 1), -PY_SSIZE_T_MAX);
-    if (step == 0) fail(ErrorKind::Usage, "slicing: the step is 0");
-    Py_ssize_t start = bound(slice.start, step < 0 ? PY_SSIZE_T_MAX : 0);
-    Py_ssize_t stop = bound(slice.stop, step < 0 ? PY_SSIZE_T_MIN : PY_SSIZE_T_MAX);
-    const Py_ssize_t length = PySlice_AdjustIndices(whole_.shape[axis_], &start, &stop, step);
-    if (length > 0) offset_ += start * whole_.strides[axis_];
-    keep_axis(length, step);
+    slicer.take(
+        Slice{as_bound(slice.start), as_bound(slice.stop), as_bound(slice.step).value_or(1)});
+    return;
   }
-
-  void take_one(PyObject* index) {
-    if (!PyIndex_Check(index)) reject(index, "slicing", "each index", "a slice or an integer");
-    const std::int64_t position = as_integer(index, "slicing", "each index");
-    if (position < 0 || position >= whole_.shape[axis_]) {
-      fail(ErrorKind::Index, "the index ", position, " is outside dimension ", axis_, " of ",
-           whole_, "; it must be from 0 to ", whole_.shape[axis_] - 1);
-    }
-    offset_ += position * whole_.strides[axis_++];
-  }
-
-  const TensorType& whole_;
-  TensorType view_;
-  std::int64_t offset_;
-  int axis_ = 0;
-};
+  if (!PyIndex_Check(index)) reject(index, "slicing", "each index", "a slice or an integer");
+  slicer.take(as_integer(index, "slicing", "each index"));
+}
 
 }  // namespace
 
 PyObject* slice_tensor(PyObject* self, PyObject* index) {
   return guarded([&] {
     TensorObject& parent = *reinterpret_cast<TensorObject*>(self);
-    Slicer slicer(parent.tensor);
-    if (PyTuple_Check(index)) {
-      slicer.apply(
-          {PySequence_Fast_ITEMS(index), static_cast<std::size_t>(PyTuple_GET_SIZE(index))});
-    } else {
-      slicer.apply({&index, 1});
-    }
-    return new_view(parent, slicer.view(), slicer.offset())->object();
+    std::span<PyObject* const> indices(&index, 1);
+    if (PyTuple_Check(index))
+      indices = {PySequence_Fast_ITEMS(index), static_cast<std::size_t>(PyTuple_GET_SIZE(index))};
+    TensorObject* view = new_view(parent);
+    auto owned = pybind11::reinterpret_steal<pybind11::object>(view->object());
+    Slicer slicer(parent.tensor, view->tensor, indices.size());
+    for (PyObject* each : indices) take(slicer, each);
+    slicer.finish();
+    return owned.release().ptr();
   });
 }
 
@@ -137,6 +82,7 @@ PyObject* load_tensor(PyObject* self, PyObject* const* values, Py_ssize_t count,
     }
     Recording& recording = Recording::current();
     call.site = recording.current_site();
+    recording.before_change(*call.out);
     const bool is_recorded = !recording.record(call).is_empty && recording.is_recording();
     if (is_recorded && (set_tag != kNoTag || expected_tag != kNoTag))
       recording.tag_last(set_tag, expected_tag);

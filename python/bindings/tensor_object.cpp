@@ -4,6 +4,7 @@
 #include <cstring>
 #include <new>
 
+#include "core/record/slicing.h"
 #include "python/bindings/arguments.h"
 #include "python/bindings/errors.h"
 #include "python/bindings/recording.h"
@@ -18,8 +19,15 @@ namespace {
 
 TensorObject& self_of(PyObject* self) { return *reinterpret_cast<TensorObject*>(self); }
 
-void initialise(TensorObject& object, const TensorType& type) {
-  new (&object.tensor) Tensor{.type = type};
+// Scripts make and drop a tensor or two for each instruction. Reusing them skips the allocator.
+struct SpareTensors {
+  std::array<TensorObject*, 64> objects{};
+  std::size_t count = 0;
+} spares;
+
+void initialise(TensorObject& object) {
+  new (&object.tensor) Tensor;
+  object.known_since = Recording::latest_serial;
   object.parent = object.values = object.attributes = object.weak_references = nullptr;
   object.values_storage = kNone;
 }
@@ -38,8 +46,9 @@ std::int64_t as_address(PyObject* value, Memory memory) {
   if (memory == Memory::GM || memory == Memory::VEC) {
     fail(ErrorKind::Usage, "Tensor: address is for tensors in an on-chip buffer, not ", memory);
   }
-  if (address < 0 || address > kMaxElements) {
-    fail(ErrorKind::Usage, "Tensor: address is ", address, " but must be from 0 to ", kMaxElements);
+  if (address < 0 || address > kMaxOperandElements) {
+    fail(ErrorKind::Usage, "Tensor: address is ", address, " but must be from 0 to ",
+         kMaxOperandElements);
   }
   return address;
 }
@@ -68,7 +77,7 @@ void configure(Tensor& tensor, PyObject* const* values, std::size_t count, PyObj
 PyObject* construct(PyObject* /*type*/, PyObject* const* values, std::size_t count,
                     PyObject* keywords) {
   return guarded([&] {
-    auto object = py::reinterpret_steal<py::object>(new_tensor({})->object());
+    auto object = py::reinterpret_steal<py::object>(new_tensor()->object());
     configure(self_of(object.ptr()).tensor, values, count, keywords);
     return object.release().ptr();
   });
@@ -77,7 +86,7 @@ PyObject* construct(PyObject* /*type*/, PyObject* const* values, std::size_t cou
 // Subclasses come through these two.
 PyObject* allocate(PyTypeObject* type, PyObject* /*arguments*/, PyObject* /*keywords*/) {
   PyObject* self = type->tp_alloc(type, 0);
-  if (self) initialise(self_of(self), {});
+  if (self) initialise(self_of(self));
   return self;
 }
 
@@ -98,11 +107,24 @@ int initialise_subclass(PyObject* self, PyObject* arguments, PyObject* keywords)
   return result ? 0 : -1;
 }
 
+int traverse(PyObject* self, visitproc visit, void* arg) {
+  const TensorObject& object = self_of(self);
+  for (PyObject* held : {object.parent, object.values, object.attributes}) Py_VISIT(held);
+  return 0;
+}
+
+// The parent stays: it is older, so it closes no cycle, and the tensor points into it.
+int clear(PyObject* self) {
+  Py_CLEAR(self_of(self).attributes);
+  Py_CLEAR(self_of(self).values);
+  return 0;
+}
+
 void deallocate(PyObject* self) {
   TensorObject& object = self_of(self);
+  PyObject_GC_UnTrack(self);
   if (object.weak_references) PyObject_ClearWeakRefs(self);
-  Py_XDECREF(object.attributes);
-  Py_XDECREF(object.values);
+  clear(self);
   // A loop, since a view of a view of a view... may be deeper than the stack.
   for (PyObject* parent = object.parent; parent;) {
     PyObject* next =
@@ -110,7 +132,11 @@ void deallocate(PyObject* self) {
     Py_DECREF(parent);
     parent = next;
   }
-  Py_TYPE(self)->tp_free(self);
+  if (Py_IS_TYPE(self, &tensor_type) && spares.count < spares.objects.size()) {
+    spares.objects[spares.count++] = &object;
+  } else {
+    Py_TYPE(self)->tp_free(self);
+  }
 }
 
 PyObject* describe(PyObject* self) {
@@ -127,24 +153,18 @@ PyObject* is_complete(PyObject* self, PyObject* /*unused*/) {
 
 template <bool Ready>
 PyObject* set_ready(PyObject* self, PyObject* /*unused*/) {
-  Recording::current().set_ready(self_of(self).tensor, Ready);
+  Recording& recording = Recording::current();
+  recording.before_change(self_of(self).tensor);
+  recording.set_ready(self_of(self).tensor, Ready);
   Py_RETURN_NONE;
 }
 
 PyObject* reshape(PyObject* self, PyObject* shape) {
   return guarded([&] {
     const Tensor& tensor = self_of(self).tensor;
-    TensorType type = tensor.type;
-    read_shape(shape, "reshape", "size", type);
-    if (tensor.type.rank == 0 || type.elements() != tensor.type.elements()) {
-      fail(ErrorKind::Usage, "reshape: ", tensor.type, " has ", tensor.type.elements(),
-           " elements, but ", shape_text(type), " has ", type.elements());
-    }
-    if (!tensor.type.is_contiguous()) {
-      fail(ErrorKind::Usage, "reshape: ", tensor.type,
-           " is a strided view; reshape the whole tensor, then slice it");
-    }
-    return new_view(self_of(self), type, tensor.offset)->object();
+    TensorType sized;
+    read_shape(shape, "reshape", "size", sized);
+    return new_view(self_of(self), reshaped(tensor.type, sized), tensor.offset)->object();
   });
 }
 
@@ -164,7 +184,7 @@ PyObject* from_numpy(PyObject* /*unused*/, PyObject* array) {
 // What a copy keeps: all but values, and its place in any recording.
 struct Saved {
   TensorType type;
-  std::uint32_t offset;
+  std::int64_t offset;
   bool is_view, is_inited, ready;
   L2Policy l2;
   std::int64_t address, tag;
@@ -231,22 +251,37 @@ TensorObject* as_tensor(PyObject* object, std::string_view function, std::string
                                        : "a Tensor");
 }
 
-TensorObject* new_tensor(const TensorType& type) {
-  TensorObject* object = PyObject_New(TensorObject, &tensor_type);
-  if (!object) throw py::error_already_set();
-  initialise(*object, type);
+TensorObject* new_tensor() {
+  TensorObject* object = nullptr;
+  if (spares.count > 0) {
+    object = spares.objects[--spares.count];
+    PyObject_Init(object->object(), &tensor_type);
+  } else {
+    object = PyObject_GC_New(TensorObject, &tensor_type);
+    if (!object) throw py::error_already_set();
+  }
+  initialise(*object);
+  PyObject_GC_Track(object);
   return object;
 }
 
-TensorObject* new_view(TensorObject& parent, const TensorType& type, std::uint32_t offset) {
-  TensorObject* view = new_tensor(type);
-  view->tensor.offset = offset;
-  view->tensor.is_view = true;
-  view->tensor.is_inited = parent.tensor.is_inited;
-  view->tensor.storage_owner = &parent.tensor.owner();
-  view->tensor.whole = parent.tensor.is_view ? parent.tensor.whole : &parent.tensor;
-  parent.tensor.has_views = true;
+TensorObject* new_tensor(const TensorType& type) {
+  TensorObject* object = new_tensor();
+  object->tensor.type = type;
+  return object;
+}
+
+TensorObject* new_view(TensorObject& parent) {
+  TensorObject* view = new_tensor();
+  attach_view(view->tensor, parent.tensor);
   view->parent = Py_NewRef(parent.object());
+  return view;
+}
+
+TensorObject* new_view(TensorObject& parent, const TensorType& type, std::int64_t offset) {
+  TensorObject* view = new_view(parent);
+  view->tensor.type = type;
+  view->tensor.offset = offset;
   return view;
 }
 
@@ -286,7 +321,9 @@ void bind_tensor(py::module_& module) {
       "l2=None)\n--\n\n"
       "One piece of storage in GM or in a buffer. What is left unset comes from its first load.";
   type.tp_basicsize = sizeof(TensorObject);
-  type.tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE;
+  type.tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC;
+  type.tp_traverse = traverse;
+  type.tp_clear = clear;
   type.tp_dictoffset = offsetof(TensorObject, attributes);
   type.tp_weaklistoffset = offsetof(TensorObject, weak_references);
   type.tp_vectorcall = construct;

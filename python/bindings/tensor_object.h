@@ -10,13 +10,12 @@
 
 namespace tilecast::python {
 
-// Left out of garbage collection, which would cost more than recording does. Its references lead
-// only to older tensors and to recordings, which hold no tensors.
 struct TensorObject {
   PyObject_HEAD Tensor tensor;
   PyObject* parent;  // the tensor that this is a view of, or that owns a Queue's buffer
   PyObject* values;  // from from_numpy; or, with values_storage, the recording that last wrote it
   StorageId values_storage;
+  Serial known_since;  // recordings up to this one have nothing of it to undo
   PyObject* attributes;
   PyObject* weak_references;
 
@@ -37,8 +36,11 @@ inline TensorObject* tensor_or_null(PyObject* object) {
 TensorObject* as_tensor(PyObject* object, std::string_view function, std::string_view name);
 
 // Each returns a new reference.
+TensorObject* new_tensor();
 TensorObject* new_tensor(const TensorType& type);
-TensorObject* new_view(TensorObject& parent, const TensorType& type, std::uint32_t offset);
+// Its type and offset are for the caller to fill in.
+TensorObject* new_view(TensorObject& parent);
+TensorObject* new_view(TensorObject& parent, const TensorType& type, std::int64_t offset);
 
 // None, what from_numpy stored, or (recording, storage id).
 pybind11::object values_of(TensorObject& tensor);

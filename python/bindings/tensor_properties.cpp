@@ -17,7 +17,9 @@ PyObject* getter(PyObject* self, void* /*unused*/) {
 template <void (*Set)(TensorObject&, PyObject*)>
 int setter(PyObject* self, PyObject* value, void* /*unused*/) {
   return guarded(-1, [&] {
-    Set(*reinterpret_cast<TensorObject*>(self), value ? value : Py_None);
+    auto& object = *reinterpret_cast<TensorObject*>(self);
+    Recording::current().before_change(object.tensor);
+    Set(object, value ? value : Py_None);
     return 0;
   });
 }
@@ -67,7 +69,7 @@ void set_format(TensorObject& self, PyObject* value) {
   change_type(self, type);
 }
 
-py::tuple tuple_of(const std::array<std::int32_t, kMaxRank>& values, std::size_t rank) {
+py::tuple tuple_of(const Extents& values, std::size_t rank) {
   py::tuple tuple(rank);
   for (std::size_t axis = 0; axis < rank; ++axis) tuple[axis] = py::int_(values[axis]);
   return tuple;

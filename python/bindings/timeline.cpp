@@ -80,10 +80,9 @@ py::list buffer_samples(const Simulation& simulation, std::int64_t samples) {
   return histories;
 }
 
-// For each instruction recorded so far: its pipe, the least cycles for which it can hold that
+// For each instruction: its pipe, the least cycles for which it can hold that
 // pipe, and the least bytes that it can draw from L2. That is with aligned rows that all hit.
-py::list least_costs(const Recording& recording, const ChipSpec& chip) {
-  const Program& program = recording.program();
+py::list least_costs(const Program& program, const ChipSpec& chip) {
   CostTable table(program, chip);
   py::list costs;
   for (InstructionId id = 0; id < program.size(); ++id) {

@@ -53,7 +53,7 @@ std::vector<Array> call_custom(const py::object& function, const Program& progra
   py::list given;
   for (const Array& input : inputs) given.append(to_bytes(input));
   std::vector<Array> outputs;
-  for (const py::handle output : function(id, to_text(program.where(id)), form, given)) {
+  for (const py::handle output : function(id, program.instructions[id].site, form, given)) {
     const Operand& operand = form.operands.at(inputs.size() + outputs.size());
     outputs.push_back(from_bytes(output.cast<Bytes>(), operand.type));
   }
@@ -90,7 +90,7 @@ py::tuple evaluate_run(const Simulation& simulation,
   for (std::size_t i = 0; i < dumps.size(); ++i)
     dumped.append(
         py::make_tuple(evaluation.dumps[i].address, to_bytes(evaluation.dumps[i].values)));
-  return py::make_tuple(outputs, evaluation.partly_written, dumped, to_texts(evaluation.warnings));
+  return py::make_tuple(outputs, evaluation.partly_written, dumped, to_tuples(evaluation.findings));
 }
 
 }  // namespace

@@ -33,6 +33,7 @@ __all__ = [
     "VecScope",
     "compare",
     "dump_tensor",
+    "load_sweep",
     "pipe_barrier",
     "scalar",
     "set_flag",
@@ -50,6 +51,7 @@ _LAZY_NAMES = {
     "dump_tensor": ("_values.dump", "dump_tensor"),
     "sweep": ("_search.sweep", "sweep"),
     "compare": ("_search.sweep", "compare"),
+    "load_sweep": ("_search.sweep", "load_sweep"),
     "tune": ("_search.tune", "tune"),
     "autotune": ("_dsl.board", "autotune"),
     "compile": ("_dsl.board", "compile"),
@@ -58,7 +60,7 @@ _LAZY_NAMES = {
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tilecast._search.sweep import compare, sweep
+    from tilecast._search.sweep import compare, load_sweep, sweep
     from tilecast._search.tune import tune
     from tilecast._values.dump import dump_tensor
     from tilecast._values.dump import dump_tensor as DumpTensor

@@ -1,12 +1,16 @@
 from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
 from typing import Any, SupportsIndex
 
 import numpy.typing as npt
 
-from tilecast._record.block import Run
+from tilecast._results.run import Run
+
+_Finding = tuple[str, str, int, str]  # kind, file, line, message
 
 MAX_INSTRUCTIONS: int
 instructions: dict[str, Any]
+open_place: ContextVar[Any]
 
 class Tensor:
     mem_type: str
@@ -73,7 +77,10 @@ def dtype_bits(dtype: object, /) -> int: ...
 
 class ChipSpec:
     json: str
+    l2_bytes_per_cycle: float
+    hbm_bytes_per_cycle: float
 
+def launch_cycles(chip: ChipSpec, cube_cores: int, vector_cores: int, /) -> int: ...
 def load_chip(
     file: bytes, shipped_dir: bytes, cost_file: bytes, patch_json: str, /
 ) -> ChipSpec: ...
@@ -86,16 +93,21 @@ class CoreInfo:
     does_cube_work: bool
     does_vector_work: bool
 
+class Program:
+    size: int
+    sites: list[tuple[str, int]]
+    cores: list[CoreInfo]
+    findings: list[_Finding]
+
 class Recording:
     size: int
     core: int
     has_values: bool
     value_sources: list[tuple[int, Any]]
-    warnings: list[str]
-    sites: list[tuple[str, int]]
+    is_finished: bool
     cores: list[CoreInfo]
-    run: Run
-    def __init__(self, chip: ChipSpec, max_instructions: int, /) -> None: ...
+    value_job: tuple[Run, dict[int, Any], bool]  # with the custom instructions, and `quiet`
+    def __init__(self, chip: ChipSpec, max_instructions: int, is_isolated: bool, /) -> None: ...
     def uncalled_sites(self) -> list[int]: ...
     def site_at(self, file: str, line: int, /) -> int: ...
     def find_core(self, name: str, /) -> int: ...
@@ -105,9 +117,8 @@ class Recording:
     def record_next_block(self, site: int, /) -> None: ...
     def record_dump(self, tensor: Tensor, site: int, /) -> None: ...
     def end_op(self, keep_empty: bool, /) -> int: ...
-    def finish(self) -> None: ...
+    def close(self) -> Program: ...
 
-def activate(recording: Recording | None, /) -> None: ...
 def record_custom(
     name: str,
     pipe: str,
@@ -219,8 +230,9 @@ class Simulation:
     elapsed_cycles: int
     lanes: list[LaneTotals]
     ops: list[OpTimes]
-    overflows: list[str]
-    races: list[str]
+    overflows: list[_Finding]
+    races: list[_Finding]
+    def link_cycles(self) -> list[list[float]]: ...
     def form(self, form: int, /) -> Form: ...
     def lane_name(self, lane: int, /) -> str: ...
     def tally(self) -> list[Tally]: ...
@@ -231,7 +243,7 @@ class Simulation:
     def op_tensors(self, most_each: int, /) -> list[OpTensors]: ...
 
 def simulate(
-    recording: Recording,
+    program: Program,
     chip: ChipSpec,
     *,
     strict: bool = False,

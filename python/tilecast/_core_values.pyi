@@ -18,8 +18,10 @@ def evaluate(
     simulation: Simulation,
     inputs: Mapping[int, Contents],
     dumps: Sequence[npt.NDArray[np.int64]],
-    compute_custom: Callable[[int, str, Form, list[_Bytes]], list[_Bytes]],
+    compute_custom: Callable[[int, int, Form, list[_Bytes]], list[_Bytes]],
     on_progress: Callable[[float], None],
     /,
-) -> tuple[dict[int, Contents], list[int], list[tuple[int, _Bytes]], list[str]]: ...
+) -> tuple[
+    dict[int, Contents], list[int], list[tuple[int, _Bytes]], list[tuple[str, str, int, str]]
+]: ...
 def instruction_set() -> str: ...

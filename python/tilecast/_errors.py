@@ -14,6 +14,8 @@ _PASSED_THROUGH = ("contextlib", "dataclasses", "tilecast.")
 class Error(Exception):
     """The base of every error that tilecast raises."""
 
+    _subject = ""  # what it is about, where code needs to know
+
 
 class UsageError(Error, ValueError):
     """An argument has a value that cannot work."""
@@ -41,8 +43,7 @@ class CapacityError(Error, RuntimeError):
     @property
     def buffer(self) -> str:
         """The first buffer that overflowed, such as "L0A"."""
-        head = str(self).partition(" overflows: ")[0]
-        return head.rpartition(": ")[2].partition(" ")[0]
+        return self._subject
 
 
 class DeadlockError(Error, RuntimeError):
@@ -93,10 +94,31 @@ def script_line(skipping: object = None) -> tuple[str, int]:
     return frame.f_code.co_filename, frame.f_lineno
 
 
-def located(message: str) -> str:
+class Located(str):
+    """A message behind its place, as in "kernel.py:14: reason". It keeps the parts as data."""
+
+    file: str
+    line: int
+    reason: str
+
+    def __new__(cls, file: str, line: int, reason: str) -> Located:
+        self = super().__new__(cls, f"{file}:{line}: {reason}" if file else reason)
+        self.file, self.line, self.reason = file, line, reason
+        return self
+
+    def __getnewargs__(self) -> tuple[str, int, str]:  # type: ignore[override]
+        return self.file, self.line, self.reason
+
+
+def located(reason: str) -> Located:
     """The message behind the script line being run."""
-    file, line = script_line()
-    return f"{file}:{line}: {message}"
+    return Located(*script_line(), reason)
+
+
+def reason_of(error: BaseException) -> str:
+    """The error's text without its place."""
+    message = error.args[0] if len(error.args) == 1 else None
+    return message.reason if isinstance(message, Located) else str(error)
 
 
 def without_location(message: str) -> str:
@@ -105,23 +127,20 @@ def without_location(message: str) -> str:
     return re.sub(r"^.*?:\d+: ", "", message, count=1)
 
 
-def _split_location(message: str) -> tuple[str, int, str] | None:
-    head, _, text = message.partition(": ")
-    file, _, line = head.rpartition(":")
-    return (file, int(line), text) if file and line.isdecimal() else None
-
-
-def from_core(class_name: str, message: str) -> Error:
+def from_core(class_name: str, reason: str, file: str, line: int, subject: str) -> Error:
     """The exception for an error of the C++ core."""
     error_class: type[Error] = globals()[class_name]
-    names_its_place = error_class is ChipError or _split_location(message)
-    return error_class(message if names_its_place else located(message))
+    has_place = file or error_class is ChipError  # whose reason names the chip file
+    error = error_class(Located(file, line, reason) if has_place else located(reason))
+    error._subject = subject
+    return error
 
 
 def warn(message: str) -> None:
-    """Show a warning at the script line that it starts with, or else at the one being run."""
-    file, line, text = _split_location(message) or (*script_line(), message)
-    warnings.warn_explicit(text, TilecastWarning, file, line)
+    """Show a warning at its own place, or else at the script line being run."""
+    if not (isinstance(message, Located) and message.file):
+        message = located(message)
+    warnings.warn_explicit(message.reason, TilecastWarning, message.file, message.line)
 
 
 def warn_outside_chip() -> None:

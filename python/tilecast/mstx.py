@@ -11,7 +11,7 @@ import itertools as _itertools
 import typing as _typing
 from collections import abc as _abc
 
-from tilecast import _mstx_events as _events
+from tilecast._record import mstx_events as _events
 from tilecast._record.block import current_block as _current_block
 
 __all__ = ["annotate", "mark", "mstx_range", "range_end", "range_pop", "range_push", "range_start"]

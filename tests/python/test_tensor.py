@@ -53,7 +53,7 @@ def test_other_spellings_just_work(dtype):
         (("GM", "FP16", 8), "list of integers"),
         (("GM", "FP16", [2.0]), "an integer"),
         (("GM", "FP16", [-1]), "least is 0"),
-        (("GM", "FP16", [1 << 16, 1 << 15]), "2147483647"),
+        (("GM", "FP16", [1 << 20, (1 << 20) + 1]), "1099511627776"),
         (("GM", "FP16", [1], "ZZ"), "ND, NZ"),
         (("GM", "FP16", [1], "ND", 1), "True or False"),
     ],

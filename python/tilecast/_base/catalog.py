@@ -36,6 +36,7 @@ class ChipFile:
         cost_file = "" if model == "silicon" else os.path.join(CHIPS_DIR, "models", f"{model}.json")
         self.path = path
         self.model = model
+        self._patch_json = patch_json
         self.spec = _core.load_chip(
             os.fsencode(path), os.fsencode(CHIPS_DIR), os.fsencode(cost_file), patch_json
         )
@@ -48,6 +49,9 @@ class ChipFile:
         self.split_cores: bool = cores["split"]
         self.core_counts: dict[str, int] = {"aic": int(cores["cube"]), "aiv": int(cores["vector"])}
         self.timing_is_measured: bool = self.figures["timing"].lower() == "measured"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ChipFile, (self.path, self.model, self._patch_json)
 
     def figure(self, key: str) -> Any:
         """The figure under a dotted key, or None."""

@@ -6,8 +6,16 @@ import os
 
 from tilecast import _core
 from tilecast._base import catalog, checks, files
+from tilecast._dsl.requests import Requests
 from tilecast._errors import ArgumentTypeError, ChipError, UsageError, located
-from tilecast._record import block as _run
+from tilecast._record.block import (
+    Block,
+    current_block,
+    keep_for_next_block,
+    require_block,
+    take_pending,
+)
+from tilecast._record.program import OpInfo
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,7 +23,7 @@ if TYPE_CHECKING:
     from types import TracebackType
     from typing import Any
 
-    from tilecast._outputs.trace import TraceRequest
+    from tilecast._record.program import TensorInfo
     from tilecast._results.result import Result
 
 DEFAULT_MAX_INSTRUCTIONS = 20_000_000
@@ -60,24 +68,23 @@ class Chip:
             self._chip = catalog.load_chip(name, model, freq_mhz)
         except ChipError as error:
             raise ChipError(located(str(error))) from None
-        self._is_placeholder = (
+        requests = self._requests = Requests()
+        requests.is_placeholder = (
             f"ascend{str(name).lower().removeprefix('ascend')}" == catalog.PLACEHOLDER
         )
-        self._debug_mode = checks.switch(debug_mode, "debug_mode")
-        self._strict = checks.switch(strict, "strict")
-        self._quiet = checks.switch(quiet, "quiet")
-        self._manual_sync = checks.choice(sync, "sync", ("auto", "manual")) == "manual"
-        self._warm_l2 = checks.choice(l2, "l2", ("cold", "warm")) == "warm"
-        self._dirty_l2_fraction = 0.0
-        self._is_candidate = False  # of a sweep, whose marks and ranges leave no files
+        requests.debug_mode = checks.switch(debug_mode, "debug_mode")
+        requests.quiet = checks.switch(quiet, "quiet")
+        self._options = {
+            "strict": checks.switch(strict, "strict"),
+            "manual_sync": checks.choice(sync, "sync", ("auto", "manual")) == "manual",
+            "warm_l2": checks.choice(l2, "l2", ("cold", "warm")) == "warm",
+        }
+        self._is_candidate = False  # of a sweep: it affects no other block
         self._max_instructions = checks.integer(
             max_instructions, "max_instructions", 1, _core.MAX_INSTRUCTIONS
         )
-        self._given_output_dir = output_dir
-        self._trace: TraceRequest | None = None
-        self._aic_metrics: str | None = None
-        self._wants_report = False
-        self._block: _run.Block | None = None
+        requests.output_dir = output_dir
+        self._block: Block | None = None
         self._result: Result | None = None
         self.output_dir: str | None = None
 
@@ -87,8 +94,9 @@ class Chip:
 
     @staticmethod
     def current() -> Chip:
-        """The chip whose `with` block this thread is in."""
-        return _run.require_block("this call").owner
+        """The chip whose `with` block this thread or asyncio task is in."""
+        chip: Chip = require_block("this call").owner
+        return chip
 
     def core_count(self, kind: str) -> int:
         """How many "aic" or "aiv" cores the chip has."""
@@ -130,18 +138,18 @@ class Chip:
         """Write trace.json, or trace.json.gz, for all or some cores and times."""
         from tilecast._outputs.trace import make_request
 
-        self._trace = make_request(gzip, cores, window_us)
+        self._requests.trace = make_request(gzip, cores, window_us)
 
     def enable_metrics(self, aic_metrics: str = "PipeUtilization") -> None:
         """Write the statistics, the pie chart, and op_summary with one metric group or "all"."""
         from tilecast._outputs.profiler import check_metric_group
 
         check_metric_group(aic_metrics, self._chip.family)
-        self._aic_metrics = aic_metrics
+        self._requests.aic_metrics = aic_metrics
 
     def enable_report(self) -> None:
         """Write report.html."""
-        self._wants_report = True
+        self._requests.report = True
 
     @staticmethod
     def set_cache_hit_ratio(config: Mapping[str, float]) -> None:
@@ -151,10 +159,10 @@ class Chip:
                 located(f'config must be {{"cache_hit_ratio": r}}, not {config!r}')
             )
         ratio = checks.number(config["cache_hit_ratio"], "cache_hit_ratio", 0, 1)
-        if block := _run.current_block():
+        if block := current_block():
             block.set_hit_ratio(ratio)
         else:
-            _run.thread_state.pending["hit_ratio"] = ratio
+            keep_for_next_block("hit_ratio", ratio)
 
     @staticmethod
     def set_prof_summary_path(file_path: str | os.PathLike[str]) -> None:
@@ -164,10 +172,10 @@ class Chip:
         if not isinstance(file_path, (str, os.PathLike)):
             raise ArgumentTypeError(located(f"file_path must be a path, not {file_path!r}"))
         profile = read_profile(file_path)
-        if block := _run.current_block():
+        if block := current_block():
             block.profile = profile
         else:
-            _run.thread_state.pending["profile"] = profile
+            keep_for_next_block("profile", profile)
 
     @staticmethod
     def disable_instr_log() -> None:
@@ -188,7 +196,7 @@ class Chip:
         outputs: Iterable[_core.Tensor] | None = None,
     ) -> _OpScope:
         """One operator: it is launched once the one before has ended, and gets its own row."""
-        info = _run.OpInfo(
+        info = OpInfo(
             checks.text(name, "name"),
             None if op_type is None else checks.text(op_type, "op_type"),
         )
@@ -196,22 +204,40 @@ class Chip:
         info.outputs = _describe_tensors(outputs, "outputs")
         return _OpScope(self._open_block("chip.op"), info)
 
-    def _open_block(self, what: str) -> _run.Block:
-        if self._block is None or self._block is not _run.current_block():
+    def _open_block(self, what: str) -> Block:
+        if self._block is None or self._block is not current_block():
             raise UsageError(located(f"{what} must stand inside this chip's `with` block"))
         return self._block
 
-    def __enter__(self) -> Chip:
+    def _open(self, is_isolated: bool, most_blocks: int | None = None) -> Block:
         if self._block is not None:
             raise UsageError(located("this Chip is already open; make another Chip"))
-        block = self._block = _run.Block(self, self._chip, self._max_instructions)
+        self._block = Block(
+            self,
+            self._chip,
+            self._options,
+            self._max_instructions,
+            is_isolated=is_isolated,
+            most_blocks=most_blocks,
+        )
+        self._block.open()
+        return self._block
+
+    def _close(self) -> Block:
+        block, self._block = self._block, None
+        assert block is not None
+        block.close()
+        return block
+
+    def __enter__(self) -> Chip:
+        block = self._open(self._is_candidate)
         self._result = None
-        given = self._given_output_dir
+        self._requests.writes_marks = not self._is_candidate
+        given = self._requests.output_dir
         self.output_dir = files.claim_default_folder() if given is None else os.path.abspath(given)
-        pending = _run.thread_state.pending
-        block.set_hit_ratio(pending.pop("hit_ratio", -1))
-        block.profile = pending.pop("profile", None)
-        _run.push_block(block)
+        if not self._is_candidate:
+            block.set_hit_ratio(take_pending("hit_ratio", -1))
+            block.profile = take_pending("profile", None)
         return self
 
     def __exit__(
@@ -220,21 +246,36 @@ class Chip:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        block, self._block = self._block, None
-        assert block is not None
-        _run.pop_block(block)
-        claimed = self.output_dir
+        block, claimed = self._close(), self.output_dir or ""
         try:
             if error_type is None:
                 from tilecast._dsl.finish import finish_block
 
-                finish_block(self, block)
+                self._result, self.output_dir = finish_block(block, self._requests, claimed)
         finally:
-            files.release_default_folder(claimed or "")
+            files.release_default_folder(claimed)
+
+
+class record:
+    """`with record(chip) as block:` records without simulating; `block.program` is the outcome.
+
+    It leaves the tensors that were made before it as it found them. With `most_blocks`,
+    `chip.blocks` stops after that many.
+    """
+
+    def __init__(self, chip: Chip, most_blocks: int | None = None) -> None:
+        self._chip = chip
+        self._most_blocks = most_blocks
+
+    def __enter__(self) -> Block:
+        return self._chip._open(True, self._most_blocks)
+
+    def __exit__(self, *error: object) -> None:
+        self._chip._close()
 
 
 class _OpScope:
-    def __init__(self, block: _run.Block, info: _run.OpInfo) -> None:
+    def __init__(self, block: Block, info: OpInfo) -> None:
         self._block = block
         self._info = info
 
@@ -251,9 +292,7 @@ class _OpScope:
         self._block.op_index = self._block.recording.end_op(True)
 
 
-def _describe_tensors(
-    tensors: Iterable[_core.Tensor] | None, name: str
-) -> list[_run.TensorInfo] | None:
+def _describe_tensors(tensors: Iterable[_core.Tensor] | None, name: str) -> list[TensorInfo] | None:
     if tensors is None:
         return None
     described = []

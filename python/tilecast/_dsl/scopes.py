@@ -42,13 +42,13 @@ class Core:
             recording = block.recording
             core = recording.find_core(self.core_type_name)
             self._outer.append((block, recording.core))
-            recording.core = core
+            block.move_to(core)
         return self
 
     def __exit__(self, *error: object) -> None:
         if outer := self._outer.pop():
             block, core = outer
-            block.recording.core = core
+            block.move_to(core)
 
     @staticmethod
     def get_aicore_pipe_name(pipe_name: str) -> str:

@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from tilecast._base.finding import Finding
 from tilecast._errors import ProfileError, located, warn
 from tilecast._outputs.profiler.counters import PIPE_NAMES, count_cores
 from tilecast._outputs.profiler.headers import is_split
@@ -14,7 +15,7 @@ from tilecast._outputs.profiler.per_core import number_cores
 from tilecast._profiles.reader import Row, read_table
 
 if TYPE_CHECKING:
-    from tilecast._record.block import Run
+    from tilecast._results.run import Run
 
 MAX_ROWS = 8000  # each may add two columns, and a spreadsheet holds 16,384
 _TOTAL = "Total"
@@ -139,9 +140,8 @@ def profile_columns(
     if profile.is_per_core and any(core != 0 for core, _ in numbers):
         measured = {0: _match_cores(profile, lanes, numbers)}
         if not any(measured[0].values()):
-            run.output_warnings.append(
-                f"{profile.path} has a row for none of this block's cores, so nothing is compared"
-            )
+            problem = "has a row for none of this block's cores, so nothing is compared"
+            run.findings.append(Finding("profile", "", 0, f"{profile.path} {problem}"))
     else:
         needs_both = profile.is_per_core and all((0, side) in numbers for side in _BOTH_SIDES)
         split_cores = set(numbers) if is_split(run.chip.family) else set()

@@ -9,7 +9,7 @@ from tilecast._base.files import OutputFiles, as_text, csv_text
 from tilecast._outputs.pie import pie_page
 
 if TYPE_CHECKING:
-    from tilecast._record.block import Run
+    from tilecast._results.run import Run
 
 
 @dataclass

@@ -9,27 +9,26 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from tilecast import _core
 from tilecast._base import checks
+from tilecast._base.finding import Finding
 from tilecast._errors import ArgumentTypeError, UsageError, located, script_line
 
 if TYPE_CHECKING:
     from gzip import GzipFile
 
     from tilecast._base.files import OutputFiles
-    from tilecast._record.block import Run
+    from tilecast._results.ranges import Span
+    from tilecast._results.run import Run
 
 # A browser tab has about 2 GB, and a trace outgrows its file while Perfetto loads it.
 LARGE_TRACE_BYTES = 1_000_000_000
 _GZIP_LEVEL = 1  # higher levels take several times as long for a little less
-
-# Core (None for the whole chip), track, name, and start and end in cycles.
-Span = tuple[int | None, str, str, int, int]
 
 
 class TraceRequest(NamedTuple):
     gzip: bool
     cores: list[str] | None
     window_us: tuple[float, float] | None
-    where: str  # the script line, for warnings
+    where: tuple[str, int]  # the script line, for warnings
 
 
 def make_request(gzip: object, cores: object, window_us: object) -> TraceRequest:
@@ -37,7 +36,7 @@ def make_request(gzip: object, cores: object, window_us: object) -> TraceRequest
         checks.switch(gzip, "gzip"),
         None if cores is None else _checked_cores(cores),
         None if window_us is None else _checked_window(window_us),
-        "{}:{}".format(*script_line()),
+        script_line(),
     )
 
 
@@ -64,8 +63,8 @@ def _checked_window(window_us: Any) -> tuple[float, float]:
     return start, end
 
 
-def write_trace(run: Run, files: OutputFiles, request: TraceRequest, spans: list[Span]) -> None:
-    placed = _operator_spans(run) + spans
+def write_trace(run: Run, files: OutputFiles, request: TraceRequest) -> None:
+    placed = _operator_spans(run) + run.spans
     cores, window = _chosen_cores(run, request), _window_cycles(run, request)
 
     keeps_ids = run.chip.model == "mskpp"
@@ -77,11 +76,17 @@ def write_trace(run: Run, files: OutputFiles, request: TraceRequest, spans: list
             run.simulation, output.write, cores, *window, placed, run.result.verdict, keeps_ids
         )
     if size_bytes > LARGE_TRACE_BYTES:
-        run.output_warnings.append(
-            f"{request.where}: the trace holds {size_bytes / 1e6:,.0f} MB of JSON, and Perfetto's "
+        _note(
+            run,
+            request,
+            f"the trace holds {size_bytes / 1e6:,.0f} MB of JSON, and Perfetto's "
             f"web page may fail above {LARGE_TRACE_BYTES / 1e6:,.0f} MB, gzipped or not; "
             'narrow it with enable_trace(cores=["aic0"]) or enable_trace(window_us=(0, 100))',
         )
+
+
+def _note(run: Run, request: TraceRequest, message: str) -> None:
+    run.findings.append(Finding("trace", *request.where, message))
 
 
 def _gzipped(file: BinaryIO) -> GzipFile:
@@ -109,8 +114,10 @@ def _chosen_cores(run: Run, request: TraceRequest) -> list[int]:
     chosen = [index for index in found.values() if index is not None]
     if missing := [name for name, index in found.items() if index is None]:
         names = ", ".join([*used][:8]) + (", ..." if len(used) > 8 else "")
-        run.output_warnings.append(
-            f"{request.where}: enable_trace: nothing ran on {', '.join(missing)}; "
+        _note(
+            run,
+            request,
+            f"enable_trace: nothing ran on {', '.join(missing)}; "
             + (f"the block used {names}" if used else "the block names no cores")
             + ("" if chosen else ". The trace shows every core"),
         )
@@ -123,8 +130,10 @@ def _window_cycles(run: Run, request: TraceRequest) -> tuple[int, int]:
         return 0, elapsed
     start, end = (min(us * run.chip.freq_mhz, elapsed + 1) for us in request.window_us)
     if start > elapsed:
-        run.output_warnings.append(
-            f"{request.where}: enable_trace: window_us starts at {request.window_us[0]:g} but the "
+        _note(
+            run,
+            request,
+            f"enable_trace: window_us starts at {request.window_us[0]:g} but the "
             f"run ends at {run.result.elapsed_us:.3f} us, so the trace shows no instruction",
         )
     return math.ceil(start), math.floor(end)

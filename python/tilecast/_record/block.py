@@ -1,13 +1,12 @@
-"""The state of a Chip block: while it records (`Block`), and once it has run (`Run`)."""
+"""A Chip block while it records, and which one is open."""
 
 from __future__ import annotations
 
-import _thread
-import _weakref
-import functools
+import _contextvars
 
 from tilecast import _core
 from tilecast._errors import UsageError, located, script_line
+from tilecast._record.program import OpInfo, Program
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,42 +14,79 @@ if TYPE_CHECKING:
     from typing import Any
 
     from tilecast._base.catalog import ChipFile
-    from tilecast._dsl.chip import Chip
-    from tilecast._results.result import Result
-
-    # Shape, dtype and format.
-    TensorInfo = tuple[tuple[int, ...], str, str]
-
-
-class OpInfo:
-    """What the script said about one operator. None: to be read off the recording."""
-
-    def __init__(self, name: str | None = None, op_type: str | None = None) -> None:
-        self.name = name
-        self.op_type = op_type
-        self.inputs: list[TensorInfo] | None = None
-        self.outputs: list[TensorInfo] | None = None
-        self.blocks: dict[str, int] = {}  # by kind of core, from chip.blocks
+    from tilecast._record.program import FindingFields
 
 
 class Block:
-    def __init__(self, owner: Chip, chip: ChipFile, max_instructions: int) -> None:
+    """Each thread and asyncio task has its own open block, and its own core in that block."""
+
+    program: Program  # once it is closed
+
+    def __init__(
+        self,
+        owner: Any,
+        chip: ChipFile,
+        options: dict[str, Any],
+        max_instructions: int,
+        *,
+        is_isolated: bool = False,
+        most_blocks: int | None = None,
+    ) -> None:
+        """An isolated block leaves the tensors that were made before it as it found them."""
         self.owner = owner
         self.chip = chip
+        self.options = options
         self.in_op = False
         self.profile: Any = None
         self._max_instructions = max_instructions
+        self._is_isolated = is_isolated
+        self._most_blocks = most_blocks
         self._hit_ratio = -1.0
         self._start_recording()
 
     def _start_recording(self) -> None:
-        self.recording = _core.Recording(self.chip.spec, self._max_instructions)
+        self.recording = _core.Recording(self.chip.spec, self._max_instructions, self._is_isolated)
         self.ops: dict[int, OpInfo] = {}
         self.op_index = 0
         self.mstx_events: list[Any] = []
         self.custom_instructions: dict[int, Any] = {}  # by instruction index
         self.uncalled_custom: dict[int, int] = {}  # counts by site
-        self.warnings: list[str] = []
+        self.findings: list[FindingFields] = []
+
+    def open(self) -> None:
+        _core.open_place.set((self.recording, 0, self, _open_place()))
+
+    def close(self) -> None:
+        recording = self.recording
+        custom = [site for site, count in self.uncalled_custom.items() if count]
+        uncalled = [*recording.uncalled_sites(), *custom]
+        op_count = recording.end_op(False)
+        native = recording.close()
+        _core.open_place.set(_open_place())
+        advice = "this instruction was built but never called, so it does nothing; add () after it"
+        sites = native.sites if uncalled else []
+        self.program = Program(
+            native,
+            self.chip,
+            self.options,
+            [self.ops.get(index) or OpInfo() for index in range(max(op_count, 1))],
+            self.mstx_events,
+            [
+                *(("uncalled", *sites[site], advice) for site in uncalled),
+                *self.findings,
+                *native.findings,
+            ],
+        )
+
+    def move_to(self, core: int) -> None:
+        """Record on that core from here on."""
+        place = _open_place()
+        if place and place[2] is self:
+            _core.open_place.set((self.recording, core, self, place[3]))
+
+    def note(self, kind: str, message: str) -> None:
+        """Add a finding at the script line being run."""
+        self.findings.append((kind, *script_line(), message))
 
     def restart(self) -> None:
         """Forget what was recorded, but stay in the same core and operator."""
@@ -58,11 +94,11 @@ class Block:
         self._start_recording()
         for core in old.cores[1:]:
             self.recording.find_core(core.name)
-        self.recording.core = old.core
         self.set_hit_ratio(self._hit_ratio)
         if op and self.in_op:
             self.ops[0] = op
-        _core.activate(self.recording)
+        self.move_to(old.core)
+        old.close()
 
     def set_hit_ratio(self, ratio: float) -> None:
         """A negative ratio leaves it to the L2 model."""
@@ -73,71 +109,44 @@ class Block:
         cores = self.chip.core_counts[kind]
         counts = self.ops.setdefault(self.op_index, OpInfo()).blocks
         counts[kind] = max(counts.get(kind, 0), count)
+        if self._most_blocks is not None:
+            count = min(count, self._most_blocks)
         line = script_line()
+        current_block()
         outer_core, size_before = self.recording.core, self.recording.size
         try:
             for index in range(count):
                 recording = self.recording
                 recording.core = recording.find_core(f"{kind}{index % cores}")
+                self.move_to(recording.core)
                 if index >= cores:
                     recording.record_next_block(recording.site_at(*line))
                 yield index
             if count > 1 and self.recording.size == size_before + max(count - cores, 0):
-                self.warnings.append(
-                    f"{line[0]}:{line[1]}: nothing was recorded in these blocks. A turn lasts "
-                    "until "
-                    "the next is asked for, so loop over chip.blocks itself, not over a list of it"
+                message = (
+                    "nothing was recorded in these blocks. A turn lasts until the next is asked "
+                    "for, so loop over chip.blocks itself, not over a list of it"
                 )
+                self.findings.append(("empty-blocks", *line, message))
         finally:
-            self.recording.core = outer_core
+            self.move_to(outer_core)
 
 
-class Run:
-    result: Result
-
-    def __init__(self, block: Block, simulation: _core.Simulation) -> None:
-        self.chip = block.chip
-        self.simulation = simulation
-        self.ops = [block.ops.get(index) or OpInfo() for index in range(len(simulation.ops))]
-        self.profile = block.profile
-        self.mstx_events = block.mstx_events
-        self.custom_instructions = block.custom_instructions
-        self.sites: list[tuple[str, int]] = block.recording.sites
-        self.cores: list[_core.CoreInfo] = block.recording.cores
-        self.aic_metrics: str | None = None
-        self.output_warnings: list[str] = []  # found while the files are written
-        # Tensors keep their recording alive, and it keeps this. A strong reference back would
-        # leave large programs waiting for the garbage collector.
-        self._recording = _weakref.ref(block.recording)
-        block.recording.run = self
-
-    @property
-    def recording(self) -> _core.Recording:
-        recording = self._recording()
-        assert recording is not None
-        return recording
-
-    @functools.cached_property
-    def tallies(self) -> list[_core.Tally]:
-        """Several files need them, and counting visits every instruction."""
-        return self.simulation.tally()
-
-    def microseconds(self, cycles: float) -> float:
-        return cycles / self.chip.freq_mhz
-
-
-class _ThreadState(_thread._local):
-    def __init__(self) -> None:
-        self.blocks: list[Block] = []
-        # Settings made before a block starts; they apply to that block alone.
-        self.pending: dict[str, Any] = {}
-
-
-thread_state = _ThreadState()
+def _open_place() -> tuple[_core.Recording, int, Block, Any] | None:
+    """A task may outlive the block that it was started in, so closed ones are passed over."""
+    place: tuple[_core.Recording, int, Block, Any] | None = _core.open_place.get()
+    while place and place[0].is_finished:
+        place = place[3]
+    return place
 
 
 def current_block() -> Block | None:
-    return thread_state.blocks[-1] if thread_state.blocks else None
+    """Also sets its recording's core to the caller's."""
+    place = _open_place()
+    if place is None:
+        return None
+    recording, recording.core, block, _ = place
+    return block
 
 
 def require_block(what: str) -> Block:
@@ -147,12 +156,13 @@ def require_block(what: str) -> Block:
     return block
 
 
-def push_block(block: Block) -> None:
-    thread_state.blocks.append(block)
-    _core.activate(block.recording)
+# Settings made before a block starts; they apply to that block alone.
+_pending: _contextvars.ContextVar[dict[str, Any]] = _contextvars.ContextVar("pending")
 
 
-def pop_block(block: Block) -> None:
-    thread_state.blocks.remove(block)
-    outer = current_block()
-    _core.activate(outer.recording if outer else None)
+def keep_for_next_block(name: str, value: object) -> None:
+    _pending.set({**_pending.get({}), name: value})
+
+
+def take_pending(name: str, default: Any) -> Any:
+    return _pending.get({}).pop(name, default)

@@ -78,4 +78,7 @@ def complain(problem: str) -> None:
     message = located(f"mstx: {problem}")
     if message not in complaints:
         complaints.add(message)
-        (block.warnings.append if block else warn)(message)
+        if block:
+            block.note("mstx", message.reason)
+        else:
+            warn(message)

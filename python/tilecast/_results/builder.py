@@ -6,18 +6,23 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from tilecast._base.finding import Finding
 from tilecast._results.result import BufferResult, OpResult, PathEntry, PipeResult, Result
 from tilecast._results.verdict import verdict_text
 
 if TYPE_CHECKING:
     from tilecast import _core
-    from tilecast._record.block import Run
+    from tilecast._results.run import Run
 
 # Their places in LaneTotals.idle_cycles.
 _IDLE_CAUSES = {"data": 1, "space": 2, "flag": 3, "issue": 4}
 
 
-def build_result(run: Run, warnings: list[str], ranges: list[Any]) -> Result:
+def build_result(run: Run) -> Result:
+    if run.program.mstx_events:
+        from tilecast._results.ranges import resolve
+
+        resolve(run)
     simulation = run.simulation
     lanes = simulation.lanes
     by_name: dict[str, list[_core.LaneTotals]] = defaultdict(list)
@@ -32,18 +37,17 @@ def build_result(run: Run, warnings: list[str], ranges: list[Any]) -> Result:
     bound_cycles, bounding_resource = _lower_bound(run, lanes)
     hits = sum(each.gm.read_hit_bytes for each in lanes)
     reads = hits + sum(each.gm.read_miss_bytes for each in lanes)
-    warnings = list(warnings)  # the terminal's summary words the next one differently
+    findings = list(run.findings)  # the terminal's summary words the next one differently
     if not run.chip.timing_is_measured:
-        warnings.append(
+        message = (
             f"the timing of {run.chip.name} is assumed, not measured; `tilecast calibrate` fits "
             "it to a profile"
         )
+        findings.append(Finding("assumed-timing", "", 0, message))
 
     result = Result(
-        elapsed_us=run.microseconds(simulation.elapsed_cycles),
-        task_duration_us=run.microseconds(
-            simulation.elapsed_cycles + simulation.ops[0].launch_cycles
-        ),
+        elapsed_us=run.elapsed_us,
+        task_duration_us=run.task_duration_us,
         fits=not simulation.overflows,
         bottleneck=bottleneck,
         verdict="",
@@ -54,11 +58,13 @@ def build_result(run: Run, warnings: list[str], ranges: list[Any]) -> Result:
         buffers=buffers,
         critical_path=critical_path,
         ops=_ops(run),
-        ranges=ranges,
-        warnings=warnings,
+        ranges=run.ranges,
+        warnings=[str(each) for each in findings],
+        findings=findings,
     )
     lane_ids = {name: totals[0].lane for name, totals in by_name.items()}
-    return replace(result, verdict=verdict_text(run, result, lane_ids))
+    run.result = replace(result, verdict=verdict_text(run, result, lane_ids))
+    return run.result
 
 
 def _pipe_result(run: Run, by_op: list[_core.LaneTotals]) -> PipeResult:
@@ -117,15 +123,10 @@ def _bottleneck(critical_path: list[PathEntry]) -> str:
 
 def _lower_bound(run: Run, lanes: list[_core.LaneTotals]) -> tuple[float, str]:
     """Operators run one after another, so their bounds add up, with the launches between."""
-    memory = run.chip.figures["memory"]
-    hbm_bytes_per_cycle = memory["hbm_gb_per_s"] * 1e3 / run.chip.freq_mhz
-    loads: dict[int, dict[str | int, float]] = defaultdict(lambda: {"L2": 0.0, "HBM": 0.0})
+    loads: list[dict[Any, float]] = [*run.link_cycles()]
     for totals in lanes:
-        load, gm = loads[totals.op], totals.gm
-        load[totals.lane] = totals.busy_cycles - gm.contention_cycles
-        load["L2"] += gm.l2_link_bytes / memory["l2_bytes_per_cycle"]
-        load["HBM"] += gm.hbm_link_bytes / hbm_bytes_per_cycle
-    bounds = [max(load.items(), key=lambda item: item[1]) for load in loads.values()]
+        loads[totals.op][totals.lane] = totals.busy_cycles - totals.gm.contention_cycles
+    bounds = [max(load.items(), key=lambda item: item[1]) for load in loads]
     if not any(cycles for _, cycles in bounds):
         return 0.0, "none"
     launches = sum(op.launch_cycles for op in run.simulation.ops[1:])

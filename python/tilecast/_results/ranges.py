@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import copy
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tilecast import _core
+from tilecast._base.finding import Finding
 from tilecast._results.span_rows import assign_rows
 
 if TYPE_CHECKING:
-    from tilecast._outputs.trace import Span
-    from tilecast._record.block import Run
     from tilecast._record.mstx_events import Event
+    from tilecast._results.run import Run
+
+# Core (None for the whole chip), track, name, start and end in cycles.
+Span = tuple[int | None, str, str, int, int]
 
 
 @dataclass(frozen=True)
@@ -28,21 +32,23 @@ class RangeResult:
     pipes: dict[str, float]  # busy microseconds of those instructions, by pipe
 
 
-def resolve(run: Run) -> tuple[list[RangeResult], list[Span], list[str]]:
-    """Sets each event's cycles. Returns the ranges, the trace's spans, and warnings."""
+def resolve(run: Run) -> None:
+    """Gives the run its events, its ranges and the trace's spans."""
     simulation = run.simulation
-    events: list[Event] = run.mstx_events
+    copies = {event: copy.copy(event) for event in run.program.mstx_events}
+    events = run.mstx_events = list(copies.values())
+    for event in events:
+        event.parent = copies.get(event.parent) if event.parent else None
     done_at = _core.completion_times(simulation, [(event.begin, event.core) for event in events])
     ranges: list[RangeResult] = []
     tracks: dict[tuple[int | None, str], list[Event]] = defaultdict(list)
-    warnings: dict[str, None] = {}
+    findings: dict[Finding, None] = {}
     lane_names: dict[int, str] = {}
     for event, earlier_work_end in zip(events, done_at, strict=True):
         if event.end is None:
-            event.end = run.recording.size
-            file, line = event.site
+            event.end = run.program.native.size
             problem = f"the range {event.message!r} is left open, so it ends with the Chip block"
-            warnings[f"{file}:{line}: mstx: {problem}"] = None
+            findings[Finding("mstx", *event.site, f"mstx: {problem}")] = None
         times = simulation.span_times(event.begin, event.end)
         is_empty = times.start < 0
         event.start_cycles = earlier_work_end if is_empty else times.start
@@ -61,7 +67,8 @@ def resolve(run: Run) -> tuple[list[RangeResult], list[Span], list[str]]:
             ranges.append(
                 RangeResult(event.message, event.domain, *event.site, start_us, elapsed_us, pipes)
             )
-    return ranges, _spans(tracks), list(warnings)
+    run.ranges, run.spans = ranges, _spans(tracks)
+    run.findings += findings
 
 
 def _spans(tracks: dict[tuple[int | None, str], list[Event]]) -> list[Span]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tilecast._base.finding import Finding
     from tilecast._results.ranges import RangeResult
 
 
@@ -72,4 +73,5 @@ class Result:
     critical_path: list[PathEntry]  # largest first; the durations sum to elapsed_us
     ops: list[OpResult]
     ranges: list[RangeResult]
-    warnings: list[str]
+    warnings: list[str]  # the texts of the findings
+    findings: list[Finding] = field(default_factory=list)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tilecast import _core
-    from tilecast._record.block import Run
     from tilecast._results.result import Result
+    from tilecast._results.run import Run
 
 _UNIT_NAMES = {"PIPE-M": "Cube", "PIPE-V": "Vector", "PIPE-S": "Scalar", "PIPE-FIX": "FixPipe"}
 _WORTH_NAMING = 0.1  # of the elapsed time

@@ -11,7 +11,8 @@ from tilecast import _core
 from tilecast._base import checks
 from tilecast._base.rounding import round_up
 from tilecast._errors import ArgumentTypeError, UsageError, located, script_line
-from tilecast._record.block import Block, OpInfo, require_block
+from tilecast._record.block import Block, require_block
+from tilecast._record.program import OpInfo
 from tilecast._values.memory_order import MemoryOrder, Offsets
 
 if TYPE_CHECKING:
@@ -62,7 +63,6 @@ class Log:
 
     records: list[Record] = field(default_factory=list)
     spaces: dict[tuple[int, bool, int], Space] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
 
 
 def log_of(recording: _core.Recording) -> Log:
@@ -103,12 +103,13 @@ def dump_tensor(
     recording.has_values = True
     if needed_bytes > space.bytes_left:
         if not any(other.has_overflowed for other in log.spaces.values()):
-            log.warnings.append(
-                located(
+            block.note(
+                "dump-space",
+                (
                     f"dump_tensor needs {needed_bytes} bytes, but {space.bytes_left} are left of "
                     f"the 1 MB ({SPACE_BYTES} bytes) that a core has for dumps. Dumps that do not "
                     "fit are skipped, as on the chip; dump fewer elements"
-                )
+                ),
             )
         space.has_overflowed = True
         return

@@ -11,7 +11,7 @@ from tilecast._values.dump import SPACE_BYTES, Log, Record, Space
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from tilecast._record.block import Run
+    from tilecast._results.run import Run
 
 _VALUES_PER_LINE = 30
 _ADDRESS_MASK = 0xFFFFFFFF

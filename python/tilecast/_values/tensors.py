@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tilecast import _core
+from tilecast._base.finding import Finding, show
 from tilecast._base.progress import FractionBar
-from tilecast._errors import ArgumentTypeError, UsageError, ValuesError, located, warn
-from tilecast._record.block import Run, thread_state
+from tilecast._errors import ArgumentTypeError, Located, UsageError, ValuesError, located, warn
 from tilecast._values import arrays, dump, dump_text
 
 if TYPE_CHECKING:
     from tilecast import _core_values as native
+    from tilecast._results.run import Run
 else:
     native = _core.values
 
@@ -86,9 +87,9 @@ def to_numpy(tensor: _core.Tensor) -> arrays.Array:
     return arrays.from_bytes(contents.read(tensor), tensor.dtype).reshape(tensor.shape)
 
 
-def finish_block(run: Run) -> list[str]:
-    """Compute the block's values and print its dumps. Returns the warnings."""
-    recording = run.recording
+def compute_values(recording: _core.Recording) -> list[Finding]:
+    """Compute the block's values and print its dumps."""
+    run, custom_instructions, quiet = recording.value_job
     log = dump.log_of(recording)
     inputs = {}
     for storage, source in recording.value_sources:
@@ -96,19 +97,19 @@ def finish_block(run: Run) -> list[str]:
             inputs[storage] = source
         elif earlier := _computed_outputs(source[0]):
             inputs[storage] = earlier.contents[source[1]]
-    with FractionBar("Computing values") as bar:
-        contents, partly_written, dumped, warnings = native.evaluate(
+    with FractionBar("Computing values", enabled=not quiet) as bar:
+        contents, partly_written, dumped, findings = native.evaluate(
             run.simulation,
             inputs,
             [record.offsets for record in log.records],
-            functools.partial(_compute_custom, run),
+            functools.partial(_compute_custom, run, custom_instructions),
             bar.show,
         )
     vars(recording)["outputs"] = _Outputs(contents, set(partly_written))
     recording.has_values = True
     recording.value_sources = []  # they would keep every earlier block alive
     print(dump_text.text_of(run, log, dumped), end="")
-    return [*warnings, *log.warnings]
+    return [Finding(*fields) for fields in findings]
 
 
 def _computed_outputs(recording: _core.Recording) -> _Outputs | None:
@@ -118,29 +119,37 @@ def _computed_outputs(recording: _core.Recording) -> _Outputs | None:
 def _outputs_of(recording: _core.Recording) -> _Outputs:
     if (outputs := _computed_outputs(recording)) is not None:
         return outputs
-    if any(block.recording is recording for block in thread_state.blocks):
+    if not recording.is_finished:
         raise ValuesError(
             located(
                 "numpy: values are computed when the block ends; call it after the `with Chip` "
                 "block, or use dump_tensor here"
             )
         )
-    if not hasattr(getattr(recording, "run", None), "result"):
+    if not hasattr(recording, "value_job") or not hasattr(recording.value_job[0], "result"):
         raise ValuesError(located("numpy: the block that wrote this tensor ended with an error"))
-    for warning in finish_block(recording.run):
-        warn(warning)
+    for finding in compute_values(recording):
+        show(finding)
     return _outputs_of(recording)
 
 
 def _compute_custom(
-    run: Run, index: int, where: str, form: _core.Form, inputs: list[arrays.Bytes]
+    run: Run,
+    instructions: dict[int, Any],
+    index: int,
+    site: int,
+    form: _core.Form,
+    inputs: list[arrays.Bytes],
 ) -> list[arrays.Bytes]:
-    instruction = run.custom_instructions[index]
+    instruction = instructions[index]
     owner = (instruction if isinstance(instruction, type) else type(instruction)).__name__
     if not hasattr(instruction, "compute_values"):
         raise ValuesError(
-            f"{where}: to compute values, {owner} needs a method compute_values(self, *inputs) "
-            "that returns an array for each output"
+            Located(
+                *run.sites[site],
+                f"to compute values, {owner} needs a method compute_values(self, *inputs) "
+                "that returns an array for each output",
+            )
         )
     types = [operand.type for operand in form.operands]
     given_arrays = [
@@ -157,7 +166,10 @@ def _compute_custom(
     if returned is None or shapes != wanted:
         given = "None" if returned is None else f"the shapes {shapes}"
         raise ValuesError(
-            f"{where}: {owner}.compute_values returned {given}, but its outputs are {wanted}"
+            Located(
+                *run.sites[site],
+                f"{owner}.compute_values returned {given}, but its outputs are {wanted}",
+            )
         )
     with np.errstate(over="ignore"):  # the core reports it, with the script line
         return [

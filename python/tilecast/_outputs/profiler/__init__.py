@@ -15,7 +15,7 @@ from tilecast._outputs.profiler.timeline import Timeline
 
 if TYPE_CHECKING:
     from tilecast._base.files import OutputFiles
-    from tilecast._record.block import Run
+    from tilecast._results.run import Run
 
 __all__ = ["check_metric_group", "write_profile"]
 

@@ -11,7 +11,7 @@ from tilecast._outputs.profiler.work import FormWork, work_of
 
 if TYPE_CHECKING:
     from tilecast import _core
-    from tilecast._record.block import Run
+    from tilecast._results.run import Run
 
 # The profiler's names for the pipes. The register pipes have none.
 PIPE_NAMES = {

@@ -13,7 +13,8 @@ from tilecast._outputs.profiler.headers import is_split, metric_columns
 from tilecast._outputs.profiler.metrics import metric_value
 
 if TYPE_CHECKING:
-    from tilecast._record.block import Run, TensorInfo
+    from tilecast._record.program import TensorInfo
+    from tilecast._results.run import Run
 
 NO_MODEL = 4294967295  # the Model ID of a task outside any graph
 STREAM_ID = 0

@@ -13,7 +13,7 @@ from tilecast._outputs.profiler.metrics import metric_value
 
 if TYPE_CHECKING:
     from tilecast._outputs.profiler.op_summary import Task
-    from tilecast._record.block import Run
+    from tilecast._results.run import Run
 
 _BASIC_INFO_HEADER = (
     "Op Name,Op Type,Task Duration(us),Block Dim,Mix Block Dim,Device Id,Pid,Current Freq,"

@@ -10,8 +10,8 @@ from tilecast._base.files import as_text, csv_text
 from tilecast._outputs.profiler.op_summary import NO_MODEL, STREAM_ID, Task, profiler_clock_ns
 
 if TYPE_CHECKING:
-    from tilecast._record.block import Run
     from tilecast._record.mstx_events import Event
+    from tilecast._results.run import Run
 
 # No host is simulated, so its process and thread have fixed numbers.
 _HOST_PID = 1000

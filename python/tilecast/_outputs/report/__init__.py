@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tilecast._base.files import OutputFiles
-    from tilecast._record.block import Run
+    from tilecast._results.run import Run
 
 
 def write_run_report(run: Run, files: OutputFiles) -> None:

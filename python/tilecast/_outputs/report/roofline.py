@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 
 from tilecast import _core
-from tilecast._record.block import Run
+from tilecast._results.run import Run
 
 _FRACTAL_ELEMENTS = 16 * 16
 

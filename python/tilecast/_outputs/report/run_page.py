@@ -12,7 +12,7 @@ from typing import Any
 from tilecast._outputs.report.page import page, paragraph, section
 from tilecast._outputs.report.roofline import roofline
 from tilecast._outputs.report.source_view import source_html
-from tilecast._record.block import Run
+from tilecast._results.run import Run
 from tilecast._results.verdict import pipe_of, unit_name
 
 MAX_TIMELINE_INSTRUCTIONS = 3_000_000
@@ -87,7 +87,7 @@ def _key_figures(run: Run) -> str:
         (f"{result.task_duration_us - result.elapsed_us:,.2f} µs", "to launch"),
         (f"{result.lower_bound_us:,.2f} µs", f"lower bound, set by {resource}"),
         (f"{result.l2_hit_ratio:.0%}", "of reads hit L2"),
-        (f"{run.recording.size:,}", "instructions"),
+        (f"{run.program.native.size:,}", "instructions"),
     ]
     cards = "".join(f"<div><b>{value}</b>{escape(label)}</div>" for value, label in figures)
     return f'<div class="figures">{cards}</div>'

@@ -1,0 +1,27 @@
+// Something that is probably wrong with a program. Code reads its fields, never its message.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "isa/error.h"
+
+namespace tilecast {
+
+struct Finding {
+  std::string kind;
+  Site site;
+  std::string message;  // without the site
+  std::string subject;  // as Error::subject
+  // Set where the board is certain to fail: what a strict run throws.
+  std::optional<ErrorKind> error;
+
+  [[nodiscard]] std::string text() const {
+    return site.file.empty() ? message : site.text() + ": " + message;
+  }
+};
+
+using Findings = std::vector<Finding>;
+
+}  // namespace tilecast

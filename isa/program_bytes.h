@@ -1,0 +1,14 @@
+// A Program as bytes, for another process that runs the same build. This is no stored format.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "isa/program.h"
+
+namespace tilecast {
+
+std::string to_bytes(const Program& program);
+Program program_from_bytes(std::string_view bytes);
+
+}  // namespace tilecast
