@@ -145,7 +145,8 @@ def current_block() -> Block | None:
     place = _open_place()
     if place is None:
         return None
-    recording, recording.core, block, _ = place
+    recording, core, block, _ = place
+    recording.core = core
     return block
 
 
