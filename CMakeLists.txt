@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.20)
 project(tilecast LANGUAGES CXX)
 
+include(cmake/Compiler.cmake)
+
 if(SKBUILD)
   set(building_wheel ON)
   set(building_alone OFF)

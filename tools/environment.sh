@@ -26,7 +26,7 @@ enter_venv() {
   export VIRTUAL_ENV=$PWD/.venv PATH=$PWD/.venv/bin:$PATH
   unset PYTHONPATH
   command -v "${CXX:-c++}" >/dev/null ||
-    die "no C++ compiler found; install GCC 11 or Clang 16 or later, or name one with CXX"
+    die "no C++ compiler found; install GCC 10.3 or Clang 16 or later, or name one with CXX"
   if command -v ccache >/dev/null; then
     export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
   fi
