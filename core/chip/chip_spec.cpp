@@ -7,6 +7,7 @@
 #include "core/chip/chip_document.h"
 #include "isa/error.h"
 #include "isa/program.h"
+#include "isa/tensor_type.h"
 
 namespace tilecast {
 namespace {
@@ -49,6 +50,11 @@ class Section {
     const double value = number(key, range);
     if (value != std::floor(value)) reject(key, "a whole number");
     return static_cast<std::int64_t>(value);
+  }
+
+  // A figure that the instruction set fixes. A file may leave it out, but cannot change it.
+  void fixed(const std::string& key, std::int64_t figure) {
+    if (has(key) && get(key) != figure) reject(key, concat(figure, ", as on every Ascend chip"));
   }
 
   bool flag(const std::string& key) {
@@ -194,6 +200,7 @@ void read_buffers(Section& in, ChipSpec& chip) {
 }
 
 void read_cube(Section& in, CubeSpec& cube) {
+  in.fixed("fractal_rows", kFractalRows);
   cube.startup_cycles = in.integer("startup_cycles", kCycles);
   cube.gap_cycles = in.integer("gap_cycles", kCycles);
   cube.barrier_below_fractals = in.integer("barrier_below_fractals", kCycles);
@@ -214,6 +221,7 @@ void read_cube(Section& in, CubeSpec& cube) {
 }
 
 void read_vector(Section& in, VectorSpec& vector) {
+  in.fixed("block_bytes", kBlockBytes);
   vector.repeat_bytes = in.integer("repeat_bytes", {32, 2048});
   vector.startup_cycles = in.integer("startup_cycles", kCycles);
   vector.least_cycles = in.integer("least_cycles", kCycles);
@@ -304,7 +312,10 @@ ChipSpec load_chip(const ChipRequest& request) {
     });
   }
   in.refuse_unknown_keys();
-  chip.json = document.root.dump(-1, ' ', false, json::error_handler_t::replace);
+  json figures = document.root;
+  figures["cube"]["fractal_rows"] = kFractalRows;
+  figures["vector"]["block_bytes"] = kBlockBytes;
+  chip.json = figures.dump(-1, ' ', false, json::error_handler_t::replace);
   return chip;
 }
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from tilecast._base.catalog import load_chip
-from tilecast.ops import _library_cycles
+from tilecast.ops._library import CYCLES
 from tools.accuracy.fit import SHIPPED_PARAMETERS
 from tools.accuracy.measurements import KNOWN_TILINGS, ROOT
 from tools.accuracy.scores import Outcome, by_kind, clear_pairs, scores, wrong_pairs
@@ -55,7 +55,6 @@ def _parameters_text() -> str:
         source.startswith("fitted") and "assumed equal" not in source and key not in jointly
         for key, source in sources.items()
     )
-    software = sum(name.isupper() for name in vars(_library_cycles))
     return "\n".join(
         [
             "| Fitted parameters | Count | Where |",
@@ -64,8 +63,8 @@ def _parameters_text() -> str:
             "|",
             f"| Hardware, each fitted to one instruction's or one pipe's time | {singly} | "
             "`chips/` |",
-            f"| Scalar costs of Huawei's library kernels | {software} | `ops/_library_cycles.py` |",
-            "| The state of L2 inside a model | 3 | `_replay/kernels.py` |",
+            f"| Scalar costs of Huawei's library kernels | {len(CYCLES)} | `ops/library.json` |",
+            "| The state of L2 inside a model | 3 | `_measure/replay/tensors.py` |",
             "| Scalar costs of the published matmuls | 3 | `tools/accuracy/known_kernels.py` |",
         ]
     )

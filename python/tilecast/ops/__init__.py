@@ -3,9 +3,10 @@
 Each takes a tiling, and by default chooses the one that Huawei's library would.
 """
 
-from tilecast.ops._attention import AttentionTiling, flash_attention
-from tilecast.ops._common import default_tiling
-from tilecast.ops._elementwise import (
+from tilecast._dsl.target import Target  # before the kernels, which import it from here
+
+from ._attention import AttentionTiling, flash_attention
+from ._elementwise import (
     add,
     cast,
     exp,
@@ -21,16 +22,18 @@ from tilecast.ops._elementwise import (
     swiglu,
     tensor_move,
 )
-from tilecast.ops._map import ElementwiseTiling
-from tilecast.ops._matmul import matmul
-from tilecast.ops._matmul_tiling import MatmulTiling
-from tilecast.ops._rowwise import RowTiling, layer_norm, rms_norm, softmax
+from ._map import ElementwiseTiling
+from ._matmul import matmul
+from ._matmul_tiling import MatmulTiling
+from ._plan import default_tiling
+from ._rowwise import RowTiling, layer_norm, rms_norm, softmax
 
 __all__ = [
     "AttentionTiling",
     "ElementwiseTiling",
     "MatmulTiling",
     "RowTiling",
+    "Target",
     "add",
     "cast",
     "default_tiling",

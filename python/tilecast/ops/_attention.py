@@ -10,7 +10,6 @@ from tilecast import (
     Chip,
     Core,
     Tensor,
-    _checks,
     mmad,
     pipe_barrier,
     scalar,
@@ -25,26 +24,29 @@ from tilecast import (
     vsub,
     wait_flag,
 )
-from tilecast._base.rounding import ceil_div, round_up
-from tilecast.ops import _library_cycles as cycles
-from tilecast.ops._common import (
+
+from ._checks import (
+    as_choice,
     check_counts,
     check_length,
     check_shape,
     check_tensors,
-    choose_tiling,
+    refuse,
+)
+from ._common import (
+    ceil_div,
     converted,
     cores_to_use,
     cut,
-    operator,
-    refuse,
+    fractal_rows,
+    round_up,
     shape_of,
 )
-from tilecast.ops._rowwise import MAX, SUM, reduce_rows
+from ._library import CYCLES, RULES
+from ._plan import Plan, kernel
+from ._rowwise import MAX, SUM, reduce_rows
 
 _MASKED = -1e30
-_L0_TILE_ELEMENTS = 128 * 128
-_UB_TILE_ELEMENTS = 8192
 _MOST_MERGED_HEADS = 32  # UB takes the heads of one position together
 _SLOTS = 2  # of the workspace; each hand-over has one flag id for each
 _SCORES, _WEIGHTS, _PRODUCT = 0, _SLOTS, 2 * _SLOTS
@@ -135,7 +137,11 @@ class _Attention:
         rows = self.batch * self.heads * self.queries
         keys = (self.keys_seen(0) + self.keys) // 2  # for the average row
         tasks = max(rows // tiling.query_rows, self.batch * self.kv_heads * bool(rows))
-        ub_tiles = rows * keys // max(_UB_TILE_ELEMENTS, _MOST_MERGED_HEADS * tiling.key_rows)
+        ub_tiles = (
+            rows
+            * keys
+            // max(RULES["attention_ub_tile_elements"], _MOST_MERGED_HEADS * tiling.key_rows)
+        )
         return 10 * (tasks * max(keys // tiling.key_rows, 1) + ub_tiles)
 
     def tasks(self, query_rows: int) -> Iterator[_Task]:
@@ -162,7 +168,7 @@ class _CoreGroup:
         self.vectors = [f"aiv{number * share + lane}" for lane in range(share)]
         rows, keys = tiling.query_rows, min(tiling.key_rows, attention.keys)
         self.key_rows = keys
-        self.ub_rows = max(_UB_TILE_ELEMENTS // max(keys, attention.depth), 1)
+        self.ub_rows = max(RULES["attention_ub_tile_elements"] // max(keys, attention.depth), 1)
         self.scores = Tensor("GM", "FP32", [_SLOTS, rows, round_up(keys, 128)], "ND")
         self.weights = Tensor("GM", attention.q.dtype, [_SLOTS, rows, round_up(keys, 128)], "ND")
         self.products = Tensor("GM", "FP32", [_SLOTS, rows, attention.depth], "ND")
@@ -176,7 +182,7 @@ class _CoreGroup:
                 steps.append(
                     _Step(task, keys, keys.stop >= seen, running, slot=len(steps) % _SLOTS)
                 )
-        scalar(cycles.ATTENTION_SETUP)
+        scalar(CYCLES["attention_setup"])
         for step, earlier in zip([*steps, None], [None, *steps], strict=True):
             if step:
                 self.multiply_keys(step)
@@ -187,7 +193,7 @@ class _CoreGroup:
 
     def multiply_keys(self, step: _Step) -> None:
         attention, task = self.attention, step.task
-        scalar(cycles.ATTENTION_STEP)
+        scalar(CYCLES["attention_step"])
         queries = Tensor("L1", size=[task.rows, attention.depth], format="NZ")
         queries.load(attention.view(attention.q, task.batch, task.positions, task.heads))
         keys = Tensor("L1", format="NZ")
@@ -257,7 +263,7 @@ class _CoreGroup:
             seen = self.attention.keys_seen(part.positions.start + row // part.head_count)
             if seen < keys.stop:
                 hidden = scores[row : row + part.head_count, max(seen - keys.start, 0) :]
-                scalar(cycles.ATTENTION_MASK_ROW * part.head_count)
+                scalar(CYCLES["attention_mask_row"] * part.head_count)
                 vector_dup(_MASKED, hidden, shape_of(hidden))()
 
     def update(self, step: _Step, rows: slice) -> None:
@@ -281,9 +287,9 @@ def _product(left: Tensor, right: Tensor) -> Tensor:
     """left @ right, from L1 into a new tensor in L0C."""
     (rows, depth), (_, columns) = shape_of(left), shape_of(right)
     total = Tensor("L0C")
-    for step in cut(
-        depth, max(_L0_TILE_ELEMENTS // round_up(max(rows, columns), 16) // 16 * 16, 16)
-    ):
+    fractal = fractal_rows()
+    most_depth = RULES["attention_l0_tile_elements"] // round_up(max(rows, columns), fractal)
+    for step in cut(depth, max(most_depth // fractal, 1) * fractal):
         x, y = Tensor("L0A"), Tensor("L0B")
         x.load(left[:, step])
         y.load(right[step])
@@ -291,6 +297,7 @@ def _product(left: Tensor, right: Tensor) -> Tensor:
     return total
 
 
+@kernel
 def flash_attention(
     q: Tensor,
     k: Tensor,
@@ -301,7 +308,7 @@ def flash_attention(
     causal: bool = False,
     layout: str = "BSND",
     scale: float | None = None,
-) -> None:
+) -> Plan[AttentionTiling]:
     """out = softmax(q @ k.T * scale) @ v for each batch and head; scale defaults to 1 / sqrt(D).
 
     Tensors are [batch, positions, heads, D], or with layout="BNSD" [batch, heads, positions, D].
@@ -315,7 +322,7 @@ def flash_attention(
             "dimensions"
         )
     attention = _Attention(
-        q, k, v, out, _checks.choice(layout, "layout", ("bsnd", "bnsd")), causal, scale
+        q, k, v, out, as_choice(layout, "layout", ("bsnd", "bnsd")), causal, scale
     )
     check_shape(name, "v", v, shape_of(k))
     check_shape(name, "out", out, shape_of(q))
@@ -336,15 +343,17 @@ def flash_attention(
     if not Chip.current().has_path("L0C", "GM"):
         refuse(f"{name} needs a FixPipe, which {Chip.current().chip_name} lacks")
 
-    shrink = ceil_div(attention.depth, 256) * (2 if q.dtype == "FP32" else 1)
-    chosen = choose_tiling(
-        tiling,
-        AttentionTiling,
-        lambda: AttentionTiling(max(128 // shrink, 16), max(512 // shrink, 16)),
-    )
-    check_length(name, attention.least_instructions(chosen))
-    tasks = list(attention.tasks(chosen.query_rows))
-    cores = min(cores_to_use("aic", chosen.cores), len(tasks))
-    with operator("FlashAttention", [q, k, v], out):
+    def default() -> AttentionTiling:
+        shrink = ceil_div(attention.depth, 256) * (2 if q.dtype == "FP32" else 1)
+        return AttentionTiling(*(max(rows // shrink, fractal_rows()) for rows in (128, 512)))
+
+    def record(chosen: AttentionTiling) -> None:
+        check_length(name, attention.least_instructions(chosen))
+        tasks = list(attention.tasks(chosen.query_rows))
+        cores = min(cores_to_use("aic", chosen.cores), len(tasks))
         for core in Chip.current().blocks(cores, "aic"):
             _CoreGroup(attention, chosen, core).run(tasks[core::cores])
+
+    return Plan(
+        "FlashAttention", [q, k, v], [out], AttentionTiling, tiling, default, record, attention
+    )

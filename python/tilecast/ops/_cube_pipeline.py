@@ -5,9 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tilecast import Chip, Queue, Tensor, mmad, scalar
-from tilecast._base.rounding import ceil_div
-from tilecast.ops._common import cut, shape_of, sum_dtype
-from tilecast.ops._matmul_tiling import MatmulTiling
+
+from ._common import (
+    ceil_div,
+    cut,
+    shape_of,
+    sum_dtype,
+)
+from ._matmul_tiling import MatmulTiling
 
 
 def is_transposed(matrix: Tensor) -> bool:

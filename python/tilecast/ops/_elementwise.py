@@ -8,7 +8,6 @@ from typing import Any
 
 from tilecast import (
     Tensor,
-    _checks,
     vabs,
     vadd,
     vadds,
@@ -24,21 +23,25 @@ from tilecast import (
     vrelu,
     vsub,
 )
-from tilecast.ops import _library_cycles as cycles
-from tilecast.ops._common import (
-    as_rows,
-    broadcast,
+
+from ._checks import (
+    as_choice,
     check_shape,
     check_tensors,
-    choose_tiling,
-    converted,
-    operator,
     refuse,
+)
+from ._common import (
+    as_rows,
+    broadcast,
+    converted,
     shape_of,
 )
-from tilecast.ops._map import ElementwiseTiling, Formula, default_map_tiling, map_tiles, merge_axes
+from ._library import CYCLES
+from ._map import ElementwiseTiling, Formula, default_map_tiling, map_tiles, merge_axes
+from ._plan import Plan, kernel
 
 Tiling = ElementwiseTiling | None
+MapPlan = Plan[ElementwiseTiling]
 
 # GELU is x * sigmoid(x * p(x * x)). The first p gives the tanh form exactly. The second is fitted
 # to the erf form, to 3e-5, and holds up to x * x = 50, where the sigmoid has long saturated.
@@ -56,18 +59,22 @@ _TANH_TERMS = [
 _TANH_MOST_ARGUMENT = 7.5
 
 
-def _run(
+def _broadcasting(
     op_type: str, formula: Formula, inputs: Sequence[Tensor], out: Tensor, tiling: Tiling
-) -> None:
+) -> MapPlan:
     shapes = [shape_of(each) for each in inputs]
     if (shape := broadcast(*shapes)) is None:
         refuse(f"{op_type}: {' and '.join(str(list(each)) for each in shapes)} do not broadcast")
     check_shape(op_type, "out", out, shape)
-    chosen = choose_tiling(
-        tiling, ElementwiseTiling, lambda: default_map_tiling(formula, inputs, out)
+    return Plan(
+        op_type,
+        inputs,
+        [out],
+        ElementwiseTiling,
+        tiling,
+        lambda: default_map_tiling(formula, inputs, out),
+        lambda chosen: map_tiles(formula, merge_axes(inputs, out), chosen),
     )
-    with operator(op_type, inputs, out):
-        map_tiles(formula, merge_axes(inputs, out), chosen)
 
 
 def _arithmetic_dtype(tensors: Sequence[Tensor], integers: bool) -> str:
@@ -87,58 +94,67 @@ def _one_instruction(
     out: Tensor,
     tiling: Tiling,
     integers: bool,
-) -> None:
+) -> MapPlan:
     check_tensors(op_type, **dict(zip("xy", inputs, strict=False)), out=out)
     formula = Formula(
         lambda *tiles: instruction(*tiles)()[0], _arithmetic_dtype([*inputs, out], integers)
     )
-    _run(op_type, formula, inputs, out, tiling)
+    return _broadcasting(op_type, formula, inputs, out, tiling)
 
 
-def add(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+@kernel
+def add(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
     """out = x + y"""
-    _one_instruction("Add", vadd, [x, y], out, tiling, integers=True)
+    return _one_instruction("Add", vadd, [x, y], out, tiling, integers=True)
 
 
-def sub(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+@kernel
+def sub(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
     """out = x - y"""
-    _one_instruction("Sub", vsub, [x, y], out, tiling, integers=True)
+    return _one_instruction("Sub", vsub, [x, y], out, tiling, integers=True)
 
 
-def mul(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+@kernel
+def mul(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
     """out = x * y"""
-    _one_instruction("Mul", vmul, [x, y], out, tiling, integers=True)
+    return _one_instruction("Mul", vmul, [x, y], out, tiling, integers=True)
 
 
-def real_div(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+@kernel
+def real_div(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
     """out = x / y"""
-    _one_instruction("RealDiv", vdiv, [x, y], out, tiling, integers=False)
+    return _one_instruction("RealDiv", vdiv, [x, y], out, tiling, integers=False)
 
 
-def maximum(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+@kernel
+def maximum(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
     """out = max(x, y)"""
-    _one_instruction("Maximum", vmax, [x, y], out, tiling, integers=True)
+    return _one_instruction("Maximum", vmax, [x, y], out, tiling, integers=True)
 
 
-def relu(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+@kernel
+def relu(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
     """out = max(x, 0)"""
     check_tensors("Relu", x=x)
     # vrelu takes no INT16, and a float type on the way would round it.
     instruction = vrelu if x.dtype != "INT16" else lambda tile, result: vmaxs(tile, 0, result)
-    _one_instruction("Relu", instruction, [x], out, tiling, integers=True)
+    return _one_instruction("Relu", instruction, [x], out, tiling, integers=True)
 
 
-def exp(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+@kernel
+def exp(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
     """out = exp(x)"""
-    _one_instruction("Exp", vexp, [x], out, tiling, integers=False)
+    return _one_instruction("Exp", vexp, [x], out, tiling, integers=False)
 
 
-def log(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+@kernel
+def log(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
     """out = ln(x)"""
-    _one_instruction("Log", vln, [x], out, tiling, integers=False)
+    return _one_instruction("Log", vln, [x], out, tiling, integers=False)
 
 
-def cast(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+@kernel
+def cast(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
     """out = x, in out's dtype. Floats become integers by truncation, as in NumPy."""
     check_tensors("Cast", x=x, out=out)
     round_mode = "trunc" if "INT" in str(out.dtype) and "INT" not in str(x.dtype) else None
@@ -153,13 +169,16 @@ def cast(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
         None,
         temporaries=0 if is_direct else 2,
     )
-    _run("Cast", formula, [x], out, tiling)
+    return _broadcasting("Cast", formula, [x], out, tiling)
 
 
-def tensor_move(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+@kernel
+def tensor_move(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
     """out = x"""
     check_tensors("TensorMove", x=x, out=out)
-    _run("TensorMove", Formula(lambda tile, _: tile, None, buffers=1), [x], out, tiling)
+    return _broadcasting(
+        "TensorMove", Formula(lambda tile, _: tile, None, buffers=1), [x], out, tiling
+    )
 
 
 def _over_one_plus_exp(x: Tensor, power: Tensor, result: Tensor) -> Tensor:
@@ -178,7 +197,8 @@ def _polynomial(x: Tensor, coefficients: Sequence[float]) -> Tensor:
     return vadds(total, coefficients[0], total)()[0]
 
 
-def sigmoid(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+@kernel
+def sigmoid(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
     """out = 1 / (1 + exp(-x))"""
 
     def compute(tile: Tensor, result: Tensor) -> Tensor:
@@ -186,14 +206,13 @@ def sigmoid(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
         return _over_one_plus_exp(one, vmuls(tile, -1.0, result)()[0], result)
 
     check_tensors("Sigmoid", x=x, out=out)
-    _run("Sigmoid", Formula(compute, "FP32"), [x], out, tiling)
+    return _broadcasting("Sigmoid", Formula(compute, "FP32"), [x], out, tiling)
 
 
-def gelu(x: Tensor, out: Tensor, tiling: Tiling = None, *, approximate: str = "none") -> None:
+@kernel
+def gelu(x: Tensor, out: Tensor, tiling: Tiling = None, *, approximate: str = "none") -> MapPlan:
     """out = x * Phi(x), or with approximate="tanh" its usual approximation"""
-    coefficients = _GELU_POLYNOMIALS[
-        _checks.choice(approximate, "approximate", list(_GELU_POLYNOMIALS))
-    ]
+    coefficients = _GELU_POLYNOMIALS[as_choice(approximate, "approximate", list(_GELU_POLYNOMIALS))]
 
     def compute(tile: Tensor, result: Tensor) -> Tensor:
         (square,) = vmul(tile, tile, result)()
@@ -202,10 +221,11 @@ def gelu(x: Tensor, out: Tensor, tiling: Tiling = None, *, approximate: str = "n
         return _over_one_plus_exp(tile, vmul(power, tile, power)()[0], result)
 
     check_tensors("Gelu", x=x, out=out)
-    _run("Gelu", Formula(compute, "FP32", temporaries=1), [x], out, tiling)
+    return _broadcasting("Gelu", Formula(compute, "FP32", temporaries=1), [x], out, tiling)
 
 
-def mish(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+@kernel
+def mish(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
     """out = x * tanh(ln(1 + exp(x)))"""
 
     def compute(tile: Tensor, result: Tensor) -> Tensor:
@@ -223,10 +243,11 @@ def mish(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
         return vmul(soft, tile, result)()[0]
 
     check_tensors("Mish", x=x, out=out)
-    _run("Mish", Formula(compute, "FP32", temporaries=2), [x], out, tiling)
+    return _broadcasting("Mish", Formula(compute, "FP32", temporaries=2), [x], out, tiling)
 
 
-def swiglu(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
+@kernel
+def swiglu(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
     """out = a * sigmoid(a) * b, where a and b are the halves of x's last axis"""
 
     def compute(gate: Tensor, value: Tensor, result: Tensor) -> Tensor:
@@ -239,11 +260,15 @@ def swiglu(x: Tensor, out: Tensor, tiling: Tiling = None) -> None:
         refuse(f"SwiGlu: x's last dimension is {width} but must be even")
     half = width // 2
     check_shape("SwiGlu", "out", out, [*outer, half])
-    formula = Formula(compute, "FP32", setup_cycles=cycles.SWIGLU_SETUP)
+    formula = Formula(compute, "FP32", setup_cycles=CYCLES["swiglu_setup"])
     matrix = as_rows(x)
     halves = [matrix[:, :half], matrix[:, half:]]
-    chosen = choose_tiling(
-        tiling, ElementwiseTiling, lambda: default_map_tiling(formula, halves, out)
+    return Plan(
+        "SwiGlu",
+        [x],
+        [out],
+        ElementwiseTiling,
+        tiling,
+        lambda: default_map_tiling(formula, halves, out),
+        lambda chosen: map_tiles(formula, [*halves, as_rows(out)], chosen),
     )
-    with operator("SwiGlu", [x], out):
-        map_tiles(formula, [*halves, as_rows(out)], chosen)

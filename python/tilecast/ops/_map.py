@@ -8,22 +8,25 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from tilecast import Chip, Queue, Tensor, scalar
-from tilecast._base.rounding import ceil_div, round_up
-from tilecast.ops import _library_cycles as cycles
-from tilecast.ops._common import (
-    BLOCK_BYTES,
-    bits_of,
+
+from ._checks import (
     check_counts,
     check_length,
+)
+from ._common import (
+    bits_of,
+    block_bytes,
+    ceil_div,
     converted,
     cores_to_use,
     cut,
+    round_up,
     set_up,
     shape_of,
 )
+from ._library import CYCLES, RULES
 
-_BYTES_WORTH_A_CORE = 4096
-TILE_STEP_ELEMENTS = 256
+TILE_STEP_ELEMENTS = RULES["elementwise_tile_step_elements"]
 
 
 @dataclass(frozen=True)
@@ -59,9 +62,11 @@ def default_map_tiling(
         bits_of(each) for each in [formula.dtype or out.dtype, *(each.dtype for each in tensors)]
     )
     copies = formula.temporaries + sum(formula.dtype not in (None, each.dtype) for each in tensors)
-    room_bits = (chip.capacity_bytes("UB") - 16 * BLOCK_BYTES) * 8
+    room_bits = (chip.capacity_bytes("UB") - 16 * block_bytes()) * 8
     tile = room_bits // (queued_bits + copies * max(widest_bits, 32))
-    cores = ceil_div(math.prod(shape_of(out)) * widest_bits // 8, _BYTES_WORTH_A_CORE)
+    cores = ceil_div(
+        math.prod(shape_of(out)) * widest_bits // 8, RULES["elementwise_bytes_worth_a_core"]
+    )
     return ElementwiseTiling(
         tile_elements=max(tile // TILE_STEP_ELEMENTS * TILE_STEP_ELEMENTS, 1),
         buffers=formula.buffers,
@@ -117,9 +122,9 @@ def map_tiles(formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTi
     check_length("the kernel", 2 * math.prod(shape) // tiling.tile_elements)
     tiles = _tiles(shape, tiling.tile_elements, cores)
     cores = min(cores, len(tiles))
-    has_ragged_rows = len(shape) > 1 and shape[-1] * bits_of(out.dtype) % (BLOCK_BYTES * 8) != 0
+    has_ragged_rows = len(shape) > 1 and shape[-1] * bits_of(out.dtype) % (block_bytes() * 8) != 0
     for core in Chip.current().blocks(cores, "aiv"):
-        set_up(formula.setup_cycles or cycles.ELEMENTWISE_SETUP, core, cores)
+        set_up(formula.setup_cycles or CYCLES["elementwise_setup"], core, cores)
         *input_queues, out_queue = (Queue("UB", tiling.buffers) for _ in tensors)
         held: list[tuple[object, Tensor | None]] = [(None, None)] * len(inputs)
         for tile in tiles[len(tiles) * core // cores : len(tiles) * (core + 1) // cores]:
@@ -137,7 +142,7 @@ def map_tiles(formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTi
             values = [value for _, value in held if value is not None]
             target = out[tile]
             if has_ragged_rows and not formula.pads_rows_itself:
-                scalar(cycles.UNALIGNED_ROW * math.prod(shape_of(target)[:-1]))
+                scalar(CYCLES["unaligned_row"] * math.prod(shape_of(target)[:-1]))
             if formula.dtype is not None:
                 values = [converted(value, formula.dtype) for value in values]
             needs_cast = formula.dtype not in (None, out.dtype)

@@ -6,39 +6,40 @@ import itertools
 import math
 
 from tilecast import Chip, Tensor, scalar, sync_all, vadd, vmul
-from tilecast._base.rounding import ceil_div, round_up
-from tilecast.ops import _library_cycles as cycles
-from tilecast.ops._common import (
-    BLOCK_BYTES,
-    as_rows,
-    bits_of,
-    broadcast,
+
+from ._checks import (
     check_length,
     check_shape,
     check_tensors,
-    choose_tiling,
+    refuse,
+)
+from ._common import (
+    as_rows,
+    bits_of,
+    block_bytes,
+    broadcast,
+    ceil_div,
     converted,
     cores_to_use,
     cut,
-    operator,
-    refuse,
+    round_up,
     shape_of,
     sum_dtype,
 )
-from tilecast.ops._cube_pipeline import CubePipeline, is_transposed
-from tilecast.ops._map import Formula, default_map_tiling, map_tiles
-from tilecast.ops._matmul_tiling import (
+from ._cube_pipeline import CubePipeline, is_transposed
+from ._library import CYCLES, RULES
+from ._map import Formula, default_map_tiling, map_tiles
+from ._matmul_tiling import (
     MatmulTiling,
     Problem,
     block_order,
     default_matmul_tiling,
     split_depth,
 )
-
-_LINE_BYTES = 512
-_LEAST_BYTES_WORTH_PADDING = 1 << 17
+from ._plan import Plan, kernel
 
 
+@kernel
 def matmul(
     a: Tensor,
     b: Tensor,
@@ -48,15 +49,15 @@ def matmul(
     bias: Tensor | None = None,
     scale: Tensor | None = None,
     hf32: bool = False,
-) -> None:
+) -> Plan[MatmulTiling]:
     """out = (a @ b + bias) * scale, cast to out's dtype.
 
     Pass `a.T` or `b.T` for a transposed operand, and format "NZ" for one stored as fractals.
     Leading dimensions are batches, and broadcast. `bias` and `scale` have one value a column.
     """
     problem = _describe(a, b, out, bias, scale)
-    chosen = choose_tiling(tiling, MatmulTiling, lambda: default_matmul_tiling(problem))
-    with operator("MatMul" if scale is None else "QuantBatchMatmul", [a, b, bias, scale], out):
+
+    def record(chosen: MatmulTiling) -> None:
         if 0 in shape_of(out):
             return
         steps = math.prod(map(ceil_div, (problem.m, problem.n, problem.k), chosen.l0))
@@ -73,6 +74,17 @@ def matmul(
         _multiply(problem, chosen, padded_a, padded_b, partials, depths, bias, None, hf32)
         sync_all()
         _combine(partials, scale, out)
+
+    return Plan(
+        "MatMul" if scale is None else "QuantBatchMatmul",
+        [a, b, bias, scale],
+        [out],
+        MatmulTiling,
+        tiling,
+        lambda: default_matmul_tiling(problem),
+        record,
+        problem,
+    )
 
 
 def _describe(
@@ -137,8 +149,8 @@ def _multiply(
         itertools.product(batches, block_order(problem, tiling, cores), range(len(depths)))
     )
     for core in Chip.current().blocks(min(cores, len(tasks)), "aic"):
-        scalar(cycles.QUANT_MATMUL_SETUP if problem.input_bits <= 8 else cycles.MATMUL_SETUP)
-        pipeline = CubePipeline(tiling, cycles.MATMUL_STEP, hf32)
+        scalar(CYCLES["quant_matmul_setup"] if problem.input_bits <= 8 else CYCLES["matmul_setup"])
+        pipeline = CubePipeline(tiling, CYCLES["matmul_step"], hf32)
         for batch, (row, column), split in tasks[core::cores]:
             rows = slice(row * block_m, (row + 1) * block_m)
             columns = slice(column * block_n, (column + 1) * block_n)
@@ -156,15 +168,23 @@ def _with_aligned_rows(matrix: Tensor) -> Tensor:
     stored = matrix.T if is_transposed(matrix) else matrix
     *outer, width = shape_of(stored)
     bits = bits_of(stored.dtype)
-    is_large = math.prod(outer) * width * bits >= _LEAST_BYTES_WORTH_PADDING * 8
+    is_large = math.prod(outer) * width * bits >= RULES["padding_least_bytes"] * 8
     pitch_bits = stored.strides[-2] * bits
-    step_bytes = BLOCK_BYTES if stored.dtype == "FP32" or pitch_bits <= 384 * 8 else 256
+    needs_only_blocks = (
+        stored.dtype == "FP32" or pitch_bits <= RULES["padding_narrow_row_bytes"] * 8
+    )
+    step_bytes = block_bytes() if needs_only_blocks else RULES["padding_wanted_pitch_bytes"]
     if stored.format != "ND" or pitch_bits % (step_bytes * 8) == 0 or not is_large:
         return matrix
-    whole = Tensor("GM", stored.dtype, [*outer, round_up(width, _LINE_BYTES * 8 // bits)], "ND")
+    whole = Tensor(
+        "GM",
+        stored.dtype,
+        [*outer, round_up(width, RULES["padding_pitch_bytes"] * 8 // bits)],
+        "ND",
+    )
     padded = whole[(*(slice(None) for _ in outer), slice(width))]
     copy = Formula(
-        lambda tile, _: tile, None, setup_cycles=cycles.PADDING_SETUP, pads_rows_itself=True
+        lambda tile, _: tile, None, setup_cycles=CYCLES["padding_setup"], pads_rows_itself=True
     )
     map_tiles(copy, [stored, padded], default_map_tiling(copy, [stored], padded))
     return padded.T if stored is not matrix else padded

@@ -7,14 +7,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tilecast import Chip
-from tilecast._base import checks
-from tilecast._base.rounding import ceil_div, round_up
-from tilecast.ops._common import check_counts, cut, refuse
+
+from ._checks import (
+    as_choice,
+    as_count,
+    check_counts,
+    refuse,
+)
+from ._common import (
+    ceil_div,
+    cut,
+    fractal_rows,
+    round_up,
+)
+from ._library import RULES
 
 ORDERS = ("diagonal", "rows", "zn", "nz")
-_FRACTAL = 16
-_L2_SHARE = 100 / 192  # that one region's operands may take
-_SPLIT_K_PER_CORE = 384
+_L2_SHARE = RULES["matmul_region_mib"] / RULES["matmul_region_l2_mib"]
 
 
 @dataclass(frozen=True)
@@ -41,12 +50,12 @@ class MatmulTiling:
             object.__setattr__(
                 self,
                 name,
-                tuple(checks.integer(dim, f"MatmulTiling.{name}", 1, 2**31) for dim in tile),
+                tuple(as_count(dim, f"MatmulTiling.{name}", 2**31) for dim in tile),
             )
         check_counts(
             self, "l1_buffers", "l0_buffers", "l0c_buffers", "band", "cores", "split_k", "l1_ka"
         )
-        object.__setattr__(self, "order", checks.choice(self.order, "MatmulTiling.order", ORDERS))
+        object.__setattr__(self, "order", as_choice(self.order, "MatmulTiling.order", ORDERS))
         if any(inner > outer for inner, outer in zip(self.l0, self.l1, strict=True)):
             refuse(f"MatmulTiling: the L0 tile {self.l0} is larger than the L1 tile {self.l1}")
         if self.l1_ka is not None and self.l1_ka % self.l1[2]:
@@ -75,7 +84,7 @@ def split_depth(problem: Problem, tiling: MatmulTiling) -> int:
 
 def _base_block(problem: Problem, cores: int, l0c_bytes: int) -> tuple[int, int, int]:
     """(m, n, bytes of k)"""
-    m, n = round_up(problem.m, _FRACTAL), round_up(problem.n, _FRACTAL)
+    m, n = round_up(problem.m, fractal_rows()), round_up(problem.n, fractal_rows())
     both_transposed = problem.a_is_transposed and problem.b_is_transposed
     base_m, base_n = (
         (256, 256) if l0c_bytes >= 256 * 256 * 4 else (256, 128) if both_transposed else (128, 256)
@@ -87,7 +96,11 @@ def _base_block(problem: Problem, cores: int, l0c_bytes: int) -> tuple[int, int,
 
     def shrunk(most_m: int, most_n: int, k_bytes: int) -> tuple[int, int, int]:
         row_blocks = max(cores // (problem.batch * ceil_div(n, most_n)), 1)
-        return min(round_up(ceil_div(m, row_blocks), _FRACTAL), most_m), min(most_n, n), k_bytes
+        return (
+            min(round_up(ceil_div(m, row_blocks), fractal_rows()), most_m),
+            min(most_n, n),
+            k_bytes,
+        )
 
     def traffic(block: tuple[int, int, int]) -> int:
         return (block[0] + block[1]) * ceil_div(
@@ -109,17 +122,17 @@ def default_matmul_tiling(problem: Problem) -> MatmulTiling:
     square_blocks = problem.batch * ceil_div(problem.m, 128) * ceil_div(problem.n, 128)
     only_b_transposed = problem.b_is_transposed and not problem.a_is_transposed
     if (
-        problem.k >= _SPLIT_K_PER_CORE * cores
+        problem.k >= RULES["matmul_split_k_per_core"] * cores
         and square_blocks * 2 < cores
         and not only_b_transposed
     ):
         base_m, base_n, k_bytes = (
-            min(round_up(problem.m, _FRACTAL), 128),
-            min(round_up(problem.n, _FRACTAL), 128),
+            min(round_up(problem.m, fractal_rows()), 128),
+            min(round_up(problem.n, fractal_rows()), 128),
             256,
         )
         split_k = cores // max(square_blocks, 1)
-    base_m, base_n = max(base_m, _FRACTAL), max(base_n, _FRACTAL)
+    base_m, base_n = max(base_m, fractal_rows()), max(base_n, fractal_rows())
 
     # Each operand gets half of L1, for two buffers. Bias and scales come out of A's half.
     quarter_bytes = chip.capacity_bytes("L1") // 4

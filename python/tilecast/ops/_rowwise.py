@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,6 @@ from tilecast import (
     Chip,
     Queue,
     Tensor,
-    _checks,
     scalar,
     set_flag,
     vadd,
@@ -29,28 +28,31 @@ from tilecast import (
     vsub,
     wait_flag,
 )
-from tilecast._base.rounding import ceil_div, round_up
-from tilecast.ops import _library_cycles as cycles
-from tilecast.ops._common import (
-    BLOCK_BYTES,
-    as_rows,
-    bits_of,
+
+from ._checks import (
+    as_number,
     check_counts,
     check_length,
     check_shape,
     check_tensors,
-    choose_tiling,
+)
+from ._common import (
+    as_rows,
+    bits_of,
+    block_bytes,
+    ceil_div,
     converted,
     cores_to_use,
     cut,
-    operator,
+    repeat_bytes,
+    round_up,
     set_up,
     shape_of,
 )
+from ._library import CYCLES, RULES
+from ._plan import Plan, kernel
 
-_FP32_BLOCK = BLOCK_BYTES // 4
-_FP32_REPEAT = 64
-_MOST_BATCHED_NORM_COLUMNS = 2000
+_FP32_BYTES = 4
 _MOST_EPSILON = 1e30
 
 # The instructions that reduce a block, reduce a row, and combine two results.
@@ -73,9 +75,10 @@ def reduce_rows(tile: Tensor, instructions: Sequence[Any], by_blocks: bool = Fal
     """A [rows, 1] tensor. Going by blocks first is quicker on long rows."""
     block_op, row_op, combine = instructions
     rows, columns = shape_of(tile)
-    whole = columns // _FP32_BLOCK * _FP32_BLOCK
-    if by_blocks and whole > _FP32_REPEAT:
-        total = reduce_rows(block_op(tile[:, :whole], Tensor("UB"), _FP32_BLOCK)()[0], instructions)
+    block = block_bytes() // _FP32_BYTES
+    whole = columns // block * block
+    if by_blocks and whole * _FP32_BYTES > repeat_bytes():
+        total = reduce_rows(block_op(tile[:, :whole], Tensor("UB"), block)()[0], instructions)
         if whole < columns:
             combine(total, reduce_rows(tile[:, whole:], instructions), total)()
         return total
@@ -147,12 +150,13 @@ def _default_tiling(
         temporaries + (x.dtype != "FP32")
     )
     weight_bytes = 6 * weights
-    row_bytes = round_up(width, _FP32_BLOCK) * element_bytes + 2 * BLOCK_BYTES
+    row_bytes = round_up(width, block_bytes() // _FP32_BYTES) * element_bytes + 2 * block_bytes()
     rows = (room_bytes - width * weight_bytes) // row_bytes
     if rows < 1:
+        repeat = repeat_bytes() // _FP32_BYTES
         return RowTiling(
             rows=1,
-            columns=room_bytes // (element_bytes + weight_bytes) // _FP32_REPEAT * _FP32_REPEAT,
+            columns=room_bytes // (element_bytes + weight_bytes) // repeat * repeat,
         )
     share = max(ceil_div(math.prod(outer), chip.core_count("aiv")), 1)
     return RowTiling(rows=min(rows, share) if batches_rows else 1)
@@ -176,24 +180,32 @@ def _walks(x: Tensor, out: Tensor, tiling: RowTiling, setup_cycles: int) -> Iter
             yield walk
 
 
-def softmax(x: Tensor, out: Tensor, tiling: RowTiling | None = None) -> None:
+@kernel
+def softmax(x: Tensor, out: Tensor, tiling: RowTiling | None = None) -> Plan[RowTiling]:
     """out = exp(x) / sum(exp(x))"""
 
     def weights(tile: Tensor, peak: Tensor) -> Tensor:
         vsub(tile, peak, tile)()
         return vexp(tile, tile)()[0]
 
-    check_tensors("Softmax", x=x, out=out)
-    check_shape("Softmax", "out", out, shape_of(x))
-    chosen = choose_tiling(
-        tiling, RowTiling, lambda: _default_tiling(x, out, 0, 0, batches_rows=True)
-    )
-    with operator("SoftmaxV2", [x], out):
-        for walk in _walks(x, out, chosen, cycles.SOFTMAX_SETUP):
+    def record(chosen: RowTiling) -> None:
+        for walk in _walks(x, out, chosen, CYCLES["softmax_setup"]):
             peak = _reduce_parts(walk.read(), MAX)
             total = _reduce_parts((weights(tile, peak) for tile in walk.read()), SUM)
             for part, tile in zip(walk.parts, walk.read(), strict=True):
                 walk.write(part, vdiv, weights(tile, peak) if walk.is_split else tile, total)
+
+    check_tensors("Softmax", x=x, out=out)
+    check_shape("Softmax", "out", out, shape_of(x))
+    return Plan(
+        "SoftmaxV2",
+        [x],
+        [out],
+        RowTiling,
+        tiling,
+        lambda: _default_tiling(x, out, 0, 0, batches_rows=True),
+        record,
+    )
 
 
 def _reciprocal_root(walk: _RowWalk, tiles: Iterable[Tensor], epsilon: float) -> Tensor:
@@ -205,46 +217,63 @@ def _reciprocal_root(walk: _RowWalk, tiles: Iterable[Tensor], epsilon: float) ->
     if rows == 1:  # the library takes a lone root on the scalar unit
         set_flag("PIPE-V", "PIPE-S", 0)
         wait_flag("PIPE-V", "PIPE-S", 0)
-        scalar(cycles.NORM_ROW)
-    elif walk.width % (2 * _FP32_BLOCK):
-        scalar(cycles.UNALIGNED_ROW * rows)
+        scalar(CYCLES["norm_row"])
+    elif walk.width * _FP32_BYTES % (2 * block_bytes()):
+        scalar(CYCLES["unaligned_row"] * rows)
     vmuls(total, 1 / walk.width, total)()
     vadds(total, epsilon, total)()
     return vrsqrt(total, total)()[0]
 
 
-def _norm_tiling(
-    op_type: str, x: Tensor, out: Tensor, tiling: RowTiling | None, **weights: Tensor
-) -> RowTiling:
+def _norm(
+    op_type: str,
+    normalise: Callable[[_RowWalk], None],
+    x: Tensor,
+    out: Tensor,
+    tiling: RowTiling | None,
+    **weights: Tensor,
+) -> Plan[RowTiling]:
+    """`normalise` does one tile of rows."""
     check_tensors(op_type, x=x, out=out, **weights)
     check_shape(op_type, "out", out, shape_of(x))
     width = shape_of(x)[-1]
     for name, weight in weights.items():
         check_shape(op_type, name, weight, [width])
-    batches_rows = width <= _MOST_BATCHED_NORM_COLUMNS
-    return choose_tiling(
-        tiling, RowTiling, lambda: _default_tiling(x, out, 1, len(weights), batches_rows)
+    batches_rows = width <= RULES["norm_most_batched_columns"]
+
+    def record(chosen: RowTiling) -> None:
+        setup_cycles = CYCLES["norm_setup" if chosen.rows == 1 else "batched_norm_setup"]
+        for walk in _walks(x, out, chosen, setup_cycles):
+            normalise(walk)
+
+    return Plan(
+        op_type,
+        [x, *weights.values()],
+        [out],
+        RowTiling,
+        tiling,
+        lambda: _default_tiling(x, out, 1, len(weights), batches_rows),
+        record,
     )
 
 
-def _norm_setup_cycles(tiling: RowTiling) -> int:
-    return cycles.NORM_SETUP if tiling.rows == 1 else cycles.BATCHED_NORM_SETUP
-
-
+@kernel
 def rms_norm(
     x: Tensor, gamma: Tensor, out: Tensor, tiling: RowTiling | None = None, *, epsilon: float = 1e-6
-) -> None:
+) -> Plan[RowTiling]:
     """out = x / sqrt(mean(x ** 2) + epsilon) * gamma"""
-    epsilon = _checks.number(epsilon, "epsilon", 0, _MOST_EPSILON)
-    chosen = _norm_tiling("RmsNorm", x, out, tiling, gamma=gamma)
-    with operator("RmsNorm", [x, gamma], out):
-        for walk in _walks(x, out, chosen, _norm_setup_cycles(chosen)):
-            factor = _reciprocal_root(walk, walk.read(), epsilon)
-            for part, tile in zip(walk.parts, walk.read(), strict=True):
-                vmul(tile, factor, tile)()
-                walk.write(part, vmul, tile, walk.weight(gamma, part))
+    epsilon = as_number(epsilon, "epsilon", 0, _MOST_EPSILON)
+
+    def normalise(walk: _RowWalk) -> None:
+        factor = _reciprocal_root(walk, walk.read(), epsilon)
+        for part, tile in zip(walk.parts, walk.read(), strict=True):
+            vmul(tile, factor, tile)()
+            walk.write(part, vmul, tile, walk.weight(gamma, part))
+
+    return _norm("RmsNorm", normalise, x, out, tiling, gamma=gamma)
 
 
+@kernel
 def layer_norm(
     x: Tensor,
     gamma: Tensor,
@@ -253,20 +282,21 @@ def layer_norm(
     tiling: RowTiling | None = None,
     *,
     epsilon: float = 1e-5,
-) -> None:
+) -> Plan[RowTiling]:
     """out = (x - mean(x)) / sqrt(variance(x) + epsilon) * gamma + beta"""
-    epsilon = _checks.number(epsilon, "epsilon", 0, _MOST_EPSILON)
-    chosen = _norm_tiling("LayerNorm", x, out, tiling, gamma=gamma, beta=beta)
-    with operator("LayerNorm", [x, gamma, beta], out):
-        for walk in _walks(x, out, chosen, _norm_setup_cycles(chosen)):
-            mean = _reduce_parts(walk.read(), SUM, by_blocks=True)
-            vmuls(mean, 1 / walk.width, mean)()
-            factor = _reciprocal_root(
-                walk, (vsub(tile, mean, tile)()[0] for tile in walk.read()), epsilon
-            )
-            for part, tile in zip(walk.parts, walk.read(), strict=True):
-                if walk.is_split:
-                    vsub(tile, mean, tile)()
-                vmul(tile, factor, tile)()
-                vmul(tile, walk.weight(gamma, part), tile)()
-                walk.write(part, vadd, tile, walk.weight(beta, part))
+    epsilon = as_number(epsilon, "epsilon", 0, _MOST_EPSILON)
+
+    def normalise(walk: _RowWalk) -> None:
+        mean = _reduce_parts(walk.read(), SUM, by_blocks=True)
+        vmuls(mean, 1 / walk.width, mean)()
+        factor = _reciprocal_root(
+            walk, (vsub(tile, mean, tile)()[0] for tile in walk.read()), epsilon
+        )
+        for part, tile in zip(walk.parts, walk.read(), strict=True):
+            if walk.is_split:
+                vsub(tile, mean, tile)()
+            vmul(tile, factor, tile)()
+            vmul(tile, walk.weight(gamma, part), tile)()
+            walk.write(part, vadd, tile, walk.weight(beta, part))
+
+    return _norm("LayerNorm", normalise, x, out, tiling, gamma=gamma, beta=beta)

@@ -82,7 +82,7 @@ def _work_by_core(run: Run) -> dict[tuple[int, int], _Work]:
     work: dict[tuple[int, int], _Work] = defaultdict(list)
     for tally in run.tallies:
         if tally.form not in forms:
-            forms[tally.form] = work_of(run.simulation.form(tally.form), tally.pipe)
+            forms[tally.form] = work_of(run.simulation.form(tally.form), tally.pipe, run.chip)
         work[tally.op, tally.core].append((tally, forms[tally.form]))
     return work
 

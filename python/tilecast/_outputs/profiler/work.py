@@ -9,11 +9,9 @@ from tilecast._base.rounding import ceil_div
 
 if TYPE_CHECKING:
     from tilecast import _core
+    from tilecast._base.catalog import ChipFile
 
-# The units that the profiler's FLOP formulas assume.
-_FRACTAL = 16
-_REPEAT_BYTES = 256
-_CUBE_COUNTS = {"FP16": ("mac_fp16", 16), "BF16": ("mac_fp16", 16), "INT8": ("mac_int8", 32)}
+_CUBE_COUNTS = {"FP16": "mac_fp16", "BF16": "mac_fp16", "INT8": "mac_int8"}
 _VECTOR_COUNTS = {"FP32": "vec_fp32", "FP16": "vec_fp16", "BF16": "vec_fp16", "INT32": "vec_int32"}
 _CUBE_PIPES = ("PIPE-M", "PIPE-MTE1", "PIPE-FIX")
 
@@ -26,7 +24,7 @@ class FormWork(NamedTuple):
     amounts: Counter[str]
 
 
-def work_of(form: _core.Form, pipe: str) -> FormWork:
+def work_of(form: _core.Form, pipe: str, chip: ChipFile) -> FormWork:
     operands = form.operands
     types = [operand.type for operand in operands]
     is_vector_pipe = pipe == "PIPE-V" or pipe.startswith("RVEC")
@@ -44,11 +42,13 @@ def work_of(form: _core.Form, pipe: str) -> FormWork:
         dtype = types[0].dtype
         if is_vector_pipe:
             widest = max(each.size_bytes for each in types)
-            amounts[_VECTOR_COUNTS.get(dtype, "vec_misc")] = ceil_div(widest, _REPEAT_BYTES)
-        elif dtype in _CUBE_COUNTS:
-            key, depth = _CUBE_COUNTS[dtype]
+            repeats = ceil_div(widest, int(chip.figure("vector.repeat_bytes")))
+            amounts[_VECTOR_COUNTS.get(dtype, "vec_misc")] = repeats
+        elif dtype in _CUBE_COUNTS and (depth := chip.figure(f"cube.dtypes.{dtype.lower()}.k")):
+            rows = chip.figure("cube.fractal_rows")
             m, k, n = form.matmul
-            amounts[key] = ceil_div(m, _FRACTAL) * ceil_div(k, depth) * ceil_div(n, _FRACTAL)
+            fractals = ceil_div(m, rows) * ceil_div(k, depth) * ceil_div(n, rows)
+            amounts[_CUBE_COUNTS[dtype]] = int(fractals)
 
     side = None
     if is_vector_pipe:

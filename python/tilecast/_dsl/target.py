@@ -1,0 +1,51 @@
+"""`ops.Target`: the only way from the kernels of tilecast.ops to anything private."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import NoReturn
+
+from tilecast._core import Tensor
+from tilecast._dsl.chip import Chip
+from tilecast._errors import ArgumentTypeError, LimitError, UsageError, located
+from tilecast._record.block import require_block
+
+
+class Target:
+    """What a reusable kernel needs from the block that it is called in."""
+
+    @staticmethod
+    def figure(key: str) -> float:
+        """A number of the open chip's file, such as "vector.repeat_bytes"."""
+        chip = Chip.current()
+        value = chip._chip.figure(key) if isinstance(key, str) else None
+        if isinstance(value, bool) or not isinstance(value, (int, float)):
+            Target.refuse(f"{chip.chip_name} has no number under the key {key!r}")
+        return value
+
+    @staticmethod
+    def operator(
+        op_type: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
+    ) -> AbstractContextManager[None]:
+        """An operator of its own, unless the script has opened one."""
+        if require_block(op_type).in_op:
+            return nullcontext()
+        return Chip.current().op(op_type, op_type, inputs, outputs)
+
+    @staticmethod
+    def check_length(kernel: str, least_instructions: int) -> None:
+        """Refuses at once what would reach `max_instructions` only after long work."""
+        limit = Chip.current()._max_instructions
+        if least_instructions > limit:
+            raise LimitError(
+                located(
+                    f"{kernel} needs at least {least_instructions:,} instructions with these "
+                    f"shapes and this tiling, over the limit of {limit:,} (max_instructions)"
+                )
+            )
+
+    @staticmethod
+    def refuse(message: str, *, wrong_type: bool = False) -> NoReturn:
+        """Raises an Error that names the script's line. It is a ValueError too."""
+        raise (ArgumentTypeError if wrong_type else UsageError)(located(message))
