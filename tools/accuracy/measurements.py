@@ -10,11 +10,11 @@ from pathlib import Path
 
 from tilecast import Chip
 from tilecast._base.catalog import ChipFile, load_chip
-from tilecast._commands.calibrate import record
-from tilecast._dsl.chip import DEFAULT_MAX_INSTRUCTIONS
+from tilecast._dsl.chip import DEFAULT_MAX_INSTRUCTIONS, record
 from tilecast._measure.replay.operators import read_operator
-from tilecast._measure.replay.predict import Recorded, Setup, measured_us
+from tilecast._measure.replay.predict import Setup, duration_predictor, measured_us
 from tilecast._profiles.reader import read_table
+from tilecast._results.run import simulate
 from tools.accuracy.known_kernels import KnownKernel
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -50,7 +50,6 @@ def operator_measurements() -> Iterator[Measurement]:
     for capture, setup in _CAPTURES.items():
         chip = load_chip(setup.chip, freq_mhz=setup.freq_mhz)
         for row in read_table(MEASUREMENTS_DIR / "ops" / f"{capture}.csv").rows:
-            recorder = functools.partial(record, read_operator(row), setup)
             yield Measurement(
                 kind=row.text("Class") or "",
                 group=capture,
@@ -58,19 +57,17 @@ def operator_measurements() -> Iterator[Measurement]:
                 shape=(row.text("Input Shapes") or "").strip('"'),
                 chip=chip,
                 measured_us=measured_us(row) or 0,
-                record=functools.partial(_duration_of, recorder),
+                record=functools.partial(duration_predictor, read_operator(row), setup),
             )
 
 
-def _duration_of(recorder: Callable[[int], Recorded], most_instructions: int) -> Predictor:
-    return recorder(most_instructions).duration_us
-
-
 def _record_kernel(kernel: KnownKernel, most_instructions: int) -> Predictor:
-    recorded = Recorded(Chip(kernel.chip, max_instructions=most_instructions), kernel.record)
+    with record(Chip(kernel.chip, max_instructions=most_instructions)) as block:
+        kernel.record()
+    program = block.program
 
     def predict_us(chip: ChipFile) -> float:
-        simulation = recorded.simulate(chip)
+        simulation = simulate(program, chip).simulation
         cycles = simulation.elapsed_cycles * kernel.time_scale
         if kernel.metric == "aic_mte2_time":
             return (

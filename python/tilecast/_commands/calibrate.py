@@ -16,10 +16,16 @@ from tilecast._base.files import write_file
 from tilecast._base.table import table_text
 from tilecast._commands.replay import add_setup_arguments, read_setup
 from tilecast._errors import Error, ProfileError, UsageError
-from tilecast._measure.replay.kernels import record_operator
-from tilecast._measure.replay.operators import NotModelledError, Operator, read_operator
-from tilecast._measure.replay.predict import DURATION, Recorded, Setup, check_columns, measured_us
+from tilecast._measure.replay.operators import read_operator
+from tilecast._measure.replay.predict import (
+    DURATION,
+    Setup,
+    check_columns,
+    duration_predictor,
+    measured_us,
+)
 from tilecast._measure.replay.scores import median_and_p90
+from tilecast._operators.profiled import NotModelledError, Operator
 from tilecast._profiles.reader import Table, read_table
 
 if TYPE_CHECKING:
@@ -113,12 +119,6 @@ def _durations(source: str) -> dict[Operator, list[float]]:
     return durations
 
 
-def record(operator: Operator, setup: Setup, most_instructions: int) -> Recorded:
-    chip = setup.open_chip()
-    chip._max_instructions = most_instructions
-    return Recorded(chip, lambda: record_operator(operator, in_model=setup.l2 is None))
-
-
 def _cases(durations: dict[Operator, list[float]], setup: Setup) -> list[Case]:
     from tilecast._measure.calibration import Case
 
@@ -126,8 +126,8 @@ def _cases(durations: dict[Operator, list[float]], setup: Setup) -> list[Case]:
     cases: list[Case] = []
     for operator in random.Random(0).sample(list(durations), len(durations)):
         with suppress(NotModelledError, Error):
-            recorded = record(operator, setup, MOST_INSTRUCTIONS)
-            cases.append(Case(chip, recorded.duration_us, statistics.median(durations[operator])))
+            predict_us = duration_predictor(operator, setup, MOST_INSTRUCTIONS)
+            cases.append(Case(chip, predict_us, statistics.median(durations[operator])))
         if len(cases) == _MOST_OPERATORS:
             break
     return cases

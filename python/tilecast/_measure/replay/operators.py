@@ -3,63 +3,11 @@
 from __future__ import annotations
 
 import json
-import math
 import re
 import unicodedata
-from dataclasses import dataclass
-from typing import Any
 
+from tilecast._operators.profiled import NotModelledError, Operand, Operator
 from tilecast._profiles.reader import Row
-
-_FLAGS = {"true": True, "1": True, "false": False, "0": False}
-
-
-class NotModelledError(Exception):
-    """Why a row cannot be simulated."""
-
-
-@dataclass(frozen=True)
-class Operand:
-    shape: tuple[int, ...]  # () for a scalar
-    dtype: str
-    format: str
-
-    @property
-    def elements(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def logical_shape(self) -> tuple[int, ...]:
-        """FRACTAL_NZ shapes end in [N1, M1, M0, N0]."""
-        if self.format == "FRACTAL_NZ" and len(self.shape) >= 4:
-            *batch, n1, m1, m0, n0 = self.shape
-            return (*batch, m1 * m0, n1 * n0)
-        return self.shape
-
-
-@dataclass(frozen=True)
-class Operator:
-    op_type: str
-    inputs: tuple[Operand, ...]
-    outputs: tuple[Operand, ...]  # empty where the file leaves them out
-    attributes_json: str
-    hf32: bool
-
-    @property
-    def attributes(self) -> dict[str, Any]:
-        attributes: dict[str, Any] = json.loads(self.attributes_json)
-        return attributes
-
-    def flag(self, *names: str) -> bool | None:
-        """The first of these attributes that is given. "false" in quotes is false too."""
-        for name in names:
-            if (value := self.attributes.get(name)) is not None:
-                if (flag := _FLAGS.get(str(value).strip().lower())) is None:
-                    raise NotModelledError(
-                        f"{name} is {json.dumps(value)[:60]} but must be true or false"
-                    )
-                return flag
-        return None
 
 
 def _cell(row: Row, name: str) -> str:

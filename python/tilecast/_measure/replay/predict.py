@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
-from tilecast import Chip, Error, _core
+from tilecast import Chip, Error
 from tilecast._base.catalog import ChipFile, load_chip
 from tilecast._base.parallel import map_in_processes
-from tilecast._errors import ProfileError, without_location
-from tilecast._measure.replay.kernels import record_operator
-from tilecast._measure.replay.operators import NotModelledError, Operator, read_operator
+from tilecast._dsl.chip import DEFAULT_MAX_INSTRUCTIONS, record
+from tilecast._errors import ProfileError, reason_of
+from tilecast._measure.replay.operators import read_operator
+from tilecast._measure.replay.tensors import PlacedTensors
+from tilecast._operators.profiled import NotModelledError, Operator
+from tilecast._operators.registry import find_op_type
 from tilecast._profiles.reader import Row, Table
-from tilecast._record import block as _run
+from tilecast._results.builder import build_result
+from tilecast._results.run import Run, simulate
 
 DURATION = "Task Duration(us)"
 
@@ -28,9 +32,14 @@ class Setup:
     def checked(cls, chip: str, l2: str | None, freq_mhz: float | None) -> Setup:
         return cls(load_chip(chip, freq_mhz=freq_mhz).path, l2, freq_mhz)
 
-    def open_chip(self) -> Chip:
+    def open_chip(self, max_instructions: int) -> Chip:
         return Chip(
-            self.chip, l2=self.l2 or "cold", freq_mhz=self.freq_mhz, strict=True, quiet=True
+            self.chip,
+            l2=self.l2 or "cold",
+            freq_mhz=self.freq_mhz,
+            strict=True,
+            quiet=True,
+            max_instructions=max_instructions,
         )
 
 
@@ -41,49 +50,31 @@ class Prediction:
     note: str = ""
 
 
-def reason_of(error: Exception) -> str:
-    """Its first line, without the place in tilecast's own code or in its launcher."""
-    line = str(error).partition("\n")[0]
-    return line if isinstance(error, NotModelledError) else without_location(line)
+def record_operator(
+    operator: Operator, setup: Setup, most_instructions: int = DEFAULT_MAX_INSTRUCTIONS
+) -> Callable[..., Run]:
+    """Records it once. The answer simulates it, on its own chip or on a variant of that."""
+    found, read_arguments = find_op_type(operator.op_type)
+    with record(setup.open_chip(most_instructions)) as block:
+        tensors = PlacedTensors(operator, in_model=setup.l2 is None)
+        found.kernel(**read_arguments(tensors))
+    return functools.partial(simulate, block.program, dirty_l2_fraction=tensors.dirty_l2_fraction())
+
+
+def duration_predictor(
+    operator: Operator, setup: Setup, most_instructions: int
+) -> Callable[[ChipFile], float]:
+    """For fitting, where an overflow is no reason to stop."""
+    run_on = record_operator(operator, setup, most_instructions)
+    return lambda chip: run_on(chip, strict=False).task_duration_us
 
 
 def predict(setup: Setup, operator: Operator) -> Prediction:
     try:
-        with setup.open_chip() as chip:
-            chip._dirty_l2_fraction = record_operator(operator, in_model=setup.l2 is None)
+        result = build_result(record_operator(operator, setup)())
     except (NotModelledError, Error) as error:
-        return Prediction(note=reason_of(error))
-    return Prediction(
-        chip.result.task_duration_us, chip.result.bottleneck, "; ".join(chip.result.warnings)
-    )
-
-
-class Recorded:
-    """A kernel that is recorded once, and can then be timed on any variant of its chip."""
-
-    def __init__(self, chip: Chip, record: Callable[[], float | None]) -> None:
-        """`record` may return the share of L2 that starts out dirty."""
-        block = _run.Block(chip, chip._chip, chip._max_instructions)
-        chip._block = block
-        _run.push_block(block)
-        try:
-            dirty_l2_fraction = record() or 0.0
-        finally:
-            _run.pop_block(block)
-            chip._block = None
-        block.recording.finish()
-        self._recording = block.recording
-        self._options: dict[str, Any] = {
-            "warm_l2": chip._warm_l2,
-            "dirty_l2_fraction": dirty_l2_fraction,
-        }
-
-    def simulate(self, chip: ChipFile) -> _core.Simulation:
-        return _core.simulate(self._recording, chip.spec, **self._options)
-
-    def duration_us(self, chip: ChipFile) -> float:
-        simulation = self.simulate(chip)
-        return (simulation.elapsed_cycles + simulation.ops[0].launch_cycles) / chip.freq_mhz
+        return Prediction(note=reason_of(error).partition("\n")[0])  # a note has one line
+    return Prediction(result.task_duration_us, result.bottleneck, "; ".join(result.warnings))
 
 
 def measured_us(row: Row) -> float | None:

@@ -62,10 +62,17 @@ def metric_value(metric: str, counters: Counters, time_us: float, chip: ChipFile
             computing = max(counts["mac"], counts["vec"])
             return counts["mte2"] / computing if computing else 0.0
         case "cube_fops":
-            return 8192 * counts["mac_fp16"] + 16384 * counts["mac_int8"]
+            depth = sum(
+                counts[f"mac_{dtype}"] * (chip.figure(f"cube.dtypes.{dtype}.k") or 0)
+                for dtype in ("fp16", "int8")
+            )
+            return float(2 * chip.figure("cube.fractal_rows") ** 2 * depth)
         case "vector_fops":
             int32, misc = (16, 16) if chip.family == "310P" else (64, 32)
-            floating = 128 * counts["vec_fp16"] + 64 * counts["vec_fp32"]
+            repeat_bytes: int = chip.figure("vector.repeat_bytes")
+            floating = (
+                repeat_bytes // 2 * counts["vec_fp16"] + repeat_bytes // 4 * counts["vec_fp32"]
+            )
             return floating + int32 * counts["vec_int32"] + misc * counts["vec_misc"]
     raise AssertionError(f"no formula for {metric}")
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import inspect
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from tilecast import Chip, Tensor, ops
+from tilecast import Tensor
 from tilecast._errors import UsageError
+from tilecast._operators.record import OperatorRecord
+from tilecast._operators.registry import RECORDS, find_kernel
 
 
 @dataclass(frozen=True)
@@ -25,15 +26,19 @@ class KernelCall:
         self.kernel(**self.arguments, tiling=self.tiling_type(**fields))
 
 
+def record_of(kernel: object) -> OperatorRecord:
+    if (found := find_kernel(kernel)) is None:
+        names = ", ".join(sorted(each.kernel.__name__ for each in RECORDS))
+        raise UsageError(
+            f"tune takes a kernel of tilecast.ops ({names}), not {kernel!r:.80}; "
+            "for a kernel of your own, use sweep"
+        )
+    return found
+
+
 def bind_arguments(
     kernel: Callable[..., None], tensors: tuple[Tensor, ...], keywords: dict[str, Any]
 ) -> dict[str, Any]:
-    names = [name for name in ops.__all__ if name.islower() and name != "default_tiling"]
-    if not any(kernel is getattr(ops, name) for name in names):
-        raise UsageError(
-            f"tune takes a kernel of tilecast.ops ({', '.join(names)}), not {kernel!r:.80}; "
-            "for a kernel of your own, use sweep"
-        )
     signature = inspect.signature(kernel)
     try:
         arguments = dict(signature.bind(*tensors, **keywords).arguments)
@@ -45,15 +50,3 @@ def bind_arguments(
     # Copies have no values to compute, and leave the caller's tensors as they were.
     given = {name: value for name, value in arguments.items() if isinstance(value, Tensor)}
     return {**arguments, **pickle.loads(pickle.dumps(given))}
-
-
-class _Discard(Exception):
-    """Ends a Chip block without a simulation."""
-
-
-@contextlib.contextmanager
-def scratch(chip: Chip) -> Iterator[Chip]:
-    """A block whose instructions are recorded and then thrown away."""
-    with contextlib.suppress(_Discard), chip:
-        yield chip
-        raise _Discard

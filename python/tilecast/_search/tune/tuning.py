@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 import dataclasses
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
 from tilecast._errors import without_location
+from tilecast._operators.record import Space
 from tilecast._search.sweep.job import Job
 from tilecast._search.sweep.ranking import Ranking
 from tilecast._search.sweep.row import PRUNED, Row
 from tilecast._search.tune.call import KernelCall
-from tilecast._search.tune.export import ascend_c_fields, catlass_text
-from tilecast.ops._matmul_tiling import Problem
-
-_ALWAYS_SHOWN = ("l1", "l0", "cores")
 
 
 class Tuning(Ranking):
     """A ranking whose parameters are a tiling's fields. `default` is the library's own row."""
 
     def __init__(
-        self, job: Job, rows: Sequence[Row], resumed: int, top: int, problem: Problem | None
+        self, job: Job, rows: Sequence[Row], resumed: int, top: int, space: Space, problem: Any
     ) -> None:
         """The first row is the default tiling's."""
         rows = [row if row.limit in (None, PRUNED) else _without_lines(row) for row in rows]
@@ -30,6 +26,7 @@ class Tuning(Ranking):
         super().__init__(job, [*(row for row in rows if row.limit != PRUNED), *pruned], resumed)
         self.default = next(row for row in self.rows if row.params is rows[0].params)
         self._shown = top
+        self._space = space
         self._problem = problem
 
     @property
@@ -48,26 +45,18 @@ class Tuning(Ranking):
         return self._job.kernel.tiling_type(**row.params)
 
     def _names_shown(self, rows: list[Row]) -> list[str]:
-        """A matmul has too many fields for one line; the winner is spelled out below."""
+        """A tiling may have too many fields for one line; the winner is spelled out below."""
         return [
             name
             for name, value in rows[0].params.items()
-            if self._problem is None
-            or name in _ALWAYS_SHOWN
+            if self._space.always_shown is None
+            or name in self._space.always_shown
             or any(row.params[name] != value for row in rows)
         ]
 
     def _report_rows(self) -> list[Row]:
-        """A heat map needs each side of a tile as a parameter of its own."""
-        if self._problem is None:
-            return self.rows
-        rows = []
-        for row in self.rows:
-            rest = dict(row.params)
-            (m, n, l1_k), l0_k, l1_ka = rest.pop("l1"), rest.pop("l0")[2], rest.pop("l1_ka")
-            sides = {"m": m, "n": n, "l1_k": l1_k, "l1_ka": l1_ka or l1_k, "l0_k": l0_k}
-            rows.append(dataclasses.replace(row, params={**sides, **rest}))
-        return rows
+        axes = self._space.report_axes
+        return [dataclasses.replace(row, params=axes(row.params)) for row in self.rows]
 
     def _best_text(self) -> str:
         return f"Best: {self.best.duration_us:,.2f} us with {self.tiling}"
@@ -77,14 +66,9 @@ class Tuning(Ranking):
         if self.rows[0].rejected is not None:
             return notes
         notes.insert(2, self._gain_text())
-        if self._problem is not None:
-            cores = self._job.load_chip().core_counts["aic"]
-            fields = ascend_c_fields(self.tiling, self._problem, cores)
-            listed = " ".join(f"{name}={value}" for name, value in fields.items())
-            notes.append("CATLASS:\n" + textwrap.indent(catlass_text(self.tiling), "  "))
-            notes.append(
-                "Ascend C TCubeTiling:\n" + textwrap.indent(textwrap.fill(listed, 90), "  ")
-            )
+        if self._space.exports is not None:
+            cores = self._job.load_chip().core_counts[self._space.core_kind]
+            notes += self._space.exports(self.tiling, self._problem, cores)
         return notes
 
     def _gain_text(self) -> str:

@@ -2,11 +2,30 @@
 
 from __future__ import annotations
 
+import textwrap
+from typing import Any
+
 from tilecast._base.rounding import ceil_div
 from tilecast.ops import MatmulTiling
 from tilecast.ops._matmul_tiling import Problem, split_depth
 
 _SWIZZLE_DIRECTIONS = {"zn": 0, "nz": 1}
+
+
+def exports(tiling: MatmulTiling, problem: Problem, cores: int) -> list[str]:
+    fields = ascend_c_fields(tiling, problem, cores)
+    listed = " ".join(f"{name}={value}" for name, value in fields.items())
+    return [
+        "CATLASS:\n" + textwrap.indent(catlass_text(tiling), "  "),
+        "Ascend C TCubeTiling:\n" + textwrap.indent(textwrap.fill(listed, 90), "  "),
+    ]
+
+
+def report_axes(fields: dict[str, Any]) -> dict[str, Any]:
+    """A heat map needs each side of a tile as a parameter of its own."""
+    rest = dict(fields)
+    (m, n, l1_k), l0_k, l1_ka = rest.pop("l1"), rest.pop("l0")[2], rest.pop("l1_ka")
+    return {"m": m, "n": n, "l1_k": l1_k, "l1_ka": l1_ka or l1_k, "l0_k": l0_k, **rest}
 
 
 def catlass_text(tiling: MatmulTiling) -> str:

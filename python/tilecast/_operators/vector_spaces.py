@@ -17,6 +17,7 @@ from tilecast.ops import AttentionTiling, ElementwiseTiling, RowTiling
 from tilecast.ops._attention import _Attention
 from tilecast.ops._common import bits_of, shape_of
 from tilecast.ops._map import TILE_STEP_ELEMENTS
+from tilecast.ops._plan import Plan
 
 _COLUMN_STEP_ELEMENTS = 64
 _FP32_BYTES = 4
@@ -42,9 +43,9 @@ def _core_counts(available: int, elements: int) -> list[int]:
 
 
 def elementwise_space(
-    arguments: dict[str, Any], default: ElementwiseTiling, chip: Chip
+    plan: Plan[Any], default: ElementwiseTiling, chip: Chip
 ) -> Iterator[ElementwiseTiling]:
-    out = arguments["out"]
+    out = plan.outputs[0]
     elements = math.prod(shape_of(out))
     for cores in _core_counts(chip.core_count("aiv"), elements):
         share = round_up(ceil_div(elements, cores), TILE_STEP_ELEMENTS)
@@ -59,8 +60,9 @@ def elementwise_space(
                     yield ElementwiseTiling(size, buffers, cores)
 
 
-def row_space(arguments: dict[str, Any], default: RowTiling, chip: Chip) -> Iterator[RowTiling]:
-    *outer, width = shape_of(arguments["x"])
+def row_space(plan: Plan[Any], default: RowTiling, chip: Chip) -> Iterator[RowTiling]:
+    assert plan.inputs[0] is not None
+    *outer, width = shape_of(plan.inputs[0])
     count = math.prod(outer)
     room = chip.capacity_bytes("UB") // _FP32_BYTES  # the kernels work in FP32
     parts = ceil_div(width, default.columns or width)
@@ -81,10 +83,9 @@ def row_space(arguments: dict[str, Any], default: RowTiling, chip: Chip) -> Iter
 
 
 def attention_space(
-    arguments: dict[str, Any], default: AttentionTiling, chip: Chip
+    plan: Plan[Any], default: AttentionTiling, chip: Chip
 ) -> Iterator[AttentionTiling]:
-    q, k, v, out = (arguments[name] for name in ("q", "k", "v", "out"))
-    attention = _Attention(q, k, v, out, arguments.get("layout", "BSND").lower(), False, None)
+    attention: _Attention = plan.problem
     # Short queries may share a task with the other heads of their group.
     most_rows = round_up(attention.queries * attention.heads // attention.kv_heads, 16)
     most_keys = round_up(attention.keys, 16)

@@ -7,19 +7,22 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from tilecast import Chip, Tensor
+from tilecast import Chip, Tensor, _core
 from tilecast._base.rounding import ceil_div
-from tilecast._record.block import require_block
-from tilecast._search.tune.call import scratch
-from tilecast._search.tune.first_core import ROUNDING_MARGIN, launch_us
-from tilecast.ops import MatmulTiling, _library_cycles
+from tilecast._dsl.chip import record
+from tilecast._errors import LimitError
+from tilecast._operators.record import ROUNDING_MARGIN, Arguments
+from tilecast.ops import MatmulTiling
 from tilecast.ops._common import sum_dtype
 from tilecast.ops._cube_pipeline import CubePipeline
+from tilecast.ops._library import CYCLES
 from tilecast.ops._matmul import _matrix, _with_aligned_rows
 from tilecast.ops._matmul_tiling import Problem, split_depth
+from tilecast.ops._plan import Plan
 
 _timeline = import_module("tilecast._core.timeline")
 
@@ -58,6 +61,19 @@ def busiest_core(tasks: list[tuple[float, int]], cores: int) -> float:
     return least
 
 
+def matmul_bound(
+    plan: Plan[MatmulTiling], default: MatmulTiling, chip: Chip, arguments: Arguments
+) -> Callable[[MatmulTiling], float]:
+    bounds = MatmulBounds(plan.problem, arguments, chip)
+    limit = chip._max_instructions
+    if (instructions := bounds.of(default)[1]) > limit:
+        raise LimitError(
+            f"tune: this matmul takes {instructions:,} instructions with the default tiling, "
+            f"and max_instructions is {limit:,}"
+        )
+    return lambda tiling: bounds.of(tiling)[0]
+
+
 class MatmulBounds:
     def __init__(self, problem: Problem, arguments: dict[str, Any], chip: Chip) -> None:
         self._problem = problem
@@ -66,7 +82,7 @@ class MatmulBounds:
         self._steps: dict[tuple[int, ...], _Work] = {}
         self._bounds: dict[tuple[object, ...], tuple[float, int]] = {}
         first = (0,) * len(arguments["out"].shape)
-        with scratch(chip):
+        with record(chip):
             self._a, self._b = (
                 _matrix(_with_aligned_rows(arguments[name]), first) for name in "ab"
             )
@@ -102,7 +118,9 @@ class MatmulBounds:
         )
         l2_bytes = sum(work.l2_bytes * count for work, count in tasks)
         cycles = max(cycles, l2_bytes / chip.figure("memory.l2_bytes_per_cycle"))
-        bound_us = cycles / chip.freq_mhz * ROUNDING_MARGIN + launch_us(chip, "aic", cores)
+        bound_us = (
+            cycles * ROUNDING_MARGIN + _core.launch_cycles(chip.spec, cores, 0)
+        ) / chip.freq_mhz
         return bound_us, int(sum(work.instructions * count for work, count in tasks))
 
     def _task(self, tiling: MatmulTiling, m: int, n: int, k: int) -> _Work:
@@ -117,12 +135,12 @@ class MatmulBounds:
         if key in self._steps:
             return self._steps[key]
         chip = self._chip._chip
-        with scratch(self._chip):
-            pipeline = CubePipeline(tiling, _library_cycles.MATMUL_STEP, self._hf32)
+        with record(self._chip) as block:
+            pipeline = CubePipeline(tiling, CYCLES["matmul_step"], self._hf32)
             pipeline.multiply(
                 self._a[:m, :k], self._b[:k, :n], Tensor("GM", sum_dtype(self._a), [m, n], "ND")
             )
-            costs = _timeline.least_costs(require_block("tune").recording, chip.spec)
+        costs = _timeline.least_costs(block.program.native, chip.spec)
         cycles: dict[str, float] = dict.fromkeys(("PIPE-M", "PIPE-MTE1", "PIPE-MTE2", "PIPE-S"), 0)
         counts: Counter[str] = Counter()
         l2_bytes = 0.0

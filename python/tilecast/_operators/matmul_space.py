@@ -8,10 +8,9 @@ from collections.abc import Iterator, Sequence
 from tilecast import Chip
 from tilecast._base.rounding import ceil_div, round_up
 from tilecast.ops import MatmulTiling
-from tilecast.ops._common import BLOCK_BYTES
 from tilecast.ops._matmul_tiling import Problem
+from tilecast.ops._plan import Plan
 
-_FRACTAL = 16
 _SUM_BYTES = 4
 _BLOCK_SIZES = (16, 32, 64, 96, 128, 192, 256, 512)
 _L0_DEPTHS_BYTES = (64, 128, 256, 512)
@@ -22,12 +21,22 @@ _LEAST_SPLIT_BYTES = 256  # of K, for each part
 Tile = tuple[int, int, int]
 
 
+def matmul_tilings(
+    plan: Plan[MatmulTiling], default: MatmulTiling, chip: Chip
+) -> Iterator[MatmulTiling]:
+    return matmul_space(plan.problem, chip, default.l1[:2])
+
+
+def _fractal_rows(chip: Chip) -> int:
+    return int(chip._chip.figure("cube.fractal_rows"))
+
+
 def matmul_space(
     problem: Problem, chip: Chip, default_block: Sequence[int] = (16, 16)
 ) -> Iterator[MatmulTiling]:
     """Leaves out choices that would record the same instructions as another."""
     cores = chip.core_count("aic")
-    sides = map(_block_sizes, (problem.m, problem.n), default_block)
+    sides = map(_block_sizes, (problem.m, problem.n), default_block, [_fractal_rows(chip)] * 2)
     for m, n in itertools.product(*sides):
         if m * n * _SUM_BYTES > chip.capacity_bytes("L0C"):
             continue
@@ -57,8 +66,8 @@ def matmul_space(
                     )
 
 
-def _block_sizes(length: int, default: int) -> list[int]:
-    whole = round_up(length, _FRACTAL)
+def _block_sizes(length: int, default: int, fractal_rows: int) -> list[int]:
+    whole = round_up(length, fractal_rows)
     return sorted({min(size, whole) for size in (*_BLOCK_SIZES, default)}, reverse=True)
 
 
@@ -72,8 +81,8 @@ def _tiles(
     problem: Problem, chip: Chip, m: int, n: int, depth: int, rounds: int
 ) -> Iterator[tuple[Tile, Tile, int, int, int | None]]:
     bits = problem.input_bits
-    block_elements = BLOCK_BYTES * 8 // bits
-    whole = round_up(depth, max(block_elements, _FRACTAL))
+    block_elements = int(chip._chip.figure("vector.block_bytes")) * 8 // bits
+    whole = round_up(depth, max(block_elements, _fractal_rows(chip)))
     l1_bytes = chip.capacity_bytes("L1")
 
     def size_bytes(width: int, k: int) -> int:

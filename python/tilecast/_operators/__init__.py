@@ -1,0 +1,1 @@
+"""One record for each operator. The tuner and replay look operators up in `registry`."""

@@ -1,0 +1,196 @@
+"""From a profile's row to a kernel's arguments, by name."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+
+from tilecast import Tensor
+from tilecast._operators.profiled import NotModelledError, Operand, Tensors
+from tilecast._operators.record import Arguments
+
+
+def _shape(tensor: Tensor) -> tuple[int, ...]:
+    return tensor.shape or ()
+
+
+def _broadcast(*shapes: Sequence[int]) -> list[int]:
+    axes = itertools.zip_longest(*(shape[::-1] for shape in shapes), fillvalue=1)
+    return [0 if 0 in dims else max(dims) for dims in axes][::-1]
+
+
+def unary(tensors: Tensors) -> Arguments:
+    x = tensors.input(0)
+    return {"x": x, "out": tensors.output(_shape(x), x.dtype)}
+
+
+def cast(tensors: Tensors) -> Arguments:
+    if not tensors.operator.outputs or not tensors.operator.outputs[0].dtype:
+        raise NotModelledError("Cast needs Output Data Types")
+    return unary(tensors)
+
+
+def gelu(tensors: Tensors) -> Arguments:
+    approximate = tensors.operator.attributes.get("approximate", "none")
+    return {**unary(tensors), "approximate": approximate}
+
+
+def binary(tensors: Tensors) -> Arguments:
+    x, y = tensors.input(0), tensors.input(1)
+    return {"x": x, "y": y, "out": tensors.output(_broadcast(_shape(x), _shape(y)), x.dtype)}
+
+
+def with_scalar(tensors: Tensors) -> Arguments:
+    x = tensors.input(0)
+    y = Tensor("GM", x.dtype, [1], "ND", l2="warm")
+    return {"x": x, "y": y, "out": tensors.output(_shape(x), x.dtype)}
+
+
+def _require_last_axis(tensors: Tensors, rank: int) -> None:
+    for name in ("dim", "axis", "axes"):
+        axis = tensors.operator.attributes.get(name, -1)
+        if axis not in (-1, rank - 1, [-1], [rank - 1]):
+            raise NotModelledError(f"only the last axis is modelled, not {name} = {axis}")
+
+
+def swiglu(tensors: Tensors) -> Arguments:
+    x = tensors.input(0, is_activation=True)
+    *outer, width = _shape(x)
+    _require_last_axis(tensors, len(outer) + 1)
+    return {"x": x, "out": tensors.output([*outer, width // 2], x.dtype)}
+
+
+def softmax(tensors: Tensors) -> Arguments:
+    x = tensors.input(0, tensors.operand(0).logical_shape)
+    _require_last_axis(tensors, len(_shape(x)))
+    return {"x": x, "out": tensors.output(_shape(x), x.dtype)}
+
+
+def norm(tensors: Tensors, **weight_indices: int) -> Arguments:
+    elements, width = tensors.operand(0).elements, tensors.operand(weight_indices["gamma"]).elements
+    shape = tensors.operand(0).logical_shape or (1,)
+    if width == 0 or width not in (math.prod(shape[axis:]) for axis in range(len(shape))):
+        raise NotModelledError(
+            f"gamma's {width} elements do not match the last axes of {list(shape)}"
+        )
+    x = tensors.input(0, [elements // width, width])
+    weights = {name: tensors.input(index, [width]) for name, index in weight_indices.items()}
+    return {"x": x, **weights, "out": tensors.output(_shape(x), x.dtype)}
+
+
+def _transposes(tensors: Tensors) -> tuple[bool, bool]:
+    """The profile does not record them, so they follow from the shapes."""
+    a, b = (tensors.operand(index).logical_shape for index in (0, 1))
+    if min(len(a), len(b)) < 2:
+        raise NotModelledError("each input of a matmul needs two dimensions")
+    given = [
+        tensors.operator.flag(*names)
+        for names in (
+            ("transpose_x1", "transpose_a", "adj_x1"),
+            ("transpose_x2", "transpose_b", "adj_x2"),
+        )
+    ]
+    out = tensors.output_shape()
+    # Without Output Formats, an output in fractals shows only in its rank.
+    outs = [out, Operand(out, "", "FRACTAL_NZ").logical_shape] if out else [None]
+    for slack, wanted in itertools.product((0, 31), outs):  # fractal shapes are padded
+        for turns in itertools.product((False, True), repeat=2):
+            (m, k), (b_k, n) = (
+                shape[-2:][:: -1 if turn else 1] for shape, turn in zip((a, b), turns, strict=True)
+            )
+            pairs = [(k, b_k), *(zip((m, n), wanted[-2:], strict=False) if wanted else ())]
+            is_allowed = all(
+                choice in (None, turn) for choice, turn in zip(given, turns, strict=True)
+            )
+            is_padded = "FRACTAL_NZ" in (tensors.operand(0).format, tensors.operand(1).format)
+            if is_allowed and all(abs(one - other) <= slack * is_padded for one, other in pairs):
+                return turns[0], turns[1]
+    raise NotModelledError(
+        f"no transposition of {list(a)} and {list(b)} multiplies"
+        + (f" to {list(out)}" if out else "")
+    )
+
+
+def matmul(tensors: Tensors, *, bias_index: int = 2, scale_index: int | None = None) -> Arguments:
+    matrices = []
+    for index, turn in enumerate(_transposes(tensors)):
+        operand = tensors.operand(index)
+        is_weight = index == 1 and len(operand.logical_shape) == 2
+        matrix = tensors.input(index, operand.logical_shape, is_activation=not is_weight)
+        matrix.format = "NZ" if operand.format == "FRACTAL_NZ" else "ND"
+        matrices.append(matrix.T if turn else matrix)
+    a, b = matrices
+    k = min(_shape(a)[-1], _shape(b)[-2])
+    a = a[(*(slice(None) for _ in _shape(a)[:-1]), slice(k))]
+    b = b[(*(slice(None) for _ in _shape(b)[:-2]), slice(k))]
+    m, n = _shape(a)[-2], _shape(b)[-1]
+    is_integer = "INT" in str(a.dtype)
+    out_dtype = a.dtype if not is_integer else "INT32" if scale_index is None else "FP16"
+    out = tensors.output([*_broadcast(_shape(a)[:-2], _shape(b)[:-2]), m, n], out_dtype)
+    bias = (
+        Tensor("GM", "INT32" if is_integer else "FP32", [n], "ND")
+        if tensors.has(bias_index)
+        else None
+    )
+    has_scale = scale_index is not None and out.dtype != "INT32"
+    scale = Tensor("GM", "FP32", [n], "ND") if has_scale else None
+    hf32 = tensors.operator.hf32 and a.dtype == "FP32"
+    return {"a": a, "b": b, "out": out, "bias": bias, "scale": scale, "hf32": hf32}
+
+
+def _attention_layout(tensors: Tensors) -> str:
+    """Without an attribute: k shares q's heads or fewer, and heads are fewer than positions."""
+    attributes = tensors.operator.attributes
+    if layout := attributes.get("layout", attributes.get("input_layout")):
+        return str(layout).upper()
+    q, k = tensors.operand(0).shape, tensors.operand(1).shape
+    if len(q) == 3:
+        statistics = tensors.output_shape() or ()
+        return "SBH" if len(statistics) == 4 and statistics[0] != q[0] else "BSH"
+    if len(q) != 4 or len(k) != 4 or 0 in k or q[1] % k[1]:
+        return "BSND"
+    return "BNSD" if k[1] < k[2] or q[2] % k[2] else "BSND"
+
+
+def attention(tensors: Tensors) -> Arguments:
+    attributes, layout = tensors.operator.attributes, _attention_layout(tensors)
+    shapes = [tensors.operand(index).shape for index in range(3)]
+    if layout not in ("BSND", "BNSD", "BSH", "SBH") or any(
+        len(shape) != len(layout) for shape in shapes
+    ):
+        raise NotModelledError(f"attention in layout {layout} with shapes {shapes} is not modelled")
+    if len(layout) == 3:
+        # FlashAttentionScore's first output is [batch, heads, positions, 8].
+        statistics = tensors.output_shape() or ()
+        heads = attributes.get(
+            "num_heads", attributes.get("head_num", statistics[1] if len(statistics) == 4 else None)
+        )
+        if type(heads) is not int or not 0 < heads <= shapes[0][2]:
+            raise NotModelledError(
+                f'layout {layout} hides the heads; give Attributes such as {{"num_heads": 32}}'
+            )
+        depth = shapes[0][2] // heads
+        if shapes[0][2] % heads or any(shape[2] % depth for shape in shapes):
+            raise NotModelledError(
+                f"with {heads} query heads, the widths {[shape[2] for shape in shapes]} do not "
+                "hold whole heads"
+            )
+        shapes = [
+            (shape[layout.index("B")], shape[layout.index("S")], shape[2] // depth, depth)
+            for shape in shapes
+        ]
+        layout = "BSND"
+    q, k, v = (
+        tensors.input(index, shape, is_activation=True) for index, shape in enumerate(shapes)
+    )
+    has_square_mask = any(
+        each.dtype == "BOOL" and each.shape == (2048, 2048) for each in tensors.operator.inputs
+    )
+    causal = tensors.operator.flag("is_causal", "causal")
+    if causal is None:
+        causal = has_square_mask  # the library's compressed causal mask
+    positions = layout.index("S")
+    causal &= shapes[1][positions] >= shapes[0][positions]
+    out = Tensor("GM", q.dtype, shapes[0], "ND")
+    return {"q": q, "k": k, "v": v, "out": out, "causal": causal, "layout": layout}
