@@ -58,7 +58,7 @@ def test_rows_that_cannot_be_modelled_stay_with_their_reasons():
         "unknown dtype": ["Relu", "4", "DOUBLE", "", 1, ""],
         "needs 2 inputs": ["Add", "4", "FLOAT", "", 1, ""],
         "not a JSON object": ["Relu", "4", "FLOAT", "", 1, "causal"],
-        "over the limit": ["Relu", "100000,100000", "FLOAT", "", 1, ""],
+        "over the limit": ["Relu", "1000000,1000000", "FLOAT", "", 1, ""],
         "no type for input 2": ["Add", "4;4", "FLOAT;", "", 1, ""],
         "Cast needs Output Data Types": ["Cast", "4", "FLOAT", "4", 1, ""],
         "do not match the last axes": ["RmsNorm", "64,128;64", "FLOAT", "", 1, ""],
