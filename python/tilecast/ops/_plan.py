@@ -57,9 +57,9 @@ def kernel(make_plan: Callable[_Parameters, Plan[Any]]) -> Callable[_Parameters,
 def plan_of(kernel: Callable[..., None], /, *arguments: Any, **keywords: Any) -> Plan[Any]:
     if isinstance(kernel, functools.partial):
         return plan_of(kernel.func, *kernel.args, *arguments, **{**kernel.keywords, **keywords})
-    if not hasattr(kernel, "make_plan"):
+    if (make_plan := getattr(kernel, "make_plan", None)) is None:
         Target.refuse(f"default_tiling: {kernel!r} is not a kernel of tilecast.ops")
-    plan: Plan[Any] = kernel.make_plan(*arguments, **keywords)
+    plan: Plan[Any] = make_plan(*arguments, **keywords)
     return plan
 
 
