@@ -100,6 +100,7 @@ class RaceFinder {
     bool any = false;
     ++search_;
     for (InstructionId id = phase.begin; id < phase.end; ++id) {
+      options_.poll();
       const LaneId lane = program_.instructions[id].lane;
       const Form& form = program_.form_of(id);
       const std::span<const OperandRef> refs = program_.refs_of(id);
@@ -123,7 +124,7 @@ class RaceFinder {
     histories_.clear();
     spare_histories_.clear();
     if (options_.manual_sync || linked_.crosses_cores)
-      clocks_.emplace(program_, linked_.graph, phase, !options_.manual_sync);
+      clocks_.emplace(program_, linked_.graph, phase, !options_.manual_sync, options_);
     for (InstructionId step = phase.begin; step < phase.end; ++step) {
       options_.report_progress(step, program_.size(), 0.9, 1);
       // Without clocks any order will do, and program order is kinder to the cache.
@@ -179,17 +180,24 @@ class RaceFinder {
       return earlier.instruction < first_unordered(earlier.lane, access);
     };
     const bool overwrites = is_write && !access.is_atomic;
-    history.writes.visit_overlapping(access.region, [&](const Access& earlier) {
+    const auto check_write = [&](const Access& earlier) {
       const bool commutes = earlier.is_atomic && access.is_atomic;
       const bool ordered = is_ordered(earlier);
       if (!ordered && !commutes) note(earlier.instruction, access.instruction, storage);
       return (overwrites || (commutes && ordered)) && covers(access.region, earlier.region);
-    });
-    history.reads.visit_overlapping(access.region, [&](const Access& earlier) {
-      if (is_write && !is_ordered(earlier)) note(earlier.instruction, access.instruction, storage);
-      const bool replaces = is_write ? overwrites : earlier.lane == access.lane;
-      return replaces && covers(access.region, earlier.region);
-    });
+    };
+    if (is_write) {
+      history.writes.visit_overlapping(access.region, check_write);
+      history.reads.visit_overlapping(access.region, [&](const Access& earlier) {
+        if (!is_ordered(earlier)) note(earlier.instruction, access.instruction, storage);
+        return overwrites && covers(access.region, earlier.region);
+      });
+    } else {
+      history.writes.visit_lane_ends(access.region, check_write);
+      history.reads.visit_covered(access.region, [&](const Access& earlier) {
+        return earlier.lane == access.lane && covers(access.region, earlier.region);
+      });
+    }
     (is_write ? history.writes : history.reads).add(access);
   }
 

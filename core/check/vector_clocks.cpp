@@ -5,22 +5,35 @@
 namespace tilecast {
 
 VectorClocks::VectorClocks(const Program& program, const Graph& graph, const Phase& phase,
-                           bool counts_space_edges)
+                           bool counts_space_edges, const Options& options)
     : program_(&program),
       graph_(&graph),
       begin_(phase.begin),
       counts_space_edges_(counts_space_edges),
       columns_(program.lane_count(), kNone),
       clocks_(program.lane_count()),
-      snapshots_(phase.end - phase.begin),
-      barrier_turns_(program.cores.size()) {
+      snapshots_(phase.end - phase.begin) {
+  std::uint32_t next_barrier = 0;
   for (InstructionId id = phase.begin; id < phase.end; ++id) {
+    options.poll();
     std::uint32_t& column = columns_[program.instructions[id].lane];
     if (column == kNone) column = static_cast<std::uint32_t>(width_++);
     for (const Edge edge : graph.edges_into(id)) {
       if (counts(edge)) ++snapshots_[edge.source() - begin_].uses_left;
     }
+    const std::uint32_t barrier = barrier_of(id);
+    if (barrier == kNone || barrier < next_barrier) continue;
+    next_barrier = barrier + 1;
+    for (const InstructionId source : graph.barriers[barrier].sources) {
+      if (source >= begin_) ++snapshots_[source - begin_].uses_left;
+    }
   }
+}
+
+std::uint32_t VectorClocks::barrier_of(InstructionId id) const {
+  const bool is_call = pipe_of(program_->instructions[id].lane) == Pipe::S &&
+                       program_->form_of(id).kind == Kind::SyncAll;
+  return is_call ? graph_->barrier_of.at(id) : kNone;
 }
 
 bool VectorClocks::counts(Edge edge) const {
@@ -32,26 +45,60 @@ void VectorClocks::join(Clock& clock, CoreId core, const Clock& other, CoreId ot
     for (std::size_t pipe = 0; pipe < kPipeCount; ++pipe)
       clock.local[pipe] = std::max(clock.local[pipe], other.local[pipe]);
     if (!other.remote || other.remote == clock.remote) return;
-    if (!clock.remote || std::ranges::equal(*clock.remote, *other.remote, std::less_equal{})) {
+    const auto precedes = [](const Remote& a, const Remote& b) {
+      if (a.barrier != kNone && b.barrier != kNone) return a.barrier < b.barrier;
+      return std::ranges::equal(a.entries, b.entries, std::less_equal{});
+    };
+    if (!clock.remote || precedes(*clock.remote, *other.remote)) {
       clock.remote = other.remote;
       return;
     }
-    if (std::ranges::equal(*other.remote, *clock.remote, std::less_equal{})) return;
+    if (precedes(*other.remote, *clock.remote)) return;
   }
   if (clock.remote.use_count() != 1) {
-    clock.remote = clock.remote ? std::make_shared<std::vector<std::uint32_t>>(*clock.remote)
-                                : std::make_shared<std::vector<std::uint32_t>>(width_);
+    clock.remote = std::make_shared<Remote>(
+        clock.remote ? *clock.remote : Remote{.entries = std::vector<std::uint32_t>(width_)});
   }
-  std::vector<std::uint32_t>& merged = *clock.remote;
-  if (other.remote) {
-    std::ranges::transform(merged, *other.remote, merged.begin(),
+  clock.remote->barrier = kNone;
+  absorb(*clock.remote, other, other_core);
+  learn_own_pipes(clock, core);
+}
+
+void VectorClocks::absorb(Remote& remote, const Clock& other, CoreId other_core) const {
+  std::vector<std::uint32_t>& entries = remote.entries;
+  // A barrier's clock starts from the one before it.
+  if (other.remote && (remote.barrier == kNone || other.remote->barrier == kNone)) {
+    std::ranges::transform(entries, other.remote->entries, entries.begin(),
                            [](std::uint32_t a, std::uint32_t b) { return std::max(a, b); });
   }
-  for (std::size_t pipe = 0; pipe < kPipeCount && core != other_core; ++pipe) {
-    const std::uint32_t theirs = columns_[lane_of(other_core, static_cast<Pipe>(pipe))];
-    if (theirs != kNone) merged[theirs] = std::max(merged[theirs], other.local[pipe]);
-    const std::uint32_t ours = columns_[lane_of(core, static_cast<Pipe>(pipe))];
-    if (ours != kNone) clock.local[pipe] = std::max(clock.local[pipe], merged[ours]);
+  for (std::size_t pipe = 0; pipe < kPipeCount; ++pipe) {
+    const std::uint32_t column = columns_[lane_of(other_core, static_cast<Pipe>(pipe))];
+    if (column != kNone) entries[column] = std::max(entries[column], other.local[pipe]);
+  }
+}
+
+void VectorClocks::learn_own_pipes(Clock& clock, CoreId core) const {
+  for (std::size_t pipe = 0; pipe < kPipeCount; ++pipe) {
+    const std::uint32_t column = columns_[lane_of(core, static_cast<Pipe>(pipe))];
+    if (column != kNone)
+      clock.local[pipe] = std::max(clock.local[pipe], clock.remote->entries[column]);
+  }
+}
+
+// Valid until the next snapshot is taken.
+const VectorClocks::Clock& VectorClocks::use_snapshot(InstructionId source) {
+  Snapshot& snapshot = snapshots_[source - begin_];
+  if (--snapshot.uses_left == 0) spare_slots_.push_back(snapshot.slot);
+  return slots_[snapshot.slot];
+}
+
+void VectorClocks::open_barrier(std::uint32_t barrier) {
+  barrier_clock_ = std::make_shared<Remote>(Remote{
+      .entries = barrier_clock_ ? barrier_clock_->entries : std::vector<std::uint32_t>(width_),
+      .barrier = barrier});
+  for (const InstructionId source : graph_->barriers[barrier].sources) {
+    if (source < begin_) continue;
+    absorb(*barrier_clock_, use_snapshot(source), core_of(program_->instructions[source].lane));
   }
 }
 
@@ -59,19 +106,17 @@ void VectorClocks::visit(InstructionId id) {
   current_ = program_->instructions[id].lane;
   const CoreId core = core_of(current_);
   Clock& clock = clocks_[current_];
-  const bool is_barrier =
-      pipe_of(current_) == Pipe::S && program_->form_of(id).kind == Kind::SyncAll;
-  const bool opens_barrier = is_barrier && ++barrier_turns_[core] > barrier_.turn;
-  if (is_barrier && !opens_barrier) join(clock, core, barrier_.clock, barrier_.core);
+  if (const std::uint32_t barrier = barrier_of(id); barrier != kNone) {
+    if (!barrier_clock_ || barrier_clock_->barrier != barrier) open_barrier(barrier);
+    clock.remote = barrier_clock_;  // which holds all that this core knew
+    learn_own_pipes(clock, core);
+  }
   for (const Edge edge : graph_->edges_into(id)) {
     if (!counts(edge)) continue;
-    Snapshot& snapshot = snapshots_[edge.source() - begin_];
+    const Clock& source = use_snapshot(edge.source());
     const LaneId lane = program_->instructions[edge.source()].lane;
-    if (edge.source() >= first_unordered(lane))
-      join(clock, core, slots_[snapshot.slot], core_of(lane));
-    if (--snapshot.uses_left == 0) spare_slots_.push_back(snapshot.slot);
+    if (edge.source() >= first_unordered(lane)) join(clock, core, source, core_of(lane));
   }
-  if (opens_barrier) barrier_ = {.turn = barrier_turns_[core], .core = core, .clock = clock};
   clock.local[index_of(pipe_of(current_))] = id + 1;
   Snapshot& snapshot = snapshots_[id - begin_];
   if (snapshot.uses_left == 0) return;
@@ -87,7 +132,7 @@ void VectorClocks::visit(InstructionId id) {
 InstructionId VectorClocks::first_unordered(LaneId lane) const {
   const Clock& clock = clocks_[current_];
   if (core_of(lane) == core_of(current_)) return clock.local[index_of(pipe_of(lane))];
-  return clock.remote ? (*clock.remote)[columns_[lane]] : 0;
+  return clock.remote ? clock.remote->entries[columns_[lane]] : 0;
 }
 
 }  // namespace tilecast

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/link/graph.h"
+#include "core/options.h"
 
 namespace tilecast {
 
@@ -14,7 +15,7 @@ class VectorClocks {
   // Under manual sync, waits for address reuse are the allocator's, not the script's: they do not
   // count.
   VectorClocks(const Program& program, const Graph& graph, const Phase& phase,
-               bool counts_space_edges);
+               bool counts_space_edges, const Options& options);
 
   // Visit instructions in an order that respects the graph.
   void visit(InstructionId id);
@@ -24,25 +25,26 @@ class VectorClocks {
  private:
   // Entries are an instruction's id plus one. Other cores' entries change seldom, so clocks share
   // them until they do.
-  using Remote = std::shared_ptr<std::vector<std::uint32_t>>;
+  struct Remote {
+    std::vector<std::uint32_t> entries;  // by column
+    std::uint32_t barrier = kNone;       // whose clock this is, unchanged
+  };
   struct Clock {
     std::array<std::uint32_t, kPipeCount> local{};
-    Remote remote;
+    std::shared_ptr<Remote> remote;
   };
   struct Snapshot {
     std::uint32_t uses_left = 0;
     std::uint32_t slot = 0;
   };
 
-  // Every core's n-th sync_all waits for the same instructions, so one clock serves them all.
-  struct Barrier {
-    std::uint32_t turn = 0;
-    CoreId core = 0;
-    Clock clock;
-  };
-
+  [[nodiscard]] std::uint32_t barrier_of(InstructionId id) const;  // or kNone
   [[nodiscard]] bool counts(Edge edge) const;
   void join(Clock& clock, CoreId core, const Clock& other, CoreId other_core) const;
+  void absorb(Remote& remote, const Clock& other, CoreId other_core) const;
+  void learn_own_pipes(Clock& clock, CoreId core) const;
+  const Clock& use_snapshot(InstructionId source);
+  void open_barrier(std::uint32_t barrier);
 
   const Program* program_;
   const Graph* graph_;
@@ -54,8 +56,7 @@ class VectorClocks {
   BigVector<Snapshot> snapshots_;  // by instruction, from begin_
   std::vector<Clock> slots_;
   std::vector<std::uint32_t> spare_slots_;
-  std::vector<std::uint32_t> barrier_turns_;  // by core
-  Barrier barrier_;
+  std::shared_ptr<Remote> barrier_clock_;  // of the latest barrier; all its calls share it
   LaneId current_ = 0;
 };
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "isa/program.h"
@@ -54,9 +55,17 @@ inline Cause idle_cause(Edge blocker) {
   }
 }
 
+// Every core's n-th sync_all of a phase. Each of these calls waits for all the sources: one list
+// for all of them keeps the cost in proportion to the cores.
+struct Barrier {
+  std::vector<InstructionId> sources;  // core by core, the last instruction on each pipe
+};
+
 struct Graph {
   BigVector<std::uint32_t> first_edges;  // one more than there are instructions
   BigVector<Edge> edges;
+  std::vector<Barrier> barriers;                                // in the order that they open
+  std::unordered_map<InstructionId, std::uint32_t> barrier_of;  // by call of sync_all
 
   [[nodiscard]] std::span<const Edge> edges_into(InstructionId id) const {
     return {edges.data() + first_edges[id], edges.data() + first_edges[id + 1]};

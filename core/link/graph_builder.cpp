@@ -26,6 +26,13 @@ std::string_view name_of(Cause cause) {
   return kNames[index_of(cause)];
 }
 
+void sort_by_target(std::vector<LateEdge>& edges, const Options& options) {
+  std::ranges::stable_sort(edges, [&](const LateEdge& a, const LateEdge& b) {
+    options.poll();
+    return a.target < b.target;
+  });
+}
+
 GraphBuilder::GraphBuilder(const Program& program, const ChipSpec& chip) : program_(&program) {
   for (const Form& form : program.forms) {
     waits_on_own_pipe_.push_back(waits_on_own_pipe(chip, form) ? 1 : 0);
@@ -51,15 +58,23 @@ void GraphBuilder::add_late(InstructionId target, Edge edge) {
   late_edges_.push_back({target, edge});
 }
 
-Graph GraphBuilder::take_graph() {
+void GraphBuilder::add_barrier(std::span<const InstructionId> calls, Barrier barrier) {
+  crosses_cores_ |= calls.size() > 1 && !barrier.sources.empty();
+  for (const InstructionId call : calls)
+    graph_.barrier_of[call] = static_cast<std::uint32_t>(graph_.barriers.size());
+  graph_.barriers.push_back(std::move(barrier));
+}
+
+Graph GraphBuilder::take_graph(const Options& options) {
   graph_.first_edges.push_back(static_cast<std::uint32_t>(graph_.edges.size()));
   if (late_edges_.empty()) return std::move(graph_);
-  std::ranges::stable_sort(late_edges_, {}, &LateEdge::target);
-  Graph merged;
+  sort_by_target(late_edges_, options);
+  Graph merged{.barriers = std::move(graph_.barriers), .barrier_of = std::move(graph_.barrier_of)};
   merged.first_edges.reserve(graph_.first_edges.size());
   merged.edges.reserve(graph_.edges.size() + late_edges_.size());
   auto late = late_edges_.begin();
   for (InstructionId id = 0; id < program_->size(); ++id) {
+    options.poll();
     merged.first_edges.push_back(static_cast<std::uint32_t>(merged.edges.size()));
     for (const Edge edge : graph_.edges_into(id)) merged.edges.push_back(edge);
     for (; late != late_edges_.end() && late->target == id; ++late) {

@@ -5,8 +5,12 @@
 
 #include "core/chip/chip_spec.h"
 #include "core/link/graph.h"
+#include "core/options.h"
 
 namespace tilecast {
+
+// Keeps the order of the edges into one target.
+void sort_by_target(std::vector<LateEdge>& edges, const Options& options);
 
 class GraphBuilder {
  public:
@@ -44,7 +48,8 @@ class GraphBuilder {
 
   // For a target other than the current instruction.
   void add_late(InstructionId target, Edge edge);
-  Graph take_graph();
+  void add_barrier(std::span<const InstructionId> calls, Barrier barrier);
+  Graph take_graph(const Options& options);
 
   [[nodiscard]] InstructionId id() const { return id_; }
   [[nodiscard]] LaneId lane() const { return lane_; }

@@ -1,7 +1,6 @@
 // The accesses to one storage so far, and the waits that they impose on the next one.
 #pragma once
 
-#include <algorithm>
 #include <vector>
 
 #include "core/link/access_set.h"
@@ -27,18 +26,24 @@ class Hazards {
   // Returns whether an earlier write reaches the region.
   bool wait_for_writes(const Storage& storage, const Access& read, GraphBuilder& builder) {
     bool is_written = false;
-    writes_.visit_overlapping(read.region, [&](const Access& write) {
+    const auto wait = [&](const Access& write) {
       if (is_plain_gm(storage) && !share_a_core(write, read)) return false;
       builder.wait_for(write.instruction, Cause::Data);
       is_written = true;
       return false;
-    });
+    };
+    // Unit flags give one lane's writes different causes, and each cause keeps its own edge.
+    if (builder.has_unit_flags() && storage.memory == Memory::L0C) {
+      writes_.visit_overlapping(read.region, wait);
+    } else {
+      writes_.visit_lane_ends(read.region, wait);
+    }
     return is_written;
   }
 
   // Later writes of the region will wait for this read.
   void add_read(const Access& read) {
-    reads_.visit_overlapping(read.region, [&](const Access& other) {
+    reads_.visit_covered(read.region, [&](const Access& other) {
       return other.lane == read.lane && covers(read.region, other.region);
     });
     reads_.add(read);
@@ -71,7 +76,7 @@ class Hazards {
   // A read that came before any write of its region, and the writes found for it since.
   struct EarlyRead {
     Access read;
-    std::vector<Region> writes;
+    AccessSet writes;
   };
 
   static bool share_a_core(const Access& a, const Access& b) {
@@ -85,13 +90,17 @@ class Hazards {
       EarlyRead& early = early_reads_[entry.instruction];
       const Access& read = early.read;
       if (read.instruction == write.instruction) return false;
-      if (std::ranges::any_of(early.writes,
-                              [&](const Region& first) { return overlap(first, write.region); })) {
+      bool is_rewrite = false;
+      early.writes.visit_lane_ends(write.region, [&](const Access&) {
+        is_rewrite = true;
+        return false;
+      });
+      if (is_rewrite) {
         if (share_a_core(read, write)) builder.wait_for(read.instruction, Cause::Space);
         return false;
       }
       builder.add_late(read.instruction, Edge(write.instruction, Cause::Data));
-      early.writes.push_back(write.region);
+      early.writes.add(write);
       if (!covers(write.region, read.region)) return false;
       reads_.add(read);
       return true;

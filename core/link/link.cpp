@@ -29,7 +29,7 @@ class Linker {
         placer_(program, chip),
         builder_(program, chip),
         scalar_order_(program, chip, builder_),
-        signals_(pair_signals(program)),
+        signals_(pair_signals(program, options)),
         history_of_(program.storages.size(), kNone) {}
 
   Linked run() {
@@ -41,7 +41,7 @@ class Linker {
       scalar_order_.end_phase();
       ++phase_;
     }
-    return {builder_.take_graph(), placer_.take_result(), builder_.crosses_cores()};
+    return {builder_.take_graph(options_), placer_.take_result(), builder_.crosses_cores()};
   }
 
  private:

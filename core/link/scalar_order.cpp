@@ -46,15 +46,15 @@ void ScalarOrder::end_phase() {
             " times but ", program_->cores[few_core].name, " only ", few.size(),
             "; every core that takes part must call it equally often");
   }
-  for (const auto& [core, calls] : barriers_) {
-    for (std::size_t turn = 0; turn < calls.size(); ++turn) {
-      for (const auto& [other_core, other_calls] : barriers_) {
-        if (other_core == core) continue;
-        for (const InstructionId source : other_calls[turn].drained) {
-          builder_->add_late(calls[turn].id, Edge(source, Cause::Flag));
-        }
-      }
+  for (std::size_t turn = 0; turn < few.size(); ++turn) {
+    std::vector<InstructionId> ids;
+    Barrier barrier;
+    for (const auto& [core, calls] : barriers_) {
+      const BarrierCall& call = calls[turn];
+      ids.push_back(call.id);
+      barrier.sources.insert(barrier.sources.end(), call.drained.begin(), call.drained.end());
     }
+    builder_->add_barrier(ids, std::move(barrier));
   }
   barriers_.clear();
 }

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "core/link/access_set.h"
+#include "core/link/graph_builder.h"
 #include "isa/error.h"
 
 namespace tilecast {
@@ -87,19 +88,20 @@ void pair_flags(const Program& program, const std::unordered_map<std::uint64_t, 
 
 // The n-th read of a region that expects a value waits for the n-th write of that value, or for
 // the last one if there are fewer.
-void pair_tags(const Program& program, std::vector<LateEdge>& edges) {
+void pair_tags(const Program& program, const Options& options, std::vector<LateEdge>& edges) {
   struct Writers {
     AccessSet regions;  // `instruction` indexes by_region
     std::vector<std::vector<InstructionId>> by_region;
   };
   std::map<std::pair<StorageId, std::int64_t>, Writers> writers;
   for (const Tag& tag : program.tags) {
+    options.poll();
     if (tag.set_value == kNoTag) continue;
     const OperandRef& ref = program.refs_of(tag.instruction).back();
     const Region region = program.region_of(program.form_of(tag.instruction).operands.back(), ref);
     Writers& group = writers[{ref.storage, tag.set_value}];
     auto index = static_cast<std::uint32_t>(group.by_region.size());
-    group.regions.visit_overlapping(region, [&](const Access& known) {
+    group.regions.visit_covered(region, [&](const Access& known) {
       if (known.region == region) index = known.instruction;
       return false;
     });
@@ -112,6 +114,7 @@ void pair_tags(const Program& program, std::vector<LateEdge>& edges) {
 
   std::map<std::tuple<StorageId, std::int64_t, CoreId, std::uint32_t, TypeId>, std::size_t> turns;
   for (const Tag& tag : program.tags) {
+    options.poll();
     if (tag.expect_value == kNoTag) continue;
     const InstructionId reader = tag.instruction;
     const OperandRef& ref = program.refs_of(reader).front();
@@ -139,11 +142,12 @@ void pair_tags(const Program& program, std::vector<LateEdge>& edges) {
 
 }  // namespace
 
-std::vector<LateEdge> pair_signals(const Program& program) {
+std::vector<LateEdge> pair_signals(const Program& program, const Options& options) {
   std::vector<LateEdge> edges;
   if (std::ranges::any_of(program.forms, is_flag, &Form::kind)) {
     std::unordered_map<std::uint64_t, FlagUses> flags;
     for (InstructionId id = 0; id < program.size(); ++id) {
+      options.poll();
       const Form& form = program.form_of(id);
       if (!is_flag(form.kind)) continue;
       FlagUses& uses = flags[flag_key(form, core_of(program.instructions[id].lane))];
@@ -151,8 +155,8 @@ std::vector<LateEdge> pair_signals(const Program& program) {
     }
     pair_flags(program, flags, edges);
   }
-  pair_tags(program, edges);
-  std::ranges::stable_sort(edges, {}, &LateEdge::target);
+  pair_tags(program, options, edges);
+  sort_by_target(edges, options);
   return edges;
 }
 

@@ -5,10 +5,11 @@
 #include <vector>
 
 #include "core/link/graph.h"
+#include "core/options.h"
 
 namespace tilecast {
 
 // Sorted by target.
-std::vector<LateEdge> pair_signals(const Program& program);
+std::vector<LateEdge> pair_signals(const Program& program, const Options& options);
 
 }  // namespace tilecast

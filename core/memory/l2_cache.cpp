@@ -23,7 +23,7 @@ GmAccess::GmAccess(const Program& program, InstructionId id) {
 
 L2Cache::L2Cache(const Program& program, const ChipSpec& chip, const Options& options,
                  const BigVector<Cycles>& ends)
-    : program_(&program), ends_(&ends), capacity_bytes_(chip.memory.l2_bytes) {
+    : program_(&program), options_(&options), ends_(&ends), capacity_bytes_(chip.memory.l2_bytes) {
   if (!chip.model.shared_memory) return;
   slots_.resize(program.storages.size());
   survey();
@@ -36,6 +36,7 @@ L2Cache::L2Cache(const Program& program, const ChipSpec& chip, const Options& op
 // Finds the tensors that are accessed in parts, and the shapes of those parts.
 void L2Cache::survey() {
   for (InstructionId id = 0; id < program_->size(); ++id) {
+    options_->poll();
     if (!program_->form_of(id).touches_gm()) continue;
     const GmAccess access(*program_, id);
     const TypeId type = access.operand->type_id;
@@ -102,6 +103,7 @@ void L2Cache::warm_up(const Options& options) {
   };
   if (std::ranges::none_of(program_->storages, is_warm)) return;
   for (InstructionId id = 0; id < program_->size(); ++id) {
+    options.poll();
     const Form& form = program_->form_of(id);
     if (!form.touches_gm()) continue;
     const GmAccess access(*program_, id);
@@ -175,6 +177,7 @@ void L2Cache::touch_box(Grid& grid, std::int64_t row, std::int64_t rows, std::in
     const std::int64_t cell_height =
         is_last ? ceil_div(grid.total_bytes, grid.pitch_bytes) - top : grid.cell_rows;
     for (std::int64_t j = first_column; j * grid.cell_bytes < column + width; ++j) {
+      options_->poll();
       const std::int64_t left = j * grid.cell_bytes;
       const std::int64_t right = std::min(left + grid.cell_bytes, grid.pitch_bytes);
       const std::int64_t index = (i * grid.columns) + j;
@@ -233,6 +236,7 @@ void L2Cache::evict() {
   foreign_bytes_ -= displaced;
   outcome_.evicted_dirty_bytes += static_cast<double>(displaced) * foreign_dirty_fraction_;
   while (used_bytes_ > capacity_bytes_) {
+    options_->poll();
     const std::uint32_t oldest = cells_[0].newer;
     const Cell& cell = cells_[oldest];
     unlink(oldest);

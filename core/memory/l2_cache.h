@@ -78,6 +78,7 @@ class L2Cache {
   static constexpr std::uint32_t kGridBit = 1U << 31U;
 
   const Program* program_;
+  const Options* options_;
   const BigVector<Cycles>* ends_;
   std::int64_t capacity_bytes_;
   std::int64_t used_bytes_ = 0;

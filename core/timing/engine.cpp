@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/timing/barrier_gate.h"
 #include "core/timing/deadlock.h"
 
 namespace tilecast {
@@ -56,6 +57,7 @@ class Engine {
         memory_(program, chip, options, schedule_.ends),
         lanes_(program.lane_count()),
         scalars_(program.cores.size()),
+        gate_(program, graph, schedule_.ends),
         queue_depth_(chip.model.finite_issue ? static_cast<std::uint64_t>(chip.scalar.queue_depth)
                                              : kNone) {
     schedule_.starts.resize(program.size());
@@ -81,6 +83,7 @@ class Engine {
   [[nodiscard]] OpTimes launch(InstructionId begin, InstructionId end) const {
     std::vector<std::uint8_t> sides(program_.cores.size());
     for (InstructionId id = begin; id < end; ++id) {
+      options_.poll();
       constexpr std::uint8_t kUsed = 4;
       sides[core_of(program_.instructions[id].lane)] |= kUsed | program_.form_of(id).side;
     }
@@ -137,6 +140,7 @@ class Engine {
       lane.previous = kNone;
     }
     for (InstructionId id = phase.begin; id < phase.end;) {
+      options_.poll();
       const InstructionId begin = id;
       const CoreId core = core_of(program_.instructions[id].lane);
       while (id < phase.end && core_of(program_.instructions[id].lane) == core) ++id;
@@ -172,6 +176,7 @@ class Engine {
     ScalarUnit& scalar = scalars_[core];
     scalar.stopped_on = kNone;
     while (finish_scalar_instruction(scalar) && scalar.run < scalar.runs.size()) {
+      if (!chip_.model.finite_issue) options_.poll();  // no full queue stops this loop
       auto& [id, run_end] = scalar.runs[scalar.run];
       const LaneId lane_id = program_.instructions[id].lane;
       Lane& lane = lanes_[lane_id];
@@ -259,8 +264,11 @@ class Engine {
       for (; lane.edges_checked < edges.size(); ++lane.edges_checked) {
         const InstructionId source = edges[lane.edges_checked].source();
         if (schedule_.ends[source] >= 0) continue;
-        lane.awaited = source;
-        lanes_[program_.instructions[source].lane].waiters.push_back(lane_id);
+        await(lane_id, source);
+        return;
+      }
+      if (pipe_of(lane_id) == Pipe::S && program_.form_of(head.id).kind == Kind::SyncAll &&
+          !pass_gate(lane_id, head.id)) {
         return;
       }
       lane.edges_checked = 0;
@@ -272,6 +280,26 @@ class Engine {
         woken_cores_.push_back(core_of(lane_id));
       }
     }
+  }
+
+  void await(LaneId lane, InstructionId source) {
+    lanes_[lane].awaited = source;
+    lanes_[program_.instructions[source].lane].waiters.push_back(lane);
+  }
+
+  bool pass_gate(LaneId lane, InstructionId call) {
+    const InstructionId source = gate_.first_unfinished(call);
+    if (source != kNone) {
+      lanes_[lane].awaited = source;
+      if (gate_.hold(lane)) await(lane, source);
+      return false;
+    }
+    if (!gate_.is_watched_by(lane)) return true;
+    for (const LaneId held : gate_.release()) {
+      lanes_[held].awaited = kNone;
+      woken_lanes_.push_back(held);
+    }
+    return false;
   }
 
   [[nodiscard]] Cycles time_allowed(Edge edge, const Form& form, const Cost& cost) const {
@@ -296,6 +324,13 @@ class Engine {
       if (const Cycles time = time_allowed(edge, form, cost); time > ready) {
         ready = time;
         blocker = edge;
+      }
+    }
+    if (form.kind == Kind::SyncAll) {
+      const InstructionId last = gate_.last_on_other_core(id);
+      if (last != kNone && schedule_.ends[last] > ready) {
+        ready = schedule_.ends[last];
+        blocker = Edge(last, Cause::Flag);
       }
     }
     if (head.time > ready) {
@@ -373,6 +408,10 @@ class Engine {
   }
 
   [[noreturn]] void report_standstill(const Phase& phase) {
+    for (const LaneId held : gate_.release()) {
+      Lane& lane = lanes_[held];
+      lane.awaited = gate_.first_unfinished(lane.entry(lane.started).id);
+    }
     Standstill standstill{.waits = {},
                           .stopped_issue = {},
                           .phase_end = phase.end,
@@ -400,6 +439,7 @@ class Engine {
   MemorySystem memory_;
   std::vector<Lane> lanes_;
   std::vector<ScalarUnit> scalars_;
+  BarrierGate gate_;
   std::uint64_t queue_depth_;
   std::vector<LaneId> woken_lanes_;
   std::vector<CoreId> woken_cores_;

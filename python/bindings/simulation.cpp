@@ -2,44 +2,21 @@
 
 #include <pybind11/stl.h>
 
-#include <chrono>
-#include <future>
-
 #include "core/analysis/analysis.h"
 #include "python/bindings/errors.h"
+#include "python/bindings/watch.h"
 
 namespace tilecast::python {
 namespace {
 
 namespace py = pybind11;
 
-// Long runs go to another thread, so that this one can show progress and notice Ctrl-C.
 Result simulate_watched(const Program& program, const ChipSpec& chip, Options options,
                         const py::object& on_progress) {
-  constexpr InstructionId kQuickInstructions = 50'000;
-  if (program.size() < kQuickInstructions) {
-    const py::gil_scoped_release release;
-    return simulate(program, chip, options);
-  }
-  Watch watch;
+  Watch watch = watch_from_python(on_progress);
   options.watch = &watch;
-  std::future<Result> future =
-      std::async(std::launch::async, [&] { return simulate(program, chip, options); });
-  const auto is_done = [&] {
-    const py::gil_scoped_release release;
-    return future.wait_for(std::chrono::milliseconds(50)) == std::future_status::ready;
-  };
-  try {
-    while (!is_done()) {
-      if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-      if (!on_progress.is_none()) on_progress(watch.progress.load());
-    }
-  } catch (...) {
-    watch.cancelled = true;
-    future.wait();
-    throw;
-  }
-  return future.get();
+  const py::gil_scoped_release release;
+  return simulate(program, chip, options);
 }
 
 template <typename Record>

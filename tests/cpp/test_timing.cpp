@@ -341,8 +341,7 @@ TEST_CASE("short rows move whole sectors") {
 TEST_CASE("a cancelled simulation stops") {
   Script s;
   load_tile(s);
-  Watch watch;
-  watch.cancelled = true;
+  Watch watch([](double) { fail(ErrorKind::Cancelled, "stopped"); });
   check_fails(ErrorKind::Cancelled, "stopped", [&] { s.run({.watch = &watch}); });
 }
 
