@@ -258,3 +258,24 @@ def test_register_pipes_are_ranked_and_compared_like_any_other():
     assert {"PIPE-MTE2", "RVECLD0", "RVECST"} <= set(best.pipe_utilization)
     policies = {name: {"core": "aiv1", "size": size} for name, size in (("a", 64), ("b", 8))}
     assert "RVECST busy" in repr(tilecast.compare(through_registers, policies, chip="950PR"))
+
+
+def test_a_reason_is_the_rejection_without_its_place():
+    space = {"size": [128, 70_000], "trouble": ["none", "raises"]}
+    best, *rejected = sweep(troubled, space, chip=TOY, workers=1).rows
+    assert best.reason is None
+    assert rejected[0].reason == "KeyError: 'gone'"
+    for row in rejected:
+        place = row.rejected.removesuffix(f": {row.reason}")
+        assert place.rpartition("test_sweep.py:")[2].isdecimal()
+
+
+def test_the_remark_on_assumed_timing_is_left_out_by_its_kind():
+    def kernel(size):
+        tilecast.mstx.range_pop("is assumed")
+        load(size)
+
+    ranking = sweep(kernel, {"size": [128]}, chip="Ascend310B1", workers=1)
+    assert ranking.best.warning_kinds[-1] == "assumed-timing"
+    shown = [text in repr(ranking) for text in ranking.best.warnings]
+    assert shown == [True, False]

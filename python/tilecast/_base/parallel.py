@@ -1,4 +1,4 @@
-"""Running independent simulations on all local cores. Recording holds the GIL, so in processes."""
+"""Mapping a function over a list, on all local cores once that has proved worth their start."""
 
 from __future__ import annotations
 
@@ -20,27 +20,42 @@ def map_in_processes(
     shared: _Shared,
     items: Sequence[_Item],
     label: str,
+    *,
+    quiet: bool = False,
 ) -> list[_Answer]:
-    """[function(shared, item) for item in items], with a progress bar."""
-    answers: list[_Answer] = []
+    """[function(shared, item) for item in items], with a progress bar unless `quiet`."""
+    answers: dict[int, _Answer] = {}
+    numbered = enumerate(items)
     deadline = time.monotonic() + _SECONDS_BEFORE_WORKERS
-    with ProgressBar(label, len(items)) as bar:
-        while len(answers) < len(items) and time.monotonic() < deadline:
-            answers.append(function(shared, items[len(answers)]))
-            bar.advance()
-        if rest := items[len(answers) :]:
-            import loky
+    bar = ProgressBar(label, len(items), enabled=not quiet)
 
-            pool = loky.ProcessPoolExecutor(min(loky.cpu_count(), len(rest)))
-            try:
-                for answer in pool.map(function, [shared] * len(rest), rest):
-                    answers.append(answer)
-                    bar.advance()
-            except loky.BrokenProcessPool:
-                raise Error(
-                    f"{label} stopped because a worker process died, most likely for lack of "
-                    "memory; set LOKY_MAX_CPU_COUNT to use fewer workers"
-                ) from None
-            finally:
-                pool.shutdown(kill_workers=len(answers) < len(items))
-    return answers
+    def keep(index: int, answer: _Answer) -> None:
+        answers[index] = answer
+        bar.advance()
+
+    def count_left() -> int:
+        return len(items) - len(answers)
+
+    def give_up(index: int, item: _Item, error: Exception) -> None:
+        raise Error(
+            f"{label} stopped because a worker process died, even with its work run alone, most "
+            f"likely for lack of memory ({type(error).__name__})"
+        )
+
+    with bar:
+        while count_left() and time.monotonic() < deadline:
+            index, item = next(numbered)
+            keep(index, function(shared, item))
+        if count_left():
+            import cloudpickle
+
+            from tilecast._base.pool import Pool, Task, local_cores
+
+            Pool(
+                Task(function, shared),
+                pack=cloudpickle.dumps,
+                on_answer=keep,
+                on_lost=give_up,
+                workers=min(local_cores(), count_left()),
+            ).run(numbered, count_left)
+    return [answers[index] for index in range(len(items))]

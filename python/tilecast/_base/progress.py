@@ -13,9 +13,16 @@ class ProgressBar:
     """Counts finished items. tqdm is imported only if the bar comes to be shown."""
 
     def __init__(
-        self, label: str, total: float, *, enabled: bool = True, **tqdm_options: Any
+        self,
+        label: str,
+        total: float,
+        *,
+        enabled: bool = True,
+        in_notebooks: bool = False,
+        **tqdm_options: Any,
     ) -> None:
-        self._enabled = enabled and sys.stderr is not None and sys.stderr.isatty()
+        on_terminal = sys.stderr is not None and sys.stderr.isatty()
+        self._enabled = enabled and (on_terminal or (in_notebooks and "ipykernel" in sys.modules))
         self._options = {"desc": label, "total": total, "leave": False, **tqdm_options}
         self._shows_at = time.monotonic() + _DELAY_SECONDS
         self._done = 0.0
@@ -29,6 +36,13 @@ class ProgressBar:
             from tqdm import tqdm
 
             self._bar = tqdm(initial=self._done, **self._options)
+
+    def move_to(self, done: float, total: float) -> None:
+        """For work whose total changes on the way."""
+        self._options["total"] = total
+        if self._bar is not None:
+            self._bar.total = total
+        self.advance(done - self._done)
 
     def __enter__(self) -> ProgressBar:
         return self

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import os
 from collections.abc import Callable, Mapping
@@ -45,8 +46,12 @@ def compare(
             jobs[str(name)] = make_job(function, params, chip, chip_options), dict(params)
         except UsageError as error:
             raise UsageError(f"policy {name!r}: {error}") from None
-    outcomes = {name: job.evaluate(params) for name, (job, params) in jobs.items()}
-    return Comparison(next(iter(jobs.values()))[0].chip_name, outcomes)
+    first, _ = next(iter(jobs.values()))  # it has taken a hit ratio that was set beforehand
+    outcomes = {
+        name: dataclasses.replace(job, hit_ratio=first.hit_ratio).evaluate(params)
+        for name, (job, params) in jobs.items()
+    }
+    return Comparison(first.chip_name, outcomes)
 
 
 class Comparison:

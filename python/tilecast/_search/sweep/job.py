@@ -10,7 +10,8 @@ from typing import Any
 
 from tilecast._base.catalog import ChipFile, is_shipped, load_chip
 from tilecast._dsl.chip import Chip
-from tilecast._errors import CapacityError, DeadlockError, Error, RaceError, UsageError
+from tilecast._errors import CapacityError, DeadlockError, Error, RaceError, UsageError, reason_of
+from tilecast._record.block import take_pending
 from tilecast._results.result import Result
 from tilecast._results.verdict import pipe_of
 from tilecast._search.sweep.row import Params, Row
@@ -29,6 +30,7 @@ class Job:
     chip_name: str
     chip_json: str
     model_error: float | None  # relative; None where the chip was never measured
+    hit_ratio: float | None = None  # set before the search, so it holds for every candidate
 
     def open_chip(self, kind: type[Chip] = Chip, **options: Any) -> Chip:
         return kind(self.chip, **{"strict": True, "quiet": True, **self.chip_options, **options})
@@ -42,11 +44,14 @@ class Job:
             raise UsageError(f"its figures for {self.chip} differ from those of the sweep")
 
     def record(self, chip: Chip, params: Params) -> None:
+        if self.hit_ratio is not None:
+            chip.set_cache_hit_ratio({"cache_hit_ratio": self.hit_ratio})
         self.kernel(**params, **({"chip": chip} if self.passes_chip else {}))
 
     def simulate(self, params: Params) -> Result:
-        with self.open_chip() as chip:
-            chip._is_candidate = True
+        chip = self.open_chip()
+        chip._is_candidate = True  # its block then leaves outer tensors and queues as they were
+        with chip:
             self.record(chip, params)
         return chip.result
 
@@ -68,6 +73,7 @@ class Job:
             pipe_utilization=busiest_of_each_pipe(result),
             buffer_peak_bytes={name: use.peak_bytes for name, use in result.buffers.items()},
             warnings=list(result.warnings),
+            warning_kinds=[finding.kind for finding in result.findings],
         )
         return row, result
 
@@ -99,6 +105,7 @@ def make_job(
         chip_name=loaded.name,
         chip_json=loaded.json,
         model_error=loaded.figure("calibration.median_error"),
+        hit_ratio=take_pending("hit_ratio", None),
     )
 
 
@@ -112,7 +119,12 @@ def busiest_of_each_pipe(result: Result) -> dict[str, float]:
 
 
 def rejection(params: Params, error: BaseException) -> Row:
-    return Row(params, rejected=_reason(error), limit=_limit(error))
+    if isinstance(error, Error):
+        text, reason = str(error), str(reason_of(error))
+    else:
+        reason = f"{type(error).__name__}: {error}".removesuffix(": ")
+        text = _place_of(error) + reason
+    return Row(params, rejected=text, limit=_limit(error), reason=reason)
 
 
 def _limit(error: BaseException) -> str:
@@ -123,11 +135,8 @@ def _limit(error: BaseException) -> str:
     return "race" if isinstance(error, RaceError) else type(error).__name__
 
 
-def _reason(error: BaseException) -> str:
-    if isinstance(error, Error):
-        return str(error)
-    text = f"{type(error).__name__}: {error}".removesuffix(": ")
+def _place_of(error: BaseException) -> str:
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         if is_user_file(frame.f_code.co_filename):
-            return f"{os.path.basename(frame.f_code.co_filename)}:{line}: {text}"
-    return text
+            return f"{os.path.basename(frame.f_code.co_filename)}:{line}: "
+    return ""

@@ -22,7 +22,7 @@ def sweep_page(title: str, notes: Sequence[str], rows: Sequence[Row]) -> str:
         if row.limit is not None:
             by_limit[row.limit].append(row)
     groups = sorted(by_limit.items(), key=lambda item: -len(item[1]))
-    values = {name: _values_of(name, rows) for name in rows[0].params}
+    values = {name: _values_of(name, rows) for name in tables.names_of(rows)}
 
     body = [paragraph(notes[0], "verdict"), *(paragraph(note, "note") for note in notes[1:])]
     if valid:
@@ -61,7 +61,7 @@ def sweep_page(title: str, notes: Sequence[str], rows: Sequence[Row]) -> str:
 
 
 def _values_of(name: str, rows: Sequence[Row]) -> list[str]:
-    by_text = {value_text(row.params[name]): row.params[name] for row in rows}
+    by_text = {value_text(value): value for value in (row.params.get(name, "") for row in rows)}
     try:
         return sorted(by_text, key=by_text.__getitem__)
     except (TypeError, ValueError):  # values without an order
@@ -86,7 +86,7 @@ def _data(
     limits = {limit: index for index, (limit, _) in enumerate(groups)}
 
     def point(row: Row) -> list[int]:
-        return [places[name][value_text(value)] for name, value in row.params.items()]
+        return [place[value_text(row.params.get(name, ""))] for name, place in places.items()]
 
     return {
         "params": [{"name": name, "values": texts} for name, texts in values.items()],

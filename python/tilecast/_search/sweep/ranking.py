@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import math
 import os
 from collections import Counter
@@ -17,17 +18,26 @@ from tilecast._search.sweep import tables
 from tilecast._search.sweep.job import Job
 from tilecast._search.sweep.row import PRUNED, Row, params_text, value_text
 
+_NO_CHIP = "The file does not name the chip"
 
-class Ranking:
+
+class RankedRows:
     """`rows` holds the valid candidates, fastest first, and then the others."""
 
-    def __init__(self, job: Job, rows: Sequence[Row], resumed: int) -> None:
-        self._job = job
+    def __init__(
+        self,
+        rows: Sequence[Row],
+        chip_name: str | None,
+        model_error: float | None,
+        resumed: int = 0,
+    ) -> None:
+        self._chip_name = chip_name
+        self._model_error = model_error
         self._resumed = resumed
         self._shown = 10
         # The sort is stable, so equal times keep the order of the space.
         ranked = sorted(rows, key=lambda row: row.duration_us or math.inf)
-        tie_us = (ranked[0].duration_us or 0) * (1 + (job.model_error or 0))
+        tie_us = (ranked[0].duration_us or 0) * (1 + (model_error or 0)) if ranked else 0
         self.rows = [
             dataclasses.replace(row, is_tie=True)
             if rank and (row.duration_us or math.inf) <= tie_us
@@ -38,7 +48,7 @@ class Ranking:
     @property
     def best(self) -> Row:
         """The fastest candidate. Raises if none is valid."""
-        if self.rows[0].rejected is not None:
+        if not self._has_best():
             raise Error(self._failure_text())
         return self.rows[0]
 
@@ -47,25 +57,10 @@ class Ranking:
         """The candidates that are closer to the best than the model's measured error."""
         return [row for row in self.rows if row.is_tie]
 
-    def rerun(
-        self, row: Row | None = None, *, output_dir: str | os.PathLike[str] | None = None
-    ) -> Result:
-        """Simulate a row again, by default the best, and write its trace, metrics and report."""
-        row = self.best if row is None else row
-        if not isinstance(row, Row):
-            raise UsageError(f"rerun takes one of the rows, such as rows[1], not {row!r:.80}")
-        # Not strict, so that a candidate which overflows can be looked at too.
-        with self._job.open_chip(strict=False, quiet=False, output_dir=output_dir) as chip:
-            chip.enable_trace()
-            chip.enable_metrics()
-            chip.enable_report()
-            self._job.record(chip, row.params)
-        return chip.result
-
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """Write every row."""
         records = tables.records(self.rows)
-        lines = [list(records[0]), *(list(record.values()) for record in records)]
+        lines = [*map(list, records[:1]), *(list(record.values()) for record in records)]
         write_file(path, csv_text(map(_csv_cell, line) for line in lines))
 
     def to_pandas(self) -> Any:
@@ -90,7 +85,12 @@ class Ranking:
     def _repr_html_(self) -> str:
         return tables.notebook_html(self._title(), self._cells(), self._notes())
 
+    def _has_best(self) -> bool:
+        return bool(self.rows) and self.rows[0].rejected is None
+
     def _failure_text(self) -> str:
+        if not self._limits():
+            return "no candidate was simulated"
         limit, count = self._limits().most_common(1)[0]
         example = next(row for row in self.rows if row.limit == limit)
         return (
@@ -108,7 +108,8 @@ class Ranking:
         counts = Counter(map(tables.status_of, self.rows))
         parts = ", ".join(f"{count:,} {status}" for status, count in counts.items())
         resumed = f" ({self._resumed:,} taken from saved rows)" if self._resumed else ""
-        return f"{len(self.rows):,} candidates on {self._job.chip_name}: {parts}{resumed}"
+        chip = f" on {self._chip_name}" if self._chip_name else ""
+        return f"{len(self.rows):,} candidates{chip}: {parts or 'none'}{resumed}"
 
     def _cells(self) -> list[list[str]]:
         valid = [row for row in self.rows[: self._shown] if row.rejected is None]
@@ -117,18 +118,19 @@ class Ranking:
         return tables.ranking_cells(valid, valid[0].duration_us or 0, self._names_shown(valid))
 
     def _names_shown(self, rows: list[Row]) -> list[str]:
-        return list(rows[0].params)
+        return tables.names_of(rows)
 
     def _best_text(self) -> str:
         return f"Best: {self.best.duration_us:,.2f} us with {params_text(self.best.params)}"
 
     def _notes(self) -> list[str]:
-        if self.rows[0].rejected is not None:
+        if not self._has_best():
             return [self._failure_text()]
         notes = [self._best_text(), str(self.best.verdict)]
-        error = self._job.model_error
+        error = self._model_error
         if error is None:
-            notes.append("This chip's model has no measured error, so only equal times are ties.")
+            lack = "This chip's model has no measured error" if self._chip_name else _NO_CHIP
+            notes.append(f"{lack}, so only equal times are ties.")
         elif self.ties:
             notes.append(
                 f"Ties: {len(self.ties):,} simulated within the model's measured error "
@@ -137,8 +139,32 @@ class Ranking:
         if limits := self._limits().most_common():
             notes.append(f"Rejected: {', '.join(f'{count:,} by {why}' for why, count in limits)}.")
         # Remarks on the chip as a whole have been made above.
-        notes += [f"Warning: {text}" for text in self.best.warnings if "is assumed" not in text]
+        warnings = itertools.zip_longest(self.best.warnings, self.best.warning_kinds)
+        notes += [f"Warning: {text}" for text, kind in warnings if kind != "assumed-timing"]
         return notes
+
+
+class Ranking(RankedRows):
+    """Ranked rows that still have their kernel."""
+
+    def __init__(self, job: Job, rows: Sequence[Row], resumed: int) -> None:
+        super().__init__(rows, job.chip_name, job.model_error, resumed)
+        self._job = job
+
+    def rerun(
+        self, row: Row | None = None, *, output_dir: str | os.PathLike[str] | None = None
+    ) -> Result:
+        """Simulate a row again, by default the best, and write its trace, metrics and report."""
+        row = self.best if row is None else row
+        if not isinstance(row, Row):
+            raise UsageError(f"rerun takes one of the rows, such as rows[1], not {row!r:.80}")
+        # Not strict, so that a candidate which overflows can be looked at too.
+        with self._job.open_chip(strict=False, quiet=False, output_dir=output_dir) as chip:
+            chip.enable_trace()
+            chip.enable_metrics()
+            chip.enable_report()
+            self._job.record(chip, row.params)
+        return chip.result
 
 
 def _csv_cell(value: object) -> object:

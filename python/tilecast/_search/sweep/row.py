@@ -28,6 +28,14 @@ class Row:
     pipe_utilization: dict[str, float] = field(default_factory=dict)
     buffer_peak_bytes: dict[str, int] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    # `rejected` without its script line. It is `rejected` itself where none is given.
+    reason: str | None = field(default=None, repr=False, compare=False)
+    # The kind of each of `warnings`; empty in a row that release 0.1 saved.
+    warning_kinds: list[str] = field(default_factory=list, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if self.reason is None:
+            object.__setattr__(self, "reason", self.rejected)
 
 
 def figures_of(row: Row) -> dict[str, Any]:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from tilecast._base import checks
 from tilecast._base.progress import ProgressBar
 from tilecast._errors import warn
 from tilecast._search.sweep.fingerprint import Fingerprint, point_key
@@ -27,6 +27,7 @@ def sweep(
     workers: int | None = None,
     executor: Any = None,
     save: Save = None,
+    quiet: bool = False,
     **chip_options: Any,
 ) -> Ranking:
     """Call `kernel(**params)` inside a strict Chip for each point of `space`, and rank them.
@@ -35,14 +36,15 @@ def sweep(
     true. A kernel with a parameter named `chip` also gets the open Chip. The work goes to
     `workers` processes (default: every core), or to `executor`, a `concurrent.futures.Executor`
     or a Dask Client. An interrupted sweep resumes when it is run again; `save` names a file that
-    keeps the rows for good, or is False to save nothing. `model`, `l2`, `sync`, `freq_mhz` and
-    `max_instructions` go to the Chip.
+    keeps the rows for good, or is False to save nothing. `quiet` hides the progress bar. `model`,
+    `l2`, `sync`, `freq_mhz` and `max_instructions` go to the Chip.
     """
     check_workers(workers, executor)
+    quiet = checks.switch(quiet, "quiet")
     points = expand(space, constraint)
     job = make_job(kernel, space, chip, chip_options)
     search = Search(job, points)
-    search.run(workers=workers, executor=executor, save=save)
+    search.run(workers=workers, executor=executor, save=save, quiet=quiet)
     ranking = Ranking(job, search.final_rows(), search.resumed)
     if ranking.rows[0].rejected is not None:
         warn(ranking._failure_text())
@@ -72,17 +74,19 @@ class Search:
     def final_rows(self) -> list[Row]:
         return [self.rows[index] for index in range(len(self.points))]
 
-    def run(self, *, workers: int | None, executor: Any, save: Save) -> None:
+    def run(self, *, workers: int | None, executor: Any, save: Save, quiet: bool = False) -> None:
         code = Fingerprint(self.job.kernel)
         values = {id(value): value for point in self.points for value in point.values()}
         user_modules = code.user_modules | Fingerprint(list(values.values())).user_modules
         keys: dict[int, str] = {}
-        bar = _Bar(self.expected())
+        bar = ProgressBar(
+            "Candidates", self.expected(), enabled=not quiet, in_notebooks=True, unit=""
+        )
         with open_journal(save, self.job, code.digest) as journal, bar:
 
             def keep(index: int, row: Row) -> None:
                 self.add(index, row)
-                bar.show(len(self.rows), self.expected())
+                bar.move_to(len(self.rows), self.expected())
 
             def unsaved() -> Iterator[Candidate]:
                 for index in self.indices():
@@ -97,7 +101,7 @@ class Search:
 
             def finish(index: int, row: Row) -> None:
                 if journal and row.limit != LOST_WORKER:  # it may do better next time
-                    journal.add(keys.pop(index), row)
+                    journal.add(keys.pop(index), index, row)
                 keep(index, row)
 
             evaluate_all(
@@ -109,17 +113,3 @@ class Search:
                 executor=executor,
                 user_modules=user_modules,
             )
-
-
-class _Bar(ProgressBar):
-    """Shows in notebooks too, and follows a total that pruning lowers."""
-
-    def __init__(self, total: int) -> None:
-        super().__init__("Candidates", total, unit="")
-        self._enabled = self._enabled or "ipykernel" in sys.modules
-
-    def show(self, done: int, total: int) -> None:
-        self._options["total"] = total
-        if self._bar is not None:
-            self._bar.total = total
-        self.advance(done - self._done)

@@ -18,6 +18,11 @@ def in_pipe_order(pipes: Iterable[str]) -> list[str]:
     return [pipe for pipe in _PIPE_ORDER if pipe in present] + sorted(present - set(_PIPE_ORDER))
 
 
+def names_of(rows: Iterable[Row]) -> list[str]:
+    """The rows of a saved sweep can differ in their parameters, if its space grew."""
+    return list(dict.fromkeys(name for row in rows for name in row.params))
+
+
 def pipes_of(rows: Iterable[Row]) -> list[str]:
     return in_pipe_order(pipe for row in rows for pipe in row.pipe_utilization)
 
@@ -34,7 +39,7 @@ def status_of(row: Row) -> str:
 
 def records(rows: Sequence[Row]) -> list[dict[str, Any]]:
     """One flat dict a row, all with the same keys. None stands for no value."""
-    pipes, buffers = pipes_of(rows), buffers_of(rows)
+    names, pipes, buffers = names_of(rows), pipes_of(rows), buffers_of(rows)
     flat = []
     for rank, row in enumerate(rows, 1):
         figures = {
@@ -52,8 +57,7 @@ def records(rows: Sequence[Row]) -> list[dict[str, Any]]:
             "verdict": row.verdict,
         }
         params = {
-            f"param_{name}" if name in figures else name: value
-            for name, value in row.params.items()
+            f"param_{name}" if name in figures else name: row.params.get(name) for name in names
         }
         flat.append({**params, **figures})
     return flat
@@ -68,7 +72,7 @@ def ranking_cells(rows: Sequence[Row], best_us: float, names: list[str]) -> list
         cells.append(
             [
                 str(rank),
-                *(value_text(row.params[name]) for name in names),
+                *(value_text(row.params.get(name, "")) for name in names),
                 f"{row.duration_us:,.2f}",
                 "best" if rank == 1 else gap,
                 unit_name(row.bottleneck),
