@@ -158,7 +158,7 @@ def _neutral(text: str, folder: str) -> str:
         text = text.replace(f"{path}{os.sep}", "")
     text = re.sub(r"MSKPP\d{14}[_\d]*", "MSKPP", text)
     text = re.sub(r"_\d{14,17}(_[0-9A-F]{16})?", "", text)
-    return re.sub(r"(?:\w+/|\b)(?:_\w+|snapshot)\.py(?::\d+)?", "<library>", text)
+    return re.sub(r"(?:line \d+ of )?(?:\w+/|\b)(?:_\w+|snapshot)\.py(?::\d+)?", "<library>", text)
 
 
 def _plain(value: Any) -> Any:
