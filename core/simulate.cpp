@@ -14,22 +14,26 @@ void throw_if_certain(const Findings& findings) {
   std::string reason;
   for (const Finding& finding : findings) {
     if (!finding.error || (first && finding.error != first->error)) continue;
-    reason += first ? "\n" + finding.text() : finding.message;
+    reason += first ? "\n" + finding.text() : finding.message();
     if (!first) first = &finding;
   }
-  if (first && first->error) throw Error(*first->error, reason, first->site, first->subject);
+  if (!first || !first->error) return;
+  throw Error(*first->error, reason, first->site, first->subject.empty() ? first->kind : first->subject, first->problem);
 }
 
 }  // namespace
 
 Result simulate(const Program& program, const ChipSpec& chip, const Options& options) {
   check_program_on_chip(chip, program);
+  Result result{.findings = program.findings};
+  const auto report = [&](const Findings& findings) {
+    result.findings.insert(result.findings.end(), findings.begin(), findings.end());
+    if (options.strict) throw_if_certain(result.findings);
+  };
   Linked linked = link(program, chip, options);
-  if (options.strict) throw_if_certain(linked.placement.overflows);
-  Result result;
+  report(linked.placement.overflows);
   result.schedule = run_engine(program, linked.graph, chip, options);
-  result.races = find_races(program, linked, result.schedule, options);
-  if (options.strict) throw_if_certain(result.races);
+  report(find_races(program, linked, result.schedule, options));
   result.placement = std::move(linked.placement);
   return result;
 }

@@ -9,7 +9,7 @@ namespace tilecast {
 struct Result {
   Schedule schedule;
   Placement placement;
-  Findings races;
+  Findings findings;  // with the program's own
 };
 
 Result simulate(const Program& program, const ChipSpec& chip, const Options& options);

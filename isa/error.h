@@ -38,23 +38,26 @@ struct Site {
 // Without a site, the front end adds the line that is running.
 class Error : public std::runtime_error {
  public:
-  Error(ErrorKind kind, std::string reason, Site site = {}, std::string subject = {})
+  Error(ErrorKind kind, std::string reason, Site site = {}, std::string subject = {}, std::string headline = {})
       : std::runtime_error(site.file.empty() ? reason : site.text() + ": " + reason),
         kind_(kind),
         reason_(std::move(reason)),
         site_(std::move(site)),
-        subject_(std::move(subject)) {}
+        subject_(std::move(subject)), headline_(std::move(headline)) {}
   [[nodiscard]] ErrorKind kind() const { return kind_; }
   [[nodiscard]] const std::string& reason() const { return reason_; }
   [[nodiscard]] const Site& site() const { return site_; }
   // What it is about, where code needs to know: the buffer that overflowed, or the rule broken.
   [[nodiscard]] const std::string& subject() const { return subject_; }
+  // The reason without its advice and details; empty if it has none.
+  [[nodiscard]] const std::string& headline() const { return headline_; }
 
  private:
   ErrorKind kind_;
   std::string reason_;
   Site site_;
   std::string subject_;
+  std::string headline_;
 };
 
 template <typename... Parts>

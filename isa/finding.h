@@ -12,13 +12,15 @@ namespace tilecast {
 struct Finding {
   std::string kind;
   Site site;
-  std::string message;  // without the site
-  std::string subject;  // as Error::subject
+  std::string problem;  // without the site
+  std::string mend;     // what to do, and any details; may be empty
   // Set where the board is certain to fail: what a strict run throws.
   std::optional<ErrorKind> error;
+  std::string subject;  // the buffer that overflowed
 
+  [[nodiscard]] std::string message() const { return mend.empty() ? problem : problem + ". " + mend; }
   [[nodiscard]] std::string text() const {
-    return site.file.empty() ? message : site.text() + ": " + message;
+    return site.file.empty() ? message() : site.text() + ": " + message();
   }
 };
 

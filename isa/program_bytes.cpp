@@ -86,8 +86,8 @@ class Archive {
       auto& [name, kind, number, sides, is_used] = value;
       each(name, kind, number, sides, is_used);
     } else if constexpr (std::is_same_v<Plain, Finding>) {
-      auto& [kind, site, message, subject, error] = value;
-      each(kind, site, message, subject, error);
+      auto& [kind, site, problem, mend, error, subject] = value;
+      each(kind, site, problem, mend, error, subject);
     } else if constexpr (std::is_same_v<Plain, Form>) {
       auto& [kind, pipe, side, is_empty, converts, opcode, operands, attributes, result, result_id,
              matmul, route, size_bytes, ops, name] = value;

@@ -283,8 +283,8 @@ std::string remedy_for(const Program& program, const Race& race) {
   return text;
 }
 
-Finding race_finding(const Site& site, std::string message) {
-  return {"race", site, std::move(message), "", ErrorKind::Race};
+Finding race_finding(const Site& site, std::string problem, std::string mend = {}) {
+  return {"race", site, std::move(problem), std::move(mend), ErrorKind::Race};
 }
 
 Finding describe(const Program& program, const Race& race) {
@@ -294,8 +294,7 @@ Finding describe(const Program& program, const Race& race) {
   return race_finding(
       program.site_of(race.second),
       concat("race: ", access(race.first), " and ", access(race.second), " the same bytes of ",
-             program.types[program.storages[race.storage].type].type, ", and nothing orders them. ",
-             remedy_for(program, race)));
+             program.types[program.storages[race.storage].type].type, ", and nothing orders them"), remedy_for(program, race));
 }
 
 }  // namespace

@@ -40,6 +40,12 @@ struct BankLayout {
 };
 Cost vector_cost(const ChipSpec& chip, const Form& form, BankLayout layout);
 
+// What the scalar unit spends on sending the instruction to its pipe.
+inline Cycles issue_cycles(const ChipSpec& chip, const Form& form) {
+  if (!chip.model.finite_issue || form.kind == Kind::Scalar) return 0;
+  return does_work(form.kind) ? chip.scalar.issue_cycles : chip.scalar.flag_issue_cycles;
+}
+
 // Works out each form's cost on first use, once for each alignment or bank layout it meets.
 class CostTable {
  public:

@@ -148,11 +148,11 @@ void Placer::report_overflow(const Buffer& buffer, StorageId storage, Instructio
   const Storage& newest = program_->storages[storage];
   if (std::exchange(overflowed_[index_of(newest.memory)], true)) return;
   const std::string& core = program_->cores[newest.core].name;
-  std::string text =
+  std::string problem =
       concat(newest.memory, core.empty() ? "" : " of ", core, " overflows: it needs ",
              size_text(buffer.reserved_bytes + buffer.live_bytes), " but ", chip_->name, " has ",
-             size_text(chip_->buffer(newest.memory).size_bytes),
-             ". Use smaller tiles or fewer buffers. Live here, with padding:");
+             size_text(chip_->buffer(newest.memory).size_bytes));
+  std::string text = "Use smaller tiles or fewer buffers. Live here, with padding:";
   std::vector<std::pair<std::int64_t, StorageId>> live;
   for (StorageId id = 0; id < program_->storages.size(); ++id) {
     const Storage& other = program_->storages[id];
@@ -168,8 +168,7 @@ void Placer::report_overflow(const Buffer& buffer, StorageId storage, Instructio
   }
   if (live.size() > kMostTensorsListed)
     text += concat("\n  and ", live.size() - kMostTensorsListed, " more");
-  result_.overflows.push_back({"overflow", program_->site_of(now), std::move(text),
-                               concat(newest.memory), ErrorKind::Capacity});
+  result_.overflows.push_back({"overflow", program_->site_of(now), std::move(problem), std::move(text), ErrorKind::Capacity, concat(newest.memory)});
 }
 
 void Placer::free_bytes(StorageId storage) {

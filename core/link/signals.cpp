@@ -112,7 +112,7 @@ void pair_tags(const Program& program, const Options& options, std::vector<LateE
     group.by_region[index].push_back(tag.instruction);
   }
 
-  std::map<std::tuple<StorageId, std::int64_t, CoreId, std::uint32_t, TypeId>, std::size_t> turns;
+  std::map<std::tuple<StorageId, std::int64_t, CoreId, std::int64_t, TypeId>, std::size_t> turns;
   for (const Tag& tag : program.tags) {
     options.poll();
     if (tag.expect_value == kNoTag) continue;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/timing/barrier_gate.h"
+#include "core/cost/launch.h"
 #include "core/timing/deadlock.h"
 
 namespace tilecast {
@@ -98,14 +99,7 @@ class Engine {
           is_cube ? chip_.split_cores && (sides[core] & kVectorSide) != 0 : sides[core] != 0;
       op.vector_cores += is_vector ? 1 : 0;
     }
-    // A cube core and its vector cores are launched together.
-    const LaunchSpec& spec = chip_.launch;
-    const double cores_us =
-        std::max(spec.per_cube_core_us * static_cast<double>(op.cube_cores),
-                 spec.per_vector_core_us * static_cast<double>(op.vector_cores));
-    const double fan_out_us = op.cube_cores + op.vector_cores > 1 ? spec.multi_core_us : 0;
-    op.launch_cycles =
-        std::llround((spec.base_us + fan_out_us + cores_us + spec.core_start_us) * chip_.freq_mhz);
+    op.launch_cycles = launch_cycles(chip_, op.cube_cores, op.vector_cores);
     return op;
   }
 
@@ -230,9 +224,7 @@ class Engine {
         scalar.flag_wait_end = -1;
       }
     }
-    const Kind kind = program_.form_of(id).kind;
-    Cycles cycles = does_work(kind) ? chip_.scalar.issue_cycles : chip_.scalar.flag_issue_cycles;
-    if (kind == Kind::Scalar) cycles = 0;
+    const Cycles cycles = issue_cycles(chip_, program_.form_of(id));
     if (cycles > 0 && options_.keep_issue_runs) {
       BigVector<IssueRun>& runs = schedule_.issue_runs[core];
       if (runs.empty() || runs.back().start + runs.back().cycles != scalar.time ||

@@ -17,7 +17,7 @@ py::list to_tuples(const Findings& findings) {
   py::list list;
   for (const Finding& each : findings)
     list.append(
-        py::make_tuple(each.kind, to_text(each.site.file), each.site.line, to_text(each.message)));
+        py::make_tuple(each.kind, to_text(each.site.file), each.site.line, to_text(each.message())));
   return list;
 }
 
@@ -30,7 +30,7 @@ void set_python_error(const Error& error) {
     const py::object exception =
         py::module_::import("tilecast._errors")
             .attr("from_core")(kClasses.at(index_of(error.kind())), to_text(error.reason()),
-                               to_text(error.site().file), error.site().line, error.subject());
+                               to_text(error.site().file), error.site().line, error.subject(), to_text(error.headline()));
     PyErr_SetObject(py::type::handle_of(exception).ptr(), exception.ptr());
   } catch (py::error_already_set& failure) {
     failure.restore();

@@ -15,10 +15,7 @@ namespace {
 
 void bind_chip(py::module_& module) {
   py::class_<ChipSpec, std::shared_ptr<ChipSpec>>(module, "ChipSpec")
-      .def_readonly("json", &ChipSpec::json)
-      .def_property_readonly("l2_bytes_per_cycle",
-                             [](const ChipSpec& chip) { return chip.memory.l2_bytes_per_cycle; })
-      .def_property_readonly("hbm_bytes_per_cycle", &ChipSpec::hbm_bytes_per_cycle);
+      .def_readonly("json", &ChipSpec::json);
   module.def("launch_cycles", &launch_cycles);
   // Paths come as bytes, which need not be UTF-8.
   module.def("load_chip", [](const std::string& file, const std::string& shipped_dir,

@@ -74,8 +74,6 @@ void bind_program(py::module_& module) {
       .def_property_readonly("size", &Program::size)
       .def_property_readonly("sites", &sites_of)
       .def_property_readonly("cores", [](const Program& self) { return self.cores; })
-      .def_property_readonly("findings",
-                             [](const Program& self) { return to_tuples(self.findings); })
       .def(py::pickle([](const Program& self) { return py::bytes(to_bytes(self)); },
                       [](const py::bytes& bytes) {
                         return std::make_shared<Program>(

@@ -104,9 +104,7 @@ void bind_simulation(py::module_& module) {
                              [](Self self) { return self.result.schedule.elapsed_cycles; })
       .def_property_readonly("lanes", [](Self self) { return self.result.schedule.lanes; })
       .def_property_readonly("ops", [](Self self) { return self.result.schedule.ops; })
-      .def_property_readonly("overflows",
-                             [](Self self) { return to_tuples(self.result.placement.overflows); })
-      .def_property_readonly("races", [](Self self) { return to_tuples(self.result.races); })
+      .def_property_readonly("findings", [](Self self) { return to_tuples(self.result.findings); })
       .def("link_cycles",
            [](Self self) {
              std::vector<std::array<double, 2>> cycles(self.result.schedule.ops.size());

@@ -80,8 +80,8 @@ py::list buffer_samples(const Simulation& simulation, std::int64_t samples) {
   return histories;
 }
 
-// For each instruction: its pipe, the least cycles for which it can hold that
-// pipe, and the least bytes that it can draw from L2. That is with aligned rows that all hit.
+// For each instruction: its pipe, and the least cycles that it takes there, of L2 and of the scalar
+// unit. That is with aligned rows that all hit.
 py::list least_costs(const Program& program, const ChipSpec& chip) {
   CostTable table(program, chip);
   py::list costs;
@@ -94,7 +94,8 @@ py::list least_costs(const Program& program, const ChipSpec& chip) {
     costs.append(
         py::make_tuple(name_of(pipe_of(program.instructions[id].lane)),
                        static_cast<double>(cost.busy) + cost.traffic.hit_cycles,
-                       uses_l2 ? std::min(cost.traffic.l2_bytes, cost.traffic.hbm_bytes) : 0));
+                       uses_l2 ? std::min(cost.traffic.l2_bytes, cost.traffic.hbm_bytes) / chip.memory.l2_bytes_per_cycle : 0,
+ issue_cycles(chip, form)));
   }
   return costs;
 }

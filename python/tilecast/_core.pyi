@@ -77,8 +77,6 @@ def dtype_bits(dtype: object, /) -> int: ...
 
 class ChipSpec:
     json: str
-    l2_bytes_per_cycle: float
-    hbm_bytes_per_cycle: float
 
 def launch_cycles(chip: ChipSpec, cube_cores: int, vector_cores: int, /) -> int: ...
 def load_chip(
@@ -97,7 +95,6 @@ class Program:
     size: int
     sites: list[tuple[str, int]]
     cores: list[CoreInfo]
-    findings: list[_Finding]
 
 class Recording:
     size: int
@@ -230,8 +227,7 @@ class Simulation:
     elapsed_cycles: int
     lanes: list[LaneTotals]
     ops: list[OpTimes]
-    overflows: list[_Finding]
-    races: list[_Finding]
+    findings: list[_Finding]
     def link_cycles(self) -> list[list[float]]: ...
     def form(self, form: int, /) -> Form: ...
     def lane_name(self, lane: int, /) -> str: ...

@@ -15,6 +15,7 @@ class Error(Exception):
     """The base of every error that tilecast raises."""
 
     _subject = ""  # what it is about, where code needs to know
+    _headline = ""  # the reason without its advice and details, where it has any
 
 
 class UsageError(Error, ValueError):
@@ -121,18 +122,17 @@ def reason_of(error: BaseException) -> str:
     return message.reason if isinstance(message, Located) else str(error)
 
 
-def without_location(message: str) -> str:
-    import re
+def headline_of(error: BaseException) -> str:
+    """The error's text without its place, advice and details."""
+    return getattr(error, "_headline", "") or reason_of(error)
 
-    return re.sub(r"^.*?:\d+: ", "", message, count=1)
 
-
-def from_core(class_name: str, reason: str, file: str, line: int, subject: str) -> Error:
+def from_core(class_name: str, reason: str, file: str, line: int, subject: str, headline: str) -> Error:
     """The exception for an error of the C++ core."""
     error_class: type[Error] = globals()[class_name]
     has_place = file or error_class is ChipError  # whose reason names the chip file
     error = error_class(Located(file, line, reason) if has_place else located(reason))
-    error._subject = subject
+    error._subject, error._headline = subject, headline
     return error
 
 

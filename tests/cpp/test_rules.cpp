@@ -80,7 +80,7 @@ TEST_CASE("the cube's buffers pad to fractals and the others do not") {
   CHECK(footprint_bytes(type_of(L0B, {33, 1}, INT8)) == 64 * 16);
   CHECK(footprint_bytes(type_of(L0C, {1, 1}, FP32)) == 16 * 16 * 4);
   CHECK(footprint_bytes(type_of(L1, {1, 16}, FP16, Format::NZ)) == 16 * 16 * 2);
-  check_fails(ErrorKind::Usage, "2147483647", [] { type_of(GM, {65536, 32768}); });
+  check_fails(ErrorKind::Usage, "1099511627776", [] { type_of(GM, {1 << 20, 1 << 21}); });
 }
 
 TEST_CASE("two inputs broadcast as in NumPy, or by row") {

@@ -137,7 +137,7 @@ TEST_CASE("under manual sync only flags order the pipes") {
   const InstructionId reader = s.unary("vabs", x, x);
   s.run({.manual_sync = true});
   CHECK(s.start(reader) == expected);
-  CHECK(s.result.races.empty() == (expected != 0));
+  CHECK((std::ranges::count(s.result.findings, "race", &Finding::kind) == 0) == (expected != 0));
 }
 
 TEST_CASE("a flag between cores takes 50 cycles, and may be waited for first") {

@@ -42,3 +42,11 @@ def test_a_copied_kernel_runs_on_public_names(name, tmp_path, monkeypatch):
             kernel(*(Tensor("GM", "FP16", shape, "ND") for shape in SHAPES[name]))
         durations.append(chip.result.task_duration_us)
     assert durations[0] == durations[1] > 0
+
+
+def test_default_tiling_looks_through_a_function_that_calls_a_kernel():
+    x = Tensor("GM", "FP16", [512, 512], "ND")
+    with Chip("910B1", quiet=True) as chip:
+        wrapped = ops.default_tiling(lambda: ops.matmul(x, x, x))
+        assert wrapped == ops.default_tiling(ops.matmul, x, x, x)
+    assert chip.result.elapsed_us == 0

@@ -260,7 +260,7 @@ class record:
     """`with record(chip) as block:` records without simulating; `block.program` is the outcome.
 
     It leaves the tensors that were made before it as it found them. With `most_blocks`,
-    `chip.blocks` stops after that many.
+    `chip.blocks` stops after that many. The chip may be open already.
     """
 
     def __init__(self, chip: Chip, most_blocks: int | None = None) -> None:
@@ -268,10 +268,12 @@ class record:
         self._most_blocks = most_blocks
 
     def __enter__(self) -> Block:
+        self._outer, self._chip._block = self._chip._block, None
         return self._chip._open(True, self._most_blocks)
 
     def __exit__(self, *error: object) -> None:
         self._chip._close()
+        self._chip._block = self._outer
 
 
 class _OpScope:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from tilecast._core import Tensor
-from tilecast._dsl.chip import Chip
+from tilecast._dsl.chip import Chip, record
 from tilecast._errors import ArgumentTypeError, LimitError, UsageError, located
 from tilecast._record.block import require_block
 
@@ -26,10 +26,12 @@ class Target:
 
     @staticmethod
     def operator(
-        op_type: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
+        op_type: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor], tiling: object = None
     ) -> AbstractContextManager[None]:
         """An operator of its own, unless the script has opened one."""
-        if require_block(op_type).in_op:
+        block = require_block(op_type)
+        block.tilings.append(tiling)
+        if block.in_op:
             return nullcontext()
         return Chip.current().op(op_type, op_type, inputs, outputs)
 
@@ -49,3 +51,14 @@ class Target:
     def refuse(message: str, *, wrong_type: bool = False) -> NoReturn:
         """Raises an Error that names the script's line. It is a ValueError too."""
         raise (ArgumentTypeError if wrong_type else UsageError)(located(message))
+
+
+def default_tiling(kernel: Callable[..., None], *arguments: Any, **keywords: Any) -> Any:
+    """The tiling that this call of a kernel would use on the open chip. Records nothing."""
+    if make_plan := getattr(kernel, "make_plan", None):
+        return make_plan(*arguments, **keywords).tiling()
+    with record(Chip.current(), most_blocks=0) as block:  # any function that calls a kernel
+        kernel(*arguments, **keywords)
+    if not block.tilings:
+        Target.refuse(f"default_tiling: {kernel!r} is not a kernel of tilecast.ops")
+    return block.tilings[0]

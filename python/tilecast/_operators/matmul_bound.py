@@ -6,7 +6,6 @@ One L1 step of the real kernel is recorded and costed by the core, so the bound 
 from __future__ import annotations
 
 import itertools
-from collections import Counter
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -28,13 +27,13 @@ _timeline = import_module("tilecast._core.timeline")
 
 
 class _Work(NamedTuple):
-    """Cycles on each pipe that brings operands to the cube, and the bytes read from L2."""
+    """Cycles on each pipe that brings operands to the cube, and of L2."""
 
     cube: float
     mte1: float
     mte2: float
     scalar: float
-    l2_bytes: float
+    l2_cycles: float
     instructions: float
 
 
@@ -116,8 +115,8 @@ class MatmulBounds:
             busiest_core(list(zip(costs, counts, strict=True)), cores)
             for costs in zip(*(serial_cycles(work) for work, _ in tasks), strict=True)
         )
-        l2_bytes = sum(work.l2_bytes * count for work, count in tasks)
-        cycles = max(cycles, l2_bytes / chip.figure("memory.l2_bytes_per_cycle"))
+        l2_cycles = sum(work.l2_cycles * count for work, count in tasks)
+        cycles = max(cycles, l2_cycles)
         bound_us = (
             cycles * ROUNDING_MARGIN + _core.launch_cycles(chip.spec, cores, 0)
         ) / chip.freq_mhz
@@ -142,15 +141,13 @@ class MatmulBounds:
             )
         costs = _timeline.least_costs(block.program.native, chip.spec)
         cycles: dict[str, float] = dict.fromkeys(("PIPE-M", "PIPE-MTE1", "PIPE-MTE2", "PIPE-S"), 0)
-        counts: Counter[str] = Counter()
-        l2_bytes = 0.0
-        for pipe, least_cycles, least_bytes in costs:
+        count = 0
+        l2_cycles = 0.0
+        for pipe, least_cycles, least_l2_cycles, issue_cycles in costs:
             if pipe in cycles:  # the store is not part of every step
                 cycles[pipe] += least_cycles
-                counts[pipe] += 1
-                l2_bytes += least_bytes
-        if chip.figure("model.finite_issue") is not False:
-            issued = counts.total() - counts["PIPE-S"]
-            cycles["PIPE-S"] += issued * chip.figure("scalar.issue_cycles")
-        work = self._steps[key] = _Work._make([*cycles.values(), l2_bytes, counts.total()])
+                count += 1
+                l2_cycles += least_l2_cycles
+                cycles["PIPE-S"] += issue_cycles
+        work = self._steps[key] = _Work._make([*cycles.values(), l2_cycles, count])
         return work

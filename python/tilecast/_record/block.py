@@ -48,6 +48,7 @@ class Block:
         self.recording = _core.Recording(self.chip.spec, self._max_instructions, self._is_isolated)
         self.ops: dict[int, OpInfo] = {}
         self.op_index = 0
+        self.tilings: list[object] = []  # of the library's kernels, in the order of their calls
         self.mstx_events: list[Any] = []
         self.custom_instructions: dict[int, Any] = {}  # by instruction index
         self.uncalled_custom: dict[int, int] = {}  # counts by site
@@ -74,7 +75,6 @@ class Block:
             [
                 *(("uncalled", *sites[site], advice) for site in uncalled),
                 *self.findings,
-                *native.findings,
             ],
         )
 

@@ -45,7 +45,7 @@ class Program:
         self.options = options
         self.ops = ops
         self.mstx_events = mstx_events
-        self.findings = findings  # those made while recording
+        self.findings = findings  # those that Python made while recording
 
     @functools.cached_property
     def sites(self) -> list[tuple[str, int]]:

@@ -48,7 +48,7 @@ def build_result(run: Run) -> Result:
     result = Result(
         elapsed_us=run.elapsed_us,
         task_duration_us=run.task_duration_us,
-        fits=not simulation.overflows,
+        fits=all(each.kind != "overflow" for each in findings),
         bottleneck=bottleneck,
         verdict="",
         lower_bound_us=run.microseconds(bound_cycles),

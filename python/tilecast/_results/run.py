@@ -28,7 +28,7 @@ class Run:
         self.ops = program.ops
         self.findings = [
             Finding(*fields)
-            for fields in (*program.findings, *simulation.overflows, *simulation.races)
+            for fields in (*program.findings, *simulation.findings)
         ]
         self.mstx_events: list[Event] = []  # copies of the program's, with their times
         self.ranges: list[RangeResult] = []

@@ -3,7 +3,7 @@
 Each takes a tiling, and by default chooses the one that Huawei's library would.
 """
 
-from tilecast._dsl.target import Target  # before the kernels, which import it from here
+from tilecast._dsl.target import Target, default_tiling  # the kernels import Target from here
 
 from ._attention import AttentionTiling, flash_attention
 from ._elementwise import (
@@ -25,7 +25,6 @@ from ._elementwise import (
 from ._map import ElementwiseTiling
 from ._matmul import matmul
 from ._matmul_tiling import MatmulTiling
-from ._plan import default_tiling
 from ._rowwise import RowTiling, layer_norm, rms_norm, softmax
 
 __all__ = [

@@ -46,7 +46,7 @@ def kernel(make_plan: Callable[_Parameters, Plan[Any]]) -> Callable[_Parameters,
         plan = make_plan(*arguments, **keywords)
         tiling = plan.tiling()
         inputs = [each for each in plan.inputs if each is not None]
-        with Target.operator(plan.op_type, inputs, plan.outputs):
+        with Target.operator(plan.op_type, inputs, plan.outputs, tiling):
             plan.record(tiling)
 
     signature = inspect.signature(make_plan).replace(return_annotation="None")
@@ -55,14 +55,5 @@ def kernel(make_plan: Callable[_Parameters, Plan[Any]]) -> Callable[_Parameters,
 
 
 def plan_of(kernel: Callable[..., None], /, *arguments: Any, **keywords: Any) -> Plan[Any]:
-    if isinstance(kernel, functools.partial):
-        return plan_of(kernel.func, *kernel.args, *arguments, **{**kernel.keywords, **keywords})
-    if (make_plan := getattr(kernel, "make_plan", None)) is None:
-        Target.refuse(f"default_tiling: {kernel!r} is not a kernel of tilecast.ops")
-    plan: Plan[Any] = make_plan(*arguments, **keywords)
+    plan: Plan[Any] = vars(kernel)["make_plan"](*arguments, **keywords)
     return plan
-
-
-def default_tiling(kernel: Callable[..., None], *arguments: Any, **keywords: Any) -> Any:
-    """The tiling that this call of a kernel would use on the open chip. Records nothing."""
-    return plan_of(kernel, *arguments, **keywords).tiling()

@@ -10,7 +10,7 @@ from tilecast import Chip, Error
 from tilecast._base.catalog import ChipFile, load_chip
 from tilecast._base.parallel import map_in_processes
 from tilecast._dsl.chip import DEFAULT_MAX_INSTRUCTIONS, record
-from tilecast._errors import ProfileError, reason_of
+from tilecast._errors import ProfileError, headline_of
 from tilecast._measure.replay.operators import read_operator
 from tilecast._measure.replay.tensors import PlacedTensors
 from tilecast._operators.profiled import NotModelledError, Operator
@@ -73,7 +73,7 @@ def predict(setup: Setup, operator: Operator) -> Prediction:
     try:
         result = build_result(record_operator(operator, setup)())
     except (NotModelledError, Error) as error:
-        return Prediction(note=reason_of(error).partition("\n")[0])  # a note has one line
+        return Prediction(note=headline_of(error))
     return Prediction(result.task_duration_us, result.bottleneck, "; ".join(result.warnings))
 
 
