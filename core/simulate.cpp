@@ -18,7 +18,8 @@ void throw_if_certain(const Findings& findings) {
     if (!first) first = &finding;
   }
   if (!first || !first->error) return;
-  throw Error(*first->error, reason, first->site, first->subject.empty() ? first->kind : first->subject, first->problem);
+  throw Error(*first->error, reason, first->site,
+              first->subject.empty() ? first->kind : first->subject, first->problem);
 }
 
 }  // namespace
@@ -32,6 +33,7 @@ Result simulate(const Program& program, const ChipSpec& chip, const Options& opt
   };
   Linked linked = link(program, chip, options);
   report(linked.placement.overflows);
+  report(linked.findings);
   result.schedule = run_engine(program, linked.graph, chip, options);
   report(find_races(program, linked, result.schedule, options));
   result.placement = std::move(linked.placement);

@@ -20,6 +20,7 @@ enum class ErrorKind : std::uint8_t {
   Deadlock,
   Flag,
   Race,
+  Rule,
   Limit,
   Values,
   Cancelled,
@@ -38,12 +39,14 @@ struct Site {
 // Without a site, the front end adds the line that is running.
 class Error : public std::runtime_error {
  public:
-  Error(ErrorKind kind, std::string reason, Site site = {}, std::string subject = {}, std::string headline = {})
+  Error(ErrorKind kind, std::string reason, Site site = {}, std::string subject = {},
+        std::string headline = {})
       : std::runtime_error(site.file.empty() ? reason : site.text() + ": " + reason),
         kind_(kind),
         reason_(std::move(reason)),
         site_(std::move(site)),
-        subject_(std::move(subject)), headline_(std::move(headline)) {}
+        subject_(std::move(subject)),
+        headline_(std::move(headline)) {}
   [[nodiscard]] ErrorKind kind() const { return kind_; }
   [[nodiscard]] const std::string& reason() const { return reason_; }
   [[nodiscard]] const Site& site() const { return site_; }

@@ -18,7 +18,9 @@ struct Finding {
   std::optional<ErrorKind> error;
   std::string subject;  // the buffer that overflowed
 
-  [[nodiscard]] std::string message() const { return mend.empty() ? problem : problem + ". " + mend; }
+  [[nodiscard]] std::string message() const {
+    return mend.empty() ? problem : problem + ". " + mend;
+  }
   [[nodiscard]] std::string text() const {
     return site.file.empty() ? message() : site.text() + ": " + message();
   }

@@ -30,6 +30,18 @@ constexpr bool is_flag(Kind kind) { return kind == Kind::SetFlag || kind == Kind
 enum class Comparison : std::uint8_t { Unset, LT, GT, EQ, LE, GE, NE };
 enum class Rounding : std::uint8_t { Unset, Rint, Floor, Ceil, Round, Trunc, Odd };
 
+enum class Atomic : std::uint8_t { None, Add, Max, Min };
+// How a FixPipe shares its result between two vector cores.
+enum class Split : std::uint8_t { None, Rows, Columns };
+
+// Of the convolution load, each as height and width.
+struct Window {
+  std::array<std::uint8_t, 2> size{};
+  std::array<std::uint8_t, 2> stride{};
+  std::array<std::uint8_t, 2> dilation{};
+  std::array<std::uint8_t, 4> padding{};  // top, bottom, left, right
+};
+
 // Compared and hashed as bytes, so it has no padding.
 struct Attributes {
   double scalar = 0;  // the scalar operand or scale, when has_scalar
@@ -45,11 +57,20 @@ struct Attributes {
   bool accumulate = true;
   bool hf32 = false;
   bool unit_flag = false;
-  bool atomic_add = false;
+  Atomic atomic = Atomic::None;
   bool relu = false;
   bool into_view = false;  // the output is a slice, so its type cannot change
+  bool packed = false;  // masks of one bit an element, sort pairs of 8 bytes, rows without padding
+  bool with_index = false;  // a reduction also says where its value was
+  bool has_pad = false;     // `scalar` fills what a copy leaves of each row
+  Split split = Split::None;
+  std::uint8_t variant = 0;  // means what the opcode says
+  bool transposed = false;
+  Window window;
+
+  [[nodiscard]] bool is_atomic() const { return atomic != Atomic::None; }
 };
-static_assert(sizeof(Attributes) == 32);
+static_assert(sizeof(Attributes) == 48);
 
 // Extra is mmad's bias in BT, or the tensor given as scale, other, mask or indices.
 enum class Role : std::uint8_t { X, Y, Extra, Out };
@@ -84,6 +105,7 @@ struct FlagRoute {
   Pipe source = Pipe::S;
   Pipe target = Pipe::S;
   bool crosses_cores = false;
+  std::int8_t mode = -1;  // Ascend C's, for a flag that names a group of cores and no peer
   std::uint16_t peer_core = 0;
 };
 

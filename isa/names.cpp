@@ -10,10 +10,11 @@ namespace {
 
 using Names = std::string_view;
 constexpr std::array<Names, kMemoryCount> kMemories{"GM",  "UB", "L1", "L0A", "L0B",
-                                                    "L0C", "FB", "BT", "VEC"};
+                                                    "L0C", "FB", "BT", "VEC", "SCALAR"};
 constexpr std::array<Names, kDTypeCount> kDTypes{
-    "",      "FP16",  "BF16",   "FP32",   "INT4",   "INT8", "INT16", "INT32",
-    "INT64", "UINT8", "UINT16", "UINT32", "UINT64", "BOOL", "UINT1", "UINT2"};
+    "",         "FP16",     "BF16",   "FP32",     "INT4",     "INT8",    "INT16", "INT32",
+    "INT64",    "UINT8",    "UINT16", "UINT32",   "UINT64",   "BOOL",    "UINT1", "UINT2",
+    "FP8_E4M3", "FP8_E5M2", "HIF8",   "FP8_E8M0", "FP4_E2M1", "FP4_E1M2"};
 constexpr std::array<Names, 8> kFormats{"",     "ND",      "NZ",      "NCHW",
                                         "NHWC", "NC1HWC0", "FRACTAL", "FRACTAL_NZ"};
 constexpr std::array<Names, kPipeCount> kPipes{"PIPE-S",   "PIPE-MTE2", "PIPE-MTE1", "PIPE-M",

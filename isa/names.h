@@ -11,8 +11,10 @@
 
 namespace tilecast {
 
-enum class Memory : std::uint8_t { GM, UB, L1, L0A, L0B, L0C, FB, BT, VEC };
-inline constexpr std::size_t kMemoryCount = 9;
+enum class Memory : std::uint8_t { GM, UB, L1, L0A, L0B, L0C, FB, BT, VEC, SCALAR };
+inline constexpr std::size_t kMemoryCount = 10;
+// The hardware keeps track of registers: they have no address, and cannot race.
+constexpr bool is_register(Memory memory) { return memory >= Memory::VEC; }
 
 enum class DType : std::uint8_t {
   Unset,
@@ -31,22 +33,30 @@ enum class DType : std::uint8_t {
   BOOL,
   UINT1,
   UINT2,
+  FP8_E4M3,
+  FP8_E5M2,
+  HIF8,
+  FP8_E8M0,
+  FP4_E2M1,
+  FP4_E1M2,
 };
-inline constexpr std::size_t kDTypeCount = 16;
+inline constexpr std::size_t kDTypeCount = 22;
 
 // For `using namespace`, since GCC 10 lacks `using enum`.
 // NOLINTBEGIN(readability-identifier-naming)
 namespace memory_names {
 inline constexpr Memory GM = Memory::GM, UB = Memory::UB, L1 = Memory::L1, L0A = Memory::L0A,
                         L0B = Memory::L0B, L0C = Memory::L0C, FB = Memory::FB, BT = Memory::BT,
-                        VEC = Memory::VEC;
+                        VEC = Memory::VEC, SCALAR = Memory::SCALAR;
 }
 namespace dtype_names {
 inline constexpr DType Unset = DType::Unset, FP16 = DType::FP16, BF16 = DType::BF16,
                        FP32 = DType::FP32, INT4 = DType::INT4, INT8 = DType::INT8,
                        INT16 = DType::INT16, INT32 = DType::INT32, INT64 = DType::INT64,
                        UINT8 = DType::UINT8, UINT16 = DType::UINT16, UINT32 = DType::UINT32,
-                       UINT64 = DType::UINT64, BOOL = DType::BOOL;
+                       UINT64 = DType::UINT64, BOOL = DType::BOOL, FP8_E4M3 = DType::FP8_E4M3,
+                       FP8_E5M2 = DType::FP8_E5M2, HIF8 = DType::HIF8, FP8_E8M0 = DType::FP8_E8M0,
+                       FP4_E2M1 = DType::FP4_E2M1, FP4_E1M2 = DType::FP4_E1M2;
 }
 // NOLINTEND(readability-identifier-naming)
 
@@ -93,14 +103,17 @@ class DTypeSet {
 };
 
 constexpr int bits_of(DType dtype) {
-  constexpr std::array<int, kDTypeCount> kBits{0,  16, 16, 32, 4,  8, 16, 32,
-                                               64, 8,  16, 32, 64, 8, 1,  2};
+  constexpr std::array<int, kDTypeCount> kBits{0,  16, 16, 32, 4, 8, 16, 32, 64, 8, 16,
+                                               32, 64, 8,  1,  2, 8, 8,  8,  8,  4, 4};
   return kBits[index_of(dtype)];
 }
 
 constexpr bool is_float(DType dtype) {
   return dtype == DType::FP16 || dtype == DType::BF16 || dtype == DType::FP32;
 }
+
+// The 950's floats of 8 and 4 bits, which only casts and the cube take.
+constexpr bool is_narrow_float(DType dtype) { return dtype >= DType::FP8_E4M3; }
 
 constexpr bool is_fractal(Format format) {
   return format == Format::NZ || format == Format::FRACTAL_NZ || format == Format::FRACTAL;

@@ -130,10 +130,12 @@ enum class Kernel : std::uint8_t {
   ReduceMin,
 };
 
+inline constexpr std::size_t kMostParams = 7;
+
 struct Opcode {
   std::string_view name;         // in Python
   std::string_view report_name;  // in the CSVs and the trace
-  std::array<Param, 7> params;
+  std::array<Param, kMostParams> params;
   DTypeSet x_dtypes;  // empty: any
   ShapeRule shape_rule;
   DTypeRule dtype_rule;

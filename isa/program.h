@@ -49,8 +49,9 @@ struct Storage {
   InstructionId first_use = kNone;
   InstructionId last_use = 0;
   InstructionId last_write = kNone;
-  CoreId core = 0;          // whose buffer holds it; for GM, the first core to use it
-  std::uint16_t pipes = 0;  // bit mask of those that use it
+  std::uint32_t queue_turn = 0;  // of the tensor that wrote it last
+  CoreId core = 0;               // whose buffer holds it; for GM, the first core to use it
+  std::uint16_t pipes = 0;       // bit mask of those that use it
   Memory memory = Memory::GM;
   L2Policy l2 = L2Policy::Default;
   bool ready = false;  // may be read without a write

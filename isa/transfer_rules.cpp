@@ -64,7 +64,7 @@ void check_transposition(const TensorType& source, const TensorType& target) {
 
 void check_options(const OperandTypes& types, const Attributes& attributes) {
   const TensorType& source = *types.x;
-  if (attributes.atomic_add && types.out->memory != Memory::GM) {
+  if (attributes.is_atomic() && types.out->memory != Memory::GM) {
     fail(ErrorKind::Usage, "load: atomic_add needs a destination in GM, not ", types.out->memory);
   }
   if ((types.extra || attributes.has_scalar || attributes.relu) && source.memory != Memory::L0C) {
@@ -102,7 +102,7 @@ Form transfer_form(const OperandTypes& types, const Attributes& attributes) {
   if (types.extra) form.operands.push_back({.type = *types.extra, .role = Role::Extra});
   form.operands.push_back({.type = part_written(target, source, "load"),
                            .role = Role::Out,
-                           .use = attributes.atomic_add ? Use::Atomic : Use::Write});
+                           .use = attributes.is_atomic() ? Use::Atomic : Use::Write});
   form.size_bytes = form.target().size_bytes();
 
   const Memory local = source.memory == Memory::GM ? target.memory : source.memory;

@@ -34,8 +34,7 @@ class Groups {
 };
 
 bool is_in_buffer(const Storage& storage) {
-  return storage.memory != Memory::GM && storage.memory != Memory::VEC &&
-         storage.first_use != kNone;
+  return storage.memory != Memory::GM && !is_register(storage.memory) && storage.first_use != kNone;
 }
 
 // Where each core's buffers are in the placement's list.

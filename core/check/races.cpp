@@ -25,7 +25,7 @@ struct Race {
 
 // The hardware tracks registers, and under automatic sync the linker orders all but GM.
 bool can_race(const Storage& storage, const Options& options) {
-  if (!storage.is_written() || storage.memory == Memory::VEC) return false;
+  if (!storage.is_written() || is_register(storage.memory)) return false;
   if (options.manual_sync) return storage.on_many_cores || !std::has_single_bit(storage.pipes);
   return storage.on_many_cores && storage.memory == Memory::GM;
 }
@@ -294,7 +294,8 @@ Finding describe(const Program& program, const Race& race) {
   return race_finding(
       program.site_of(race.second),
       concat("race: ", access(race.first), " and ", access(race.second), " the same bytes of ",
-             program.types[program.storages[race.storage].type].type, ", and nothing orders them"), remedy_for(program, race));
+             program.types[program.storages[race.storage].type].type, ", and nothing orders them"),
+      remedy_for(program, race));
 }
 
 }  // namespace

@@ -192,4 +192,11 @@ ChipDocument read_chip_document(const ChipRequest& request) {
   return document;
 }
 
+json read_rules(const fs::path& shipped_dir, const std::string& topic, const std::string& family) {
+  const json file = read_versioned(shipped_dir / "rules" / (topic + ".json"));
+  json rules = file.at("all");
+  rules.merge_patch(file.value(lower_case(family), json::object()));
+  return rules;
+}
+
 }  // namespace tilecast

@@ -19,4 +19,8 @@ struct ChipDocument {
 
 ChipDocument read_chip_document(const ChipRequest& request);
 
+// A family's part of chips/rules/TOPIC.json, laid over the part for "all".
+nlohmann::json read_rules(const std::filesystem::path& shipped_dir, const std::string& topic,
+                          const std::string& family);
+
 }  // namespace tilecast

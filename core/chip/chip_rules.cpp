@@ -65,7 +65,7 @@ Pipe pipe_for_path(const ChipSpec& chip, Memory from, Memory to) {
 void check_on_chip(const ChipSpec& chip, const Form& form) {
   for (const Operand& operand : form.operands) {
     const Memory memory = operand.type.memory;
-    if (memory != Memory::GM && memory != Memory::VEC && chip.buffer(memory).size_bytes == 0) {
+    if (memory != Memory::GM && !is_register(memory) && chip.buffer(memory).size_bytes == 0) {
       fail(ErrorKind::Usage, form.name, ": ", chip.name, " has no ", memory,
            "; its buffers are UB, L1, L0A, L0B and L0C");
     }
@@ -74,7 +74,7 @@ void check_on_chip(const ChipSpec& chip, const Form& form) {
     check_cube(chip, form);
   } else if (form.opcode) {
     check_vector(chip, form);
-  } else if (form.attributes.atomic_add &&
+  } else if (form.attributes.atomic == Atomic::Add &&
              !chip.memory.atomic_add_dtypes.has(form.target().dtype)) {
     fail(ErrorKind::Usage, "load: ", chip.name, " has no atomic add for ", form.target().dtype,
          "; it adds ", chip.memory.atomic_add_dtypes);

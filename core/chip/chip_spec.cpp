@@ -5,6 +5,8 @@
 #include <set>
 
 #include "core/chip/chip_document.h"
+#include "core/chip/layout_rules.h"
+#include "core/chip/sync_rules.h"
 #include "isa/error.h"
 #include "isa/program.h"
 #include "isa/tensor_type.h"
@@ -173,7 +175,7 @@ PathSpec read_path(Section& in) {
 
 void read_paths(Section& in, ChipSpec& chip) {
   const auto exists = [&](Memory memory) {
-    return memory == Memory::GM || memory == Memory::VEC || chip.buffer(memory).size_bytes > 0;
+    return memory == Memory::GM || is_register(memory) || chip.buffer(memory).size_bytes > 0;
   };
   for (std::size_t from = 0; from < kMemoryCount; ++from) {
     for (std::size_t to = 0; to < kMemoryCount; ++to) {
@@ -213,7 +215,8 @@ void read_cube(Section& in, CubeSpec& cube) {
       });
     };
     using namespace dtype_names;
-    for (const DType dtype : {FP16, BF16, FP32, INT4, INT8, UINT8}) {
+    for (const DType dtype :
+         {FP16, BF16, FP32, INT4, INT8, UINT8, FP8_E4M3, FP8_E5M2, HIF8, FP4_E2M1, FP4_E1M2}) {
       read(lower_case(name_of(dtype)), cube.rates[index_of(dtype)]);
     }
     read("hf32", cube.hf32);
@@ -312,6 +315,12 @@ ChipSpec load_chip(const ChipRequest& request) {
     });
   }
   in.refuse_unknown_keys();
+  if (chip.model.finite_cores) {
+    chip.layout_rules =
+        std::make_shared<LayoutRules>(read_layout_rules(request.shipped_dir, chip.family));
+    chip.sync_rules =
+        std::make_shared<SyncRules>(read_sync_rules(request.shipped_dir, chip.family));
+  }
   json figures = document.root;
   figures["cube"]["fractal_rows"] = kFractalRows;
   figures["vector"]["block_bytes"] = kBlockBytes;

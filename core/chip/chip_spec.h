@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -111,6 +112,9 @@ struct ModelSpec {
   bool strided_costs = true;
 };
 
+struct LayoutRules;
+struct SyncRules;
+
 struct ChipSpec {
   std::string name;
   std::string family;
@@ -127,6 +131,9 @@ struct ChipSpec {
   MemorySpec memory;
   LaunchSpec launch;
   ModelSpec model;
+  // What the chip's family allows. Null under model="mskpp", which applies none of it.
+  std::shared_ptr<const LayoutRules> layout_rules;
+  std::shared_ptr<const SyncRules> sync_rules;
   std::string json;  // all of the above with its sources, after inheritance
 
   [[nodiscard]] const std::optional<PathSpec>& path(Memory from, Memory to) const {

@@ -109,7 +109,7 @@ Cost transfer_cost(const ChipSpec& chip, const Form& form, std::int64_t start_al
   const Rows rows = rows_in_gm(form, start_alignment, memory.line_bytes);
   const auto count = static_cast<double>(rows.count);
   const double requested = requested_bytes(rows, memory);
-  const double weight = form.attributes.atomic_add ? memory.atomic_add_cost : 1;
+  const double weight = form.attributes.is_atomic() ? memory.atomic_add_cost : 1;
 
   double least_row_cycles = rates.row_cycles;
   if (rates.unaligned_bytes_per_cycle > 0 && rows.count > 1 && rows.alignment < kBlockBytes) {

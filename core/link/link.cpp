@@ -41,7 +41,7 @@ class Linker {
       scalar_order_.end_phase();
       ++phase_;
     }
-    return {builder_.take_graph(options_), placer_.take_result(), builder_.crosses_cores()};
+    return {builder_.take_graph(options_), placer_.take_result(), {}, builder_.crosses_cores()};
   }
 
  private:
@@ -95,7 +95,7 @@ class Linker {
     }
     if (storage.memory != Memory::GM) keep_latest(history.last_by_lane, id);
     // Under manual sync the hardware still tracks registers, and L0C behind a unit flag.
-    if (!options_.manual_sync || storage.memory == Memory::VEC) {
+    if (!options_.manual_sync || is_register(storage.memory)) {
       link_hazards(history, operand, ref);
     } else if (storage.memory == Memory::L0C && builder_.has_unit_flags()) {
       builder_.keep_only_trailing(true);

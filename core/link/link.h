@@ -11,6 +11,7 @@ namespace tilecast {
 struct Linked {
   Graph graph;
   Placement placement;
+  Findings findings;           // besides the placement's overflows
   bool crosses_cores = false;  // some edge joins two cores
 };
 

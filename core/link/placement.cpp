@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t kMostTensorsListed = 12;
 
-bool is_placed(Memory memory) { return memory != Memory::GM && memory != Memory::VEC; }
+bool is_placed(Memory memory) { return memory != Memory::GM && !is_register(memory); }
 
 std::int64_t aligned_size(const TypeInfo& info, const ChipSpec& chip) {
   const std::int64_t bytes = std::max<std::int64_t>(info.footprint_bytes, 1);
@@ -168,7 +168,8 @@ void Placer::report_overflow(const Buffer& buffer, StorageId storage, Instructio
   }
   if (live.size() > kMostTensorsListed)
     text += concat("\n  and ", live.size() - kMostTensorsListed, " more");
-  result_.overflows.push_back({"overflow", program_->site_of(now), std::move(problem), std::move(text), ErrorKind::Capacity, concat(newest.memory)});
+  result_.overflows.push_back({"overflow", program_->site_of(now), std::move(problem),
+                               std::move(text), ErrorKind::Capacity, concat(newest.memory)});
 }
 
 void Placer::free_bytes(StorageId storage) {

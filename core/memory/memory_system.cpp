@@ -100,7 +100,8 @@ void MemorySystem::look_up(LaneId lane) {
     allocates = true;
   }
   // A write that L2 takes in fetches nothing, unless it adds to what is there.
-  transfer.miss_fraction = access.is_write && allocates && !form.attributes.atomic_add ? 0 : absent;
+  transfer.miss_fraction =
+      access.is_write && allocates && !form.attributes.is_atomic() ? 0 : absent;
   transfer.hbm_weight = access.is_write && !allocates ? chip_->memory.hbm_write_cost : 1;
   join_crowd(transfer, access);
 

@@ -138,7 +138,7 @@ FormId Recorder::add_form(Form form) {
 FormId Recorder::find_form(const Call& call) {
   // Built from whole words: reading back a struct that was filled in parts stalls the processor.
   const auto pair = [](std::uint64_t low, std::uint64_t high) { return low | (high << 32U); };
-  const auto attributes = tilecast::bit_cast<std::array<std::uint64_t, 4>>(call.attributes);
+  const auto attributes = tilecast::bit_cast<std::array<std::uint64_t, 6>>(call.attributes);
   const FormKey key{pair(type_id_of(call.x), type_id_of(call.y)),
                     pair(type_id_of(call.extra), type_id_of(call.out)),
                     pair(call.out->is_view ? 1 : 0,
@@ -147,7 +147,9 @@ FormId Recorder::find_form(const Call& call) {
                     attributes[0],
                     attributes[1],
                     attributes[2],
-                    attributes[3]};
+                    attributes[3],
+                    attributes[4],
+                    attributes[5]};
   std::uint64_t hash = 0;
   for (const std::uint64_t word : key) hash = std::rotl(hash, 9) + word;
   hash = mix_hash(mix_hash(0, hash), key[0]);
@@ -261,7 +263,30 @@ void Recorder::add_operand(Tensor& tensor, Use use, Pipe pipe) {
     storage.last_write = instruction;
     owner.written_in = serial_;
   }
+  if (tensor.queue_turn != storage.queue_turn) check_queue_turn(tensor, storage, use);
   program_.operand_refs.push_back({.storage = id, .offset = tensor.offset});
+}
+
+// A Queue's buffer belongs to the newest tensor that has written it.
+void Recorder::check_queue_turn(const Tensor& tensor, Storage& storage, Use use) {
+  if (tensor.queue_turn > storage.queue_turn) {
+    if (writes(use)) storage.queue_turn = tensor.queue_turn;
+    return;
+  }
+  if (!chip_->sync_rules || use == Use::Write) return;
+  const Site& site = program_.site_of(program_.size() - 1);
+  const auto is_known = [&](const Finding& known) {
+    return known.kind == "queue-depth" && known.site.line == site.line &&
+           known.site.file == site.file;
+  };
+  if (std::ranges::any_of(program_.findings, is_known)) return;
+  program_.findings.push_back(
+      {"queue-depth", site,
+       concat("this reads ", tensor.type, ", but its buffer in the Queue made at ",
+              program_.site_text(storage.site),
+              " has since been handed out and written again, so more tensors are live than the "
+              "Queue's depth"),
+       "Raise the depth, or use the tensor before asking for the next one", ErrorKind::Rule});
 }
 
 // Register loads and computations alternate between two lanes.

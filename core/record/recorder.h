@@ -60,6 +60,9 @@ class Recorder {
   void tag_last(std::int64_t set_value, std::int64_t expect_value);
   void record_custom(const CustomCall& call);
   void record_flag(const FlagCall& call);
+  // Ascend C's CrossCoreSetFlag or CrossCoreWaitFlag.
+  void record_group_flag(Kind kind, std::int64_t mode, std::string_view pipe, std::int64_t flag_id,
+                         SiteId site);
   void record_barrier(std::string_view pipe, SiteId site);
   void record_scalar(std::int64_t cycles, SiteId site);
   void record_sync_all(SiteId site);
@@ -95,7 +98,7 @@ class Recorder {
   virtual void on_gm_written(Tensor& /*owner*/, StorageId /*storage*/) {}
 
  private:
-  using FormKey = std::array<std::uint64_t, 8>;
+  using FormKey = std::array<std::uint64_t, 10>;
   struct FlagEnd {
     Pipe pipe;
     std::optional<CoreId> core;
@@ -112,6 +115,7 @@ class Recorder {
   StorageId bind(Tensor& owner, Use use);
   StorageId add_storage(Tensor& owner);
   void add_operand(Tensor& tensor, Use use, Pipe pipe);
+  void check_queue_turn(const Tensor& tensor, Storage& storage, Use use);
   Pipe next_pipe(const Form& form);
   void begin_instruction(FormId form, SiteId site, Pipe pipe);
   void claim_side(const Form& form, SiteId site);

@@ -75,6 +75,7 @@ class Slicer {
 // Makes `view` share the storage of `parent`, which must outlive it.
 inline void attach_view(Tensor& view, Tensor& parent) {
   view.is_view = true;
+  view.queue_turn = parent.queue_turn;
   view.is_inited = parent.is_inited;
   view.storage_owner = &parent.owner();
   view.whole = parent.is_view ? parent.whole : &parent;

@@ -24,6 +24,7 @@ struct Tensor {
   Serial type_serial = 0;
   Tensor* storage_owner = nullptr;  // null: this tensor; otherwise the caller keeps it alive
   Tensor* whole = nullptr;          // of a view: the tensor that it was first cut from
+  std::uint32_t queue_turn = 0;     // how many tensors its Queue buffer had held with this one
   bool is_view = false;             // a slice: instructions cannot change its type
   bool has_views = false;
   bool is_inited = false;

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <utility>
 
-#include "core/timing/barrier_gate.h"
 #include "core/cost/launch.h"
+#include "core/timing/barrier_gate.h"
 #include "core/timing/deadlock.h"
 
 namespace tilecast {

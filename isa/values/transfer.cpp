@@ -110,7 +110,7 @@ Outcome transfer(const Form& form, Inputs inputs) {
   Outcome outcome =
       is_plain ? Outcome{.values = std::move(inputs.x)} : cast(form, inputs.x, inputs.extra);
   outcome.values = change_layout(form, std::move(outcome.values));
-  if (!attributes.atomic_add) return outcome;
+  if (!attributes.is_atomic()) return outcome;
   Outcome sum = added(outcome.values, inputs.out);
   sum.made = sum.made | outcome.made;
   return sum;

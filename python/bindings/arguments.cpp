@@ -61,14 +61,14 @@ std::size_t Signature::position_of(PyObject* keyword) const {
        "'; it takes ", list);
 }
 
-Arguments Signature::parse(PyObject* const* values, Py_ssize_t count, PyObject* keywords) const {
+void Signature::parse_into(PyObject** arguments, PyObject* const* values, Py_ssize_t count,
+                           PyObject* keywords) const {
   const auto given = static_cast<std::size_t>(count);
   if (given > positional_) {
     fail(ErrorKind::Type, function_, " takes at most ", positional_,
          " positional arguments, but got ", given);
   }
-  Arguments arguments{};
-  for (std::size_t i = 0; i < kMostArguments; ++i) arguments[i] = i < given ? values[i] : nullptr;
+  for (std::size_t i = 0; i < given; ++i) arguments[i] = values[i];
   for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); ++i) {
     const std::size_t position = position_of(PyTuple_GET_ITEM(keywords, i));
     if (arguments[position])
@@ -79,7 +79,6 @@ Arguments Signature::parse(PyObject* const* values, Py_ssize_t count, PyObject* 
     if (!arguments[i])
       fail(ErrorKind::Type, function_, " needs the argument '", PyUnicode_AsUTF8(names_[i]), "'");
   }
-  return arguments;
 }
 
 void reject(PyObject* value, std::string_view function, std::string_view name,

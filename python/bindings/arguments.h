@@ -13,18 +13,23 @@
 
 namespace tilecast::python {
 
-inline constexpr std::size_t kMostArguments = 8;
-using Arguments = std::array<PyObject*, kMostArguments>;  // borrowed; null where left out
-
 class Signature {
  public:
   Signature(std::string_view function, const std::vector<std::string_view>& names,
             std::size_t required, std::size_t positional);
 
-  [[nodiscard]] Arguments parse(PyObject* const* values, Py_ssize_t count,
-                                PyObject* keywords) const;
+  // One entry for each name, at least: borrowed, and null where left out.
+  template <std::size_t Count>
+  [[nodiscard]] std::array<PyObject*, Count> parse(PyObject* const* values, Py_ssize_t count,
+                                                   PyObject* keywords) const {
+    std::array<PyObject*, Count> arguments{};
+    parse_into(arguments.data(), values, count, keywords);
+    return arguments;
+  }
 
  private:
+  void parse_into(PyObject** arguments, PyObject* const* values, Py_ssize_t count,
+                  PyObject* keywords) const;
   [[nodiscard]] std::size_t position_of(PyObject* keyword) const;
 
   std::string_view function_;

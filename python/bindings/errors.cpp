@@ -16,8 +16,8 @@ py::str to_text(std::string_view text) {
 py::list to_tuples(const Findings& findings) {
   py::list list;
   for (const Finding& each : findings)
-    list.append(
-        py::make_tuple(each.kind, to_text(each.site.file), each.site.line, to_text(each.message())));
+    list.append(py::make_tuple(each.kind, to_text(each.site.file), each.site.line,
+                               to_text(each.message())));
   return list;
 }
 
@@ -25,12 +25,13 @@ void set_python_error(const Error& error) {
   constexpr auto kClasses =
       std::to_array({"UsageError", "ArgumentTypeError", "IndexRangeError", "ZeroGroupError",
                      "ChipError", "CapacityError", "DeadlockError", "FlagError", "RaceError",
-                     "LimitError", "ValuesError", "Error"});
+                     "RuleError", "LimitError", "ValuesError", "Error"});
   try {
     const py::object exception =
         py::module_::import("tilecast._errors")
             .attr("from_core")(kClasses.at(index_of(error.kind())), to_text(error.reason()),
-                               to_text(error.site().file), error.site().line, error.subject(), to_text(error.headline()));
+                               to_text(error.site().file), error.site().line, error.subject(),
+                               to_text(error.headline()));
     PyErr_SetObject(py::type::handle_of(exception).ptr(), exception.ptr());
   } catch (py::error_already_set& failure) {
     failure.restore();

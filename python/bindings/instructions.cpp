@@ -168,7 +168,8 @@ PyObject* construct(PyObject* type_object, PyObject* const* values, std::size_t 
                     PyObject* keywords) {
   return guarded([&] {
     auto& type = *reinterpret_cast<InstructionType*>(type_object);
-    const Arguments arguments = type.signature->parse(values, PyVectorcall_NARGS(count), keywords);
+    const auto arguments =
+        type.signature->parse<kMostParams>(values, PyVectorcall_NARGS(count), keywords);
     InstructionObject* instruction = PyObject_GC_New(InstructionObject, &type.type);
     auto object =
         py::reinterpret_steal<py::object>(checked(reinterpret_cast<PyObject*>(instruction)));

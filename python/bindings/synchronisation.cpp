@@ -22,7 +22,7 @@ PyObject* flag(PyObject* /*module*/, PyObject* const* values, Py_ssize_t count,
   return record_with([&](Recording& recording, SiteId site) {
     constexpr std::string_view kName = FlagKind == Kind::SetFlag ? "set_flag" : "wait_flag";
     static const Signature signature(kName, {"pipe_src", "pipe_dst", "event_id"}, 3, 3);
-    const Arguments arguments = signature.parse(values, count, keywords);
+    const auto arguments = signature.parse<3>(values, count, keywords);
     recording.record_flag({.kind = FlagKind,
                            .source = as_text(arguments[0], kName, "pipe_src"),
                            .target = as_text(arguments[1], kName, "pipe_dst"),
@@ -35,7 +35,7 @@ PyObject* pipe_barrier(PyObject* /*module*/, PyObject* const* values, Py_ssize_t
                        PyObject* keywords) {
   return record_with([&](Recording& recording, SiteId site) {
     static const Signature signature("pipe_barrier", {"pipe"}, 0, 1);
-    PyObject* pipe = signature.parse(values, count, keywords)[0];
+    PyObject* pipe = signature.parse<1>(values, count, keywords)[0];
     recording.record_barrier(pipe ? as_text(pipe, "pipe_barrier", "pipe") : "PIPE-ALL", site);
   });
 }
@@ -45,7 +45,7 @@ PyObject* scalar(PyObject* /*module*/, PyObject* const* values, Py_ssize_t count
   return record_with([&](Recording& recording, SiteId site) {
     static const Signature signature("scalar", {"cycles"}, 1, 1);
     recording.record_scalar(
-        as_integer(signature.parse(values, count, keywords)[0], "scalar", "cycles"), site);
+        as_integer(signature.parse<1>(values, count, keywords)[0], "scalar", "cycles"), site);
   });
 }
 

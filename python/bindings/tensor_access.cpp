@@ -62,8 +62,8 @@ PyObject* load_tensor(PyObject* self, PyObject* const* values, Py_ssize_t count,
       static const Signature signature(
           "load", {"tensor", "repeat", "set_value", "expect_value", "atomic_add", "scale", "relu"},
           1, 4);
-      const auto [source, repeat, set_value, expect_value, atomic_add, scale, relu, unused] =
-          signature.parse(values, count, keywords);
+      const auto [source, repeat, set_value, expect_value, atomic_add, scale, relu] =
+          signature.parse<7>(values, count, keywords);
       Attributes& attributes = call.attributes;
       call.x = &as_tensor(source, "load", "tensor")->tensor;
       if (repeat) attributes.count = as_integer(repeat, "load", "repeat");
@@ -71,7 +71,7 @@ PyObject* load_tensor(PyObject* self, PyObject* const* values, Py_ssize_t count,
         fail(ErrorKind::Usage, "load: repeat is ", attributes.count, "; the least is 1");
       if (set_value) set_tag = as_integer(set_value, "load", "set_value");
       if (expect_value) expected_tag = as_integer(expect_value, "load", "expect_value");
-      attributes.atomic_add = atomic_add && as_bool(atomic_add, "load", "atomic_add");
+      if (atomic_add && as_bool(atomic_add, "load", "atomic_add")) attributes.atomic = Atomic::Add;
       attributes.relu = relu && as_bool(relu, "load", "relu");
       if (TensorObject* scales = is_given(scale) ? tensor_or_null(scale) : nullptr) {
         call.extra = &scales->tensor;

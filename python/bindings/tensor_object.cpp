@@ -56,8 +56,8 @@ std::int64_t as_address(PyObject* value, Memory memory) {
 void configure(Tensor& tensor, PyObject* const* values, std::size_t count, PyObject* keywords) {
   static const Signature signature(
       "Tensor", {"mem_type", "dtype", "size", "format", "is_inited", "address", "l2"}, 1, 5);
-  const auto [memory, dtype, size, format, is_inited, address, l2, unused] =
-      signature.parse(values, PyVectorcall_NARGS(count), keywords);
+  const auto [memory, dtype, size, format, is_inited, address, l2] =
+      signature.parse<7>(values, PyVectorcall_NARGS(count), keywords);
   TensorType& type = tensor.type;
   type.memory = as_memory(memory);
   if (is_given(dtype)) type.dtype = as_dtype(dtype);
@@ -230,6 +230,7 @@ PyObject* restore(PyObject* /*module*/, PyObject* arguments) {
 void place_in_buffer(py::handle tensor, py::handle buffer) {
   TensorObject& object = *as_tensor(tensor.ptr(), "Queue", "the tensor");
   object.tensor.storage_owner = &as_tensor(buffer.ptr(), "Queue", "the buffer")->tensor;
+  object.tensor.queue_turn = ++object.tensor.storage_owner->queue_turn;
   Py_XSETREF(object.parent, Py_NewRef(buffer.ptr()));
 }
 

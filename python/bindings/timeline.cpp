@@ -91,11 +91,12 @@ py::list least_costs(const Program& program, const ChipSpec& chip) {
         form.touches_gm() ? transfer_cost(chip, form, chip.memory.line_bytes) : table.of(id);
     const bool uses_l2 = form.touches_gm() &&
                          program.storages[GmAccess(program, id).ref.storage].l2 != L2Policy::Bypass;
-    costs.append(
-        py::make_tuple(name_of(pipe_of(program.instructions[id].lane)),
-                       static_cast<double>(cost.busy) + cost.traffic.hit_cycles,
-                       uses_l2 ? std::min(cost.traffic.l2_bytes, cost.traffic.hbm_bytes) / chip.memory.l2_bytes_per_cycle : 0,
- issue_cycles(chip, form)));
+    costs.append(py::make_tuple(name_of(pipe_of(program.instructions[id].lane)),
+                                static_cast<double>(cost.busy) + cost.traffic.hit_cycles,
+                                uses_l2 ? std::min(cost.traffic.l2_bytes, cost.traffic.hbm_bytes) /
+                                              chip.memory.l2_bytes_per_cycle
+                                        : 0,
+                                issue_cycles(chip, form)));
   }
   return costs;
 }

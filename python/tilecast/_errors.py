@@ -59,6 +59,10 @@ class RaceError(Error, RuntimeError):
     """Nothing orders two accesses to the same bytes."""
 
 
+class RuleError(Error, RuntimeError):
+    """The kernel breaks a rule of the chip, and would fail on the board."""
+
+
 class LimitError(Error, RuntimeError):
     """A run is larger than a stated limit."""
 
@@ -127,7 +131,9 @@ def headline_of(error: BaseException) -> str:
     return getattr(error, "_headline", "") or reason_of(error)
 
 
-def from_core(class_name: str, reason: str, file: str, line: int, subject: str, headline: str) -> Error:
+def from_core(
+    class_name: str, reason: str, file: str, line: int, subject: str, headline: str
+) -> Error:
     """The exception for an error of the C++ core."""
     error_class: type[Error] = globals()[class_name]
     has_place = file or error_class is ChipError  # whose reason names the chip file

@@ -14,7 +14,9 @@
 namespace tilecast::testing {
 
 inline ChipSpec toy_chip(const std::string& patch_json = "") {
-  return load_chip({.file = TILECAST_SOURCE_DIR "/tests/toy_chip.json", .patch_json = patch_json});
+  return load_chip({.file = TILECAST_SOURCE_DIR "/tests/toy_chip.json",
+                    .shipped_dir = TILECAST_SOURCE_DIR "/chips",
+                    .patch_json = patch_json});
 }
 
 inline TensorType type_of(Memory memory, const std::vector<std::int64_t>& shape,

@@ -33,6 +33,7 @@ class ChipFolder {
  public:
   ChipFolder() {
     fs::create_directories(path_ / "shipped");
+    fs::copy(TILECAST_SOURCE_DIR "/chips/rules", path_ / "shipped/rules");
     fs::copy_file(TILECAST_SOURCE_DIR "/tests/toy_chip.json", path_ / "shipped/AscendToy.json");
   }
   ChipFolder(const ChipFolder&) = delete;

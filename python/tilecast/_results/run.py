@@ -26,10 +26,7 @@ class Run:
         self.chip = chip
         self.simulation = simulation
         self.ops = program.ops
-        self.findings = [
-            Finding(*fields)
-            for fields in (*program.findings, *simulation.findings)
-        ]
+        self.findings = [Finding(*fields) for fields in (*program.findings, *simulation.findings)]
         self.mstx_events: list[Event] = []  # copies of the program's, with their times
         self.ranges: list[RangeResult] = []
         self.spans: list[Span] = []
