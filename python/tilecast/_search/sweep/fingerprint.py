@@ -149,6 +149,6 @@ def simulator_digest() -> str:
     """Changes when tilecast itself is rebuilt or upgraded."""
     digest = hashlib.sha256()
     for path in sorted(Path(PACKAGE_DIR).rglob("*")):
-        if path.suffix in (".py", ".so", ".pyd"):
+        if path.suffix in (".py", ".json", ".so", ".pyd"):
             digest.update(path.read_bytes())
     return digest.hexdigest()

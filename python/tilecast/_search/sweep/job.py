@@ -10,7 +10,15 @@ from typing import Any
 
 from tilecast._base.catalog import ChipFile, is_shipped, load_chip
 from tilecast._dsl.chip import Chip
-from tilecast._errors import CapacityError, DeadlockError, Error, RaceError, UsageError, reason_of
+from tilecast._errors import (
+    CapacityError,
+    DeadlockError,
+    Error,
+    RaceError,
+    RuleError,
+    UsageError,
+    headline_of,
+)
 from tilecast._record.block import take_pending
 from tilecast._results.result import Result
 from tilecast._results.verdict import pipe_of
@@ -120,7 +128,7 @@ def busiest_of_each_pipe(result: Result) -> dict[str, float]:
 
 def rejection(params: Params, error: BaseException) -> Row:
     if isinstance(error, Error):
-        text, reason = str(error), str(reason_of(error))
+        text, reason = str(error), str(headline_of(error))
     else:
         reason = f"{type(error).__name__}: {error}".removesuffix(": ")
         text = _place_of(error) + reason
@@ -132,7 +140,7 @@ def _limit(error: BaseException) -> str:
         return f"{error.buffer} capacity"
     if isinstance(error, DeadlockError):
         return "deadlock"
-    return "race" if isinstance(error, RaceError) else type(error).__name__
+    return error._subject if isinstance(error, (RaceError, RuleError)) else type(error).__name__
 
 
 def _place_of(error: BaseException) -> str:

@@ -37,13 +37,14 @@ def tune(
     workers: int | None = None,
     executor: Any = None,
     save: Save = None,
+    quiet: bool = False,
     **options: Any,
 ) -> Tuning:
     """Find the fastest tiling for `kernel(*tensors)`, where `kernel` is one of tilecast.ops.
 
     Candidates whose lower bound keeps them out of the `top` fastest are not simulated, unless
     `prune` is False. `model`, `l2`, `freq_mhz` and `max_instructions` go to the Chip, and other
-    keywords to the kernel. `workers`, `executor` and `save` are as in `sweep`.
+    keywords to the kernel. `workers`, `executor`, `save` and `quiet` are as in `sweep`.
     """
     check_workers(workers, executor)
     top = checks.integer(top, "top", 1, _MOST_SHOWN)
@@ -69,5 +70,5 @@ def tune(
     with contextlib.suppress(CapacityError):  # any other error would strike every tiling
         first_core_bound_us(job, points[0])
     search = PrunedSearch(job, points, [*bounds_us.values()], top) if prune else Search(job, points)
-    search.run(workers=workers, executor=executor, save=save)
+    search.run(workers=workers, executor=executor, save=save, quiet=checks.switch(quiet, "quiet"))
     return Tuning(job, search.final_rows(), search.resumed, top, space, plan.problem)

@@ -6,7 +6,6 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from tilecast._errors import without_location
 from tilecast._operators.record import Space
 from tilecast._search.sweep.job import Job
 from tilecast._search.sweep.ranking import Ranking
@@ -85,8 +84,7 @@ class Tuning(Ranking):
 
 def _without_lines(row: Row) -> Row:
     """The script lines in a reason are the library's own, and tell its user nothing."""
-    reason = without_location(row.rejected or "")
-    return dataclasses.replace(row, rejected=reason.partition(" Use smaller tiles")[0])
+    return dataclasses.replace(row, rejected=row.reason)
 
 
 def _bound_us(row: Row) -> float:
