@@ -6,11 +6,12 @@
 #include <new>
 #include <vector>
 
-#ifdef __linux__
-#include <sys/mman.h>
-#endif
-
 namespace tilecast {
+
+// For whole huge pages. A few freed blocks are kept for the next run, which saves clearing them
+// again; the system may take them back at any time.
+void* map_block(std::size_t size_bytes);
+void unmap_block(void* block, std::size_t size_bytes);
 
 // Faulting in small pages costs as much as filling them, so large blocks ask for huge pages.
 // They bypass malloc, so that a block that a vector has outgrown goes back to the system.
@@ -24,25 +25,15 @@ struct HugePageAllocator {
   bool operator==(const HugePageAllocator&) const = default;
 
   T* allocate(std::size_t count) {
-#ifdef __linux__
-    if (const std::size_t bytes = mapped_bytes(count)) {
-      void* block =
-          mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-      if (block == MAP_FAILED) throw std::bad_alloc();
-      madvise(block, bytes, MADV_HUGEPAGE);
-      return static_cast<T*>(block);
-    }
-#endif
+    if (const std::size_t bytes = mapped_bytes(count)) return static_cast<T*>(map_block(bytes));
     return std::allocator<T>().allocate(count);
   }
 
   void deallocate(T* block, std::size_t count) {
-#ifdef __linux__
     if (const std::size_t bytes = mapped_bytes(count)) {
-      munmap(block, bytes);
+      unmap_block(block, bytes);
       return;
     }
-#endif
     std::allocator<T>().deallocate(block, count);
   }
 

@@ -3,7 +3,7 @@
 #include <frameobject.h>
 #include <pybind11/stl.h>
 
-#include <bit>
+#include <algorithm>
 
 #include "isa/bit_cast.h"
 #include "python/bindings/errors.h"
@@ -14,9 +14,11 @@ namespace {
 
 namespace py = pybind11;
 
-// A context variable that holds None, or (recording, core, block, the place outside that block).
+// A context variable that holds None, or (recording, core, block, the place outside that block,
+// ...).
 PyObject* open_place = nullptr;
-Recording* last_used = nullptr;  // spares a cast at every call
+std::vector<const Recording*> open_recordings;  // of all threads
+Recording* last_used = nullptr;                 // spares a cast at every call
 
 int bytecode_offset(PyFrameObject* frame) {
 #if PY_VERSION_HEX >= 0x030B0000
@@ -39,10 +41,12 @@ Recording::Recording(std::shared_ptr<const ChipSpec> chip, std::uint32_t max_ins
                      bool is_isolated)
     : Recorder(std::move(chip), max_instructions), is_isolated_(is_isolated) {
   latest_serial = serial();
+  if (is_recording()) open_recordings.push_back(this);
 }
 
 Recording::~Recording() {
   if (last_used == this) last_used = nullptr;
+  std::erase(open_recordings, this);
 }
 
 Recording& Recording::current() {
@@ -59,16 +63,47 @@ Recording& Recording::current() {
     last_used->switch_core(static_cast<CoreId>(PyLong_AsLong(PyTuple_GET_ITEM(place, 1))));
     return *last_used;
   }
+  if (!open_recordings.empty()) {  // one of them may have been opened in an earlier context
+    const py::object block = py::module_::import("tilecast._record.block").attr("current_block")();
+    if (!block.is_none()) return block.attr("recording").cast<Recording&>();
+  }
   // Never freed, since it holds Python references and would outlive the interpreter.
   static auto* const checker = new Recording(nullptr, kMaxInstructions, false);
   return *checker;
+}
+
+// Another block wrote the tensor, and so may have given it its size.
+void Recording::take_over(Tensor& tensor) {
+  TensorObject& object = TensorObject::holding(tensor);
+  const auto writer = std::ranges::find(open_recordings, tensor.written_in, &Recording::serial);
+  if (writer != open_recordings.end()) {
+    if (!object.lacks_size || !is_recording()) return;
+    PyObject* place = nullptr;
+    PyContextVar_Get(open_place, nullptr, &place);
+    const auto owned = py::reinterpret_steal<py::object>(place);
+    for (; place != Py_None; place = PyTuple_GET_ITEM(place, 3)) {
+      if (PyTuple_GET_ITEM(place, 0) == (*writer)->self_) return;  // this block stands in that one
+    }
+    fail(ErrorKind::Usage, tensor.type,
+         " took its size in a block that another task or thread still has open; make the Tensor "
+         "inside each block, or give it a size");
+  }
+  if (!std::exchange(object.was_changed_in_isolation, false)) return;
+  // A candidate made it, and something kept it for the next one.
+  TensorType type = tensor.type;
+  if (object.lacks_size) type = {.memory = type.memory, .dtype = type.dtype, .format = type.format};
+  if (object.lacks_dtype) type.dtype = DType::Unset;
+  if (object.lacks_format) type.format = Format::Unset;
+  tensor.retype(type);
+  tensor.written_in = 0;
 }
 
 void Recording::remember(Tensor& tensor) {
   for (Tensor* each : {&tensor, tensor.storage_owner, tensor.whole}) {
     if (!each) continue;
     TensorObject& object = TensorObject::holding(*each);
-    if (object.known_since >= serial()) continue;
+    object.was_changed_in_isolation = object.known_since >= serial();
+    if (object.was_changed_in_isolation) continue;
     remembered_.push_back({py::reinterpret_borrow<py::object>(object.object()), *each,
                            py::reinterpret_borrow<py::object>(object.values), object.values_storage,
                            std::exchange(object.known_since, serial())});
@@ -77,6 +112,7 @@ void Recording::remember(Tensor& tensor) {
 
 std::shared_ptr<Program> Recording::close() {
   finish();
+  std::erase(open_recordings, this);
   for (Remembered& before : std::exchange(remembered_, {})) {
     auto& object = *reinterpret_cast<TensorObject*>(before.object.ptr());
     object.tensor.retype(before.tensor.type);
@@ -85,6 +121,7 @@ std::shared_ptr<Program> Recording::close() {
     object.tensor.written_in = before.tensor.written_in;
     object.tensor.tag = before.tensor.tag;
     object.known_since = before.known_since;
+    object.was_changed_in_isolation = false;
     object.values_storage = before.values_storage;
     Py_XSETREF(object.values, before.values.release().ptr());
   }

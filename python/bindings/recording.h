@@ -27,6 +27,7 @@ class Recording : public Recorder {
 
   // Call before anything changes a tensor.
   void before_change(Tensor& tensor) {
+    if (tensor.written_in != 0 && tensor.written_in != serial()) take_over(tensor);
     if (is_isolated_) remember(tensor);
   }
   std::shared_ptr<Program> close();
@@ -72,6 +73,7 @@ class Recording : public Recorder {
   };
 
   static void warn_outside();
+  void take_over(Tensor& tensor);
   void remember(Tensor& tensor);
 
   PyObject* self_ = nullptr;

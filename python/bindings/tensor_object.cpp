@@ -27,6 +27,8 @@ struct SpareTensors {
 
 void initialise(TensorObject& object) {
   new (&object.tensor) Tensor;
+  object.lacks_dtype = object.lacks_size = object.lacks_format = object.was_changed_in_isolation =
+      false;
   object.known_since = Recording::latest_serial;
   object.parent = object.values = object.attributes = object.weak_references = nullptr;
   object.values_storage = kNone;
@@ -63,6 +65,10 @@ void configure(Tensor& tensor, PyObject* const* values, std::size_t count, PyObj
   if (is_given(dtype)) type.dtype = as_dtype(dtype);
   if (is_given(size)) read_shape(size, "Tensor", "size", type);
   if (is_given(format)) type.format = as_format(format);
+  TensorObject& object = TensorObject::holding(tensor);
+  object.lacks_dtype = !is_given(dtype);
+  object.lacks_size = !is_given(size);
+  object.lacks_format = !is_given(format);
   tensor.is_inited = is_inited && as_bool(is_inited, "Tensor", "is_inited");
   tensor.ready = tensor.is_inited || type.memory == Memory::GM;
   if (is_given(address)) tensor.address = as_address(address, type.memory);
@@ -153,10 +159,12 @@ PyObject* is_complete(PyObject* self, PyObject* /*unused*/) {
 
 template <bool Ready>
 PyObject* set_ready(PyObject* self, PyObject* /*unused*/) {
-  Recording& recording = Recording::current();
-  recording.before_change(self_of(self).tensor);
-  recording.set_ready(self_of(self).tensor, Ready);
-  Py_RETURN_NONE;
+  return guarded([&] {
+    Recording& recording = Recording::current();
+    recording.before_change(self_of(self).tensor);
+    recording.set_ready(self_of(self).tensor, Ready);
+    return Py_NewRef(Py_None);
+  });
 }
 
 PyObject* reshape(PyObject* self, PyObject* shape) {

@@ -15,6 +15,9 @@ struct TensorObject {
   PyObject* parent;  // the tensor that this is a view of, or that owns a Queue's buffer
   PyObject* values;  // from from_numpy; or, with values_storage, the recording that last wrote it
   StorageId values_storage;
+  // What Tensor() left unset, for the first write to fill in.
+  bool lacks_dtype, lacks_size, lacks_format;
+  bool was_changed_in_isolation;
   Serial known_since;  // recordings up to this one have nothing of it to undo
   PyObject* attributes;
   PyObject* weak_references;

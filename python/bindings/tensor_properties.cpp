@@ -36,6 +36,9 @@ void change_type(TensorObject& self, const TensorType& type) {
     fail(ErrorKind::Usage, "the slice ", tensor.type, " cannot become ", type,
          "; slice or reshape its tensor instead");
   }
+  self.lacks_dtype &= type.dtype == tensor.type.dtype;
+  self.lacks_size &= type.shape == tensor.type.shape;
+  self.lacks_format &= type.format == tensor.type.format;
   TensorType changed = type;
   if (tensor.is_view) changed.strides = tensor.type.strides;
   tensor.retype(changed);

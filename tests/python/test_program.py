@@ -1,7 +1,9 @@
 """A recorded program is a value, findings are data, and blocks do not affect each other."""
 
 import asyncio
+import contextvars
 import dataclasses
+import functools
 import gc
 import json
 import pickle
@@ -153,6 +155,59 @@ def test_tasks_in_one_block_keep_their_own_cores():
         asyncio.run(both())
     sizes = [chip.result.pipes[f"aiv{core}-PIPE-MTE2"].size_bytes for core in (0, 1)]
     assert sizes == [4 * 512, 8 * 512]
+
+
+def gathered(*coroutines):
+    async def main():
+        return await asyncio.gather(*coroutines)
+
+    return asyncio.run(main())
+
+
+def test_tasks_may_share_a_core_object():
+    core = Core("aiv1")
+
+    async def block():
+        with Chip("910B1", quiet=True) as chip:
+            with core:
+                await asyncio.sleep(0)
+            Tensor("UB").load(gm(256))
+        return set(chip.result.pipes)
+
+    assert gathered(block(), block()) == [{"PIPE-S", "PIPE-MTE2"}] * 2
+
+
+def test_tasks_may_not_both_size_one_tensor():
+    tile = Tensor("UB")
+
+    async def block(size):
+        with Chip("910B1", quiet=True):
+            tile.load(gm(size))
+            await asyncio.sleep(0)
+
+    with pytest.raises(tilecast.Error, match="another task or thread still has open"):
+        gathered(block(8192), block(256))
+
+
+def test_a_tensor_that_one_candidate_made_is_new_to_the_next():
+    buffer = functools.cache(lambda: Tensor("UB"))
+    for size in (8192, 256):
+        with record(Chip("910B1")):
+            buffer().load(gm(size))
+            assert buffer().shape == (size,)
+
+
+def test_a_block_stays_open_from_one_notebook_cell_to_the_next():
+    chip = Chip("910B1", quiet=True)
+    cells = [
+        chip.__enter__,
+        Core("aiv3").__enter__,
+        lambda: Tensor("UB").load(gm(256)),
+        lambda: chip.__exit__(None, None, None),
+    ]
+    for cell in cells:
+        contextvars.copy_context().run(cell)
+    assert chip.result.pipes["aiv3-PIPE-MTE2"].size_bytes == 512
 
 
 def test_a_task_that_outlives_its_block_is_outside_it():

@@ -7,7 +7,7 @@ import itertools
 from tilecast import _core
 from tilecast._base import checks
 from tilecast._errors import UsageError, located, script_line
-from tilecast._record.block import Block, current_block
+from tilecast._record.block import current_block
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,23 +32,15 @@ class Core:
                 )
             )
         self.core_type_name = name
-        self._outer: list[tuple[Block, int] | None] = []
 
     def __enter__(self) -> Core:
-        block = current_block()
-        if block is None:
-            self._outer.append(None)
-        else:
-            recording = block.recording
-            core = recording.find_core(self.core_type_name)
-            self._outer.append((block, recording.core))
-            block.move_to(core)
+        if block := current_block():
+            block.enter_core(self, self.core_type_name)
         return self
 
     def __exit__(self, *error: object) -> None:
-        if outer := self._outer.pop():
-            block, core = outer
-            block.move_to(core)
+        if block := current_block():
+            block.leave_core(self)
 
     @staticmethod
     def get_aicore_pipe_name(pipe_name: str) -> str:

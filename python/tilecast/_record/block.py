@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import _contextvars
+import _thread
+import sys
 
 from tilecast import _core
 from tilecast._errors import UsageError, located, script_line
@@ -15,6 +17,9 @@ if TYPE_CHECKING:
 
     from tilecast._base.catalog import ChipFile
     from tilecast._record.program import FindingFields
+
+    # The recording, the core, the block, the place outside the block, and the open Core scopes.
+    Place = tuple[_core.Recording, int, "Block", Any, tuple[tuple[object, int], ...]]
 
 
 class Block:
@@ -55,7 +60,12 @@ class Block:
         self.findings: list[FindingFields] = []
 
     def open(self) -> None:
-        _core.open_place.set((self.recording, 0, self, _open_place()))
+        self._stand_at((self.recording, 0, self, _open_place(), ()))
+        _thread_state.blocks[self] = _running_task()
+
+    def _stand_at(self, place: Place) -> None:
+        self.latest_place: Place | None = place
+        _core.open_place.set(place)
 
     def close(self) -> None:
         recording = self.recording
@@ -63,6 +73,8 @@ class Block:
         uncalled = [*recording.uncalled_sites(), *custom]
         op_count = recording.end_op(False)
         native = recording.close()
+        _thread_state.blocks.pop(self, None)
+        self.latest_place = None
         _core.open_place.set(_open_place())
         advice = "this instruction was built but never called, so it does nothing; add () after it"
         sites = native.sites if uncalled else []
@@ -82,7 +94,17 @@ class Block:
         """Record on that core from here on."""
         place = _open_place()
         if place and place[2] is self:
-            _core.open_place.set((self.recording, core, self, place[3]))
+            self._stand_at((self.recording, core, self, place[3], place[4]))
+
+    def enter_core(self, scope: object, name: str) -> None:
+        if place := _open_place():
+            core = self.recording.find_core(name)
+            self._stand_at((self.recording, core, self, place[3], (*place[4], (scope, place[1]))))
+
+    def leave_core(self, scope: object) -> None:
+        place = _open_place()
+        if place and place[4] and place[4][-1][0] is scope:
+            self._stand_at((self.recording, place[4][-1][1], self, place[3], place[4][:-1]))
 
     def note(self, kind: str, message: str) -> None:
         """Add a finding at the script line being run."""
@@ -132,12 +154,31 @@ class Block:
             self.move_to(outer_core)
 
 
-def _open_place() -> tuple[_core.Recording, int, Block, Any] | None:
-    """A task may outlive the block that it was started in, so closed ones are passed over."""
-    place: tuple[_core.Recording, int, Block, Any] | None = _core.open_place.get()
-    while place and place[0].is_finished:
+class _ThreadState(_thread._local):
+    def __init__(self) -> None:
+        self.blocks: dict[Block, Any] = {}  # the open ones, each with the task that opened it
+
+
+_thread_state = _ThreadState()
+
+
+def _running_task() -> Any:
+    asyncio = sys.modules.get("asyncio")
+    return asyncio.current_task() if asyncio and asyncio._get_running_loop() else None
+
+
+def _open_place() -> Place | None:
+    place: Place | None = _core.open_place.get()
+    while place and place[0].is_finished:  # a task may outlive the block that it was started in
         place = place[3]
-    return place
+    if place:
+        return place
+    # A notebook may run each cell in a context of its own, and leave a block open between them.
+    for block, task in reversed(_thread_state.blocks.items()):
+        if (task is None or task.done()) and not block.recording.is_finished:
+            _core.open_place.set(block.latest_place)
+            return block.latest_place
+    return None
 
 
 def current_block() -> Block | None:
@@ -145,7 +186,7 @@ def current_block() -> Block | None:
     place = _open_place()
     if place is None:
         return None
-    recording, core, block, _ = place
+    recording, core, block, _, _ = place
     recording.core = core
     return block
 
