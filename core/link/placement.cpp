@@ -111,13 +111,8 @@ void Placer::place_pinned(Buffer& buffer, StorageId storage, InstructionId now) 
   std::erase_if(buffer.pinned, [&](StorageId other) {
     const std::int64_t other_begin = program_->given_addresses.at(other);
     const std::int64_t other_end = other_begin + bytes_of(other);
-    if (other_end <= begin || end <= other_begin) return false;
-    if (lasts_[other] >= now) {
-      fail_at(program_->site_of(now), ErrorKind::Usage, "bytes ", begin, " to ", end, " of ",
-              memory, " are given to ", program_->describe_storage(storage), ", but ",
-              program_->describe_storage(other), " holds bytes ", other_begin, " to ", other_end,
-              " until ", program_->where(lasts_[other]), "; move one, or slice one tensor");
-    }
+    // Declarations may overlap: while both are live, neither takes over from the other.
+    if (other_end <= begin || end <= other_begin || lasts_[other] >= now) return false;
     const bool is_gone = begin <= other_begin && other_end <= end;
     previous_.push_back({other, is_gone});
     return is_gone;
