@@ -17,11 +17,22 @@ Floats read_scales(const Array& scales) {
   });
 }
 
+bool holds_floats(DType dtype) { return is_float(dtype) || is_narrow_float(dtype); }
+
+// As checked(), for the narrow floats too.
+Outcome checked_cast(Array result, const std::function<NonFinite(std::int64_t)>& sources) {
+  if (!is_narrow_float(result.dtype())) return checked(std::move(result), sources);
+  const NonFinite made = checked(rounded(to_floats(result), DType::FP32), sources).made;
+  return {.values = std::move(result), .made = made};
+}
+
 Outcome converted(const Array& x, DType dtype, Rounding mode) {
-  if (!is_float(x.dtype()))
-    return checked(rounded(to_integers(x), dtype, mode), [](std::int64_t) { return NonFinite{}; });
+  if (!holds_floats(x.dtype()))
+    return checked_cast(rounded(to_integers(x), dtype, mode),
+                        [](std::int64_t) { return NonFinite{}; });
   const Floats values = to_floats(x);
-  return checked(rounded(values, dtype, mode), [&](std::int64_t i) { return kind_of(values[i]); });
+  return checked_cast(rounded(values, dtype, mode),
+                      [&](std::int64_t i) { return kind_of(values[i]); });
 }
 
 }  // namespace
@@ -31,8 +42,11 @@ Outcome cast(const Form& form, const Array& x, const Array& scales) {
   const Attributes& attributes = form.attributes;
   const DType dtype = form.target().dtype;
   const bool is_scaled = attributes.has_scalar || scales.size() > 0;
+  const bool is_vconv = form.opcode != nullptr && form.opcode->takes(Param::RoundMode);
+  if (is_vconv && x.dtype() == DType::FP32 && dtype == DType::FP32)
+    return {.values = rounded(whole_numbers(to_floats(x), attributes.rounding), dtype)};
   if (!is_scaled && !attributes.relu) return converted(x, dtype, attributes.rounding);
-  if (!is_scaled && !is_float(x.dtype())) {
+  if (!is_scaled && !holds_floats(x.dtype())) {
     return checked(rounded(Integers(to_integers(x).max(std::int64_t{0})), dtype),
                    [](std::int64_t) { return NonFinite{}; });
   }
@@ -42,8 +56,8 @@ Outcome cast(const Form& form, const Array& x, const Array& scales) {
   if (scales.size() > 0) factors = read_scales(scales).replicate(x.size() / scales.size(), 1);
   Floats result = values * factors;
   if (attributes.relu) result = (result < 0).select(0, result);
-  return checked(rounded(result, dtype),
-                 [&](std::int64_t i) { return kind_of(values[i]) | kind_of(factors[i]); });
+  return checked_cast(rounded(result, dtype),
+                      [&](std::int64_t i) { return kind_of(values[i]) | kind_of(factors[i]); });
 }
 
 Outcome scalar_of(const Form& form, const Array& tensor, DType dtype) {
@@ -55,11 +69,11 @@ Outcome scalar_of(const Form& form, const Array& tensor, DType dtype) {
     return converted(first, dtype, Rounding::Unset);
   }
   const double number = form.attributes.scalar;
-  if (is_float(dtype)) {
-    return checked(rounded(Floats(Floats::Constant(1, static_cast<float>(number))), dtype),
-                   [&](std::int64_t) {
-                     return NonFinite{.infinity = std::isinf(number), .nan = std::isnan(number)};
-                   });
+  if (holds_floats(dtype)) {
+    return checked_cast(
+        rounded(Floats(Floats::Constant(1, static_cast<float>(number))), dtype), [&](std::int64_t) {
+          return NonFinite{.infinity = std::isinf(number), .nan = std::isnan(number)};
+        });
   }
   const IntegerRange range = range_of(dtype);
   if (number != std::trunc(number) || number < static_cast<double>(range.least) ||

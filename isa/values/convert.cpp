@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "isa/values/narrow_floats.h"
 #include "isa/values/simd.h"
 
 namespace tilecast {
@@ -90,6 +91,7 @@ IntegerRange range_of(DType dtype) {
 }
 
 Floats to_floats(const Array& values) {
+  if (is_narrow_float(values.dtype())) return widen_narrow_floats(values);
   switch (values.dtype()) {
     case DType::FP32: return mapped<float>(values);
     case DType::BF16: return mapped<Eigen::bfloat16>(values).cast<float>();
@@ -135,7 +137,13 @@ Array wrapped(const Integers& values, DType dtype) {
   return result;
 }
 
+Floats whole_numbers(const Floats& values, Rounding mode) {
+  return values.unaryExpr(
+      [=](float value) { return static_cast<float>(round_to_whole(value, mode)); });
+}
+
 Array rounded(const Floats& values, DType dtype, Rounding mode) {
+  if (is_narrow_float(dtype)) return to_narrow_floats(values, dtype, mode);
   if (is_float(dtype)) {
     if (mode == Rounding::Unset || mode == Rounding::Rint) return nearest_floats(values, dtype);
     return nearest_floats(
@@ -152,6 +160,9 @@ Array rounded(const Floats& values, DType dtype, Rounding mode) {
 }
 
 Array rounded(const Integers& values, DType dtype, Rounding mode) {
+  // Rounding to odd on the way keeps the second rounding exact.
+  if (is_narrow_float(dtype))
+    return to_narrow_floats(to_floats(rounded(values, DType::FP32, Rounding::Odd)), dtype, mode);
   if (is_float(dtype)) {
     const auto round = [=](std::int64_t value) {
       return round_to_grid(to_sticky_double(value), dtype, mode);

@@ -14,9 +14,10 @@ Floats to_floats(const Array& values);
 Integers to_integers(const Array& values);  // not for floating-point values
 
 // Floating-point results overflow to infinity. Integer results saturate, and NaN gives 0.
-// Without a mode, ties go to even.
+// Without a mode, ties go to even. narrow_floats.h has the exceptions for floats of 8 and 4 bits.
 Array rounded(const Floats& values, DType dtype, Rounding mode = Rounding::Unset);
 Array rounded(const Integers& values, DType dtype, Rounding mode = Rounding::Unset);
+Floats whole_numbers(const Floats& values, Rounding mode);
 // Keeps the low bits.
 Array wrapped(const Integers& values, DType dtype);
 
