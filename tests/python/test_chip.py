@@ -1,5 +1,6 @@
 """The Chip block: names, chip files, output, threads and limits."""
 
+import csv
 import json
 import os
 import re
@@ -54,6 +55,36 @@ def test_every_chip_runs_cube_and_vector_work(name, model):
 @pytest.mark.parametrize("name", Chip.support_list)
 def test_every_figure_has_a_source(name):
     assert "without a source" not in tilecast._base.catalog.load_chip(name).json
+
+
+def test_every_chip_of_huaweis_platform_files_is_there_with_its_figures(shared):
+    with open(shared / "reference" / "chips.csv", encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    assert {row["chip"] for row in rows} == set(Chip.support_list)
+    for row in rows:
+        chip = tilecast._base.catalog.load_chip(row["chip"])
+        assert (chip.name, chip.family) == (row["chip"], row["family"])
+        assert (chip.core_counts["aic"], chip.freq_mhz, chip.figure("memory.l2_bytes")) == tuple(
+            int(row[key]) for key in ("cube_cores", "cube_freq_mhz", "l2_bytes")
+        )
+        for memory in ("l1", "l0c", "ub"):
+            assert chip.buffer_bytes(memory) == int(row[f"{memory}_bytes"])
+
+
+@pytest.mark.parametrize(
+    ("name", "full_name", "family", "cores", "gb_per_s"),
+    [
+        ("950dt", "Ascend950DT_9581", "950", (32, 64), 4224),
+        ("950DT_9578", "Ascend950DT_9578", "950", (28, 56), 2494.8),
+        ("950", "Ascend950PR_9589", "950", (32, 64), 1600),
+        ("310P1", "Ascend310P1", "310P", (10, 18), 256.5),
+        ("910B", "Ascend910B", "910", (30, 30), 960),
+    ],
+)
+def test_what_a_name_means(name, full_name, family, cores, gb_per_s):
+    chip = tilecast._base.catalog.load_chip(name)
+    assert (chip.name, chip.family, tuple(chip.core_counts.values())) == (full_name, family, cores)
+    assert chip.figure("memory.hbm_gb_per_s") == gb_per_s
 
 
 def test_chips_differ_and_say_when_their_timing_is_assumed():

@@ -17,6 +17,7 @@ PLACEHOLDER = "ascendxxxyy"
 _ALIASES = {
     PLACEHOLDER: "Ascend910B1",
     "ascend950pr": "Ascend950PR_9589",
+    "ascend950dt": "Ascend950DT_9581",
     "ascend950": "Ascend950PR_9589",
     "ascend910_95": "Ascend950PR_9589",
 }
