@@ -183,6 +183,40 @@ def test_names_stay_text(toy_chip):
     assert [row.text("Op Name") for row in table.rows] == AWKWARD_NAMES
 
 
+def test_the_950_has_columns_of_its_own():
+    def through_ub(chip):
+        with tc.Core("aic0"):
+            x, y = tc.Tensor("L0A", "FP16", [32, 32]), tc.Tensor("L0B", "FP16", [32, 32])
+            in_l1 = tc.Tensor("L1", format="NZ")
+            in_l1.load(tc.Tensor("GM", "FP16", [32, 32], "ND"))
+            x.load(in_l1)
+            y.load(in_l1)
+            tc.Tensor("UB").load(tc.mmad(x, y, tc.Tensor("L0C"))()[0])
+
+    (a2,) = summary("910B1", lambda chip: exp_tile())
+    chip = profile("950DT", through_ub, l2="cold")
+    (row,) = read_rows(chip, "op_summary_*.csv")
+    assert {name[4:] for name in a2.keys() - row.keys() if "_cache_" not in name} == {
+        *(f"vec_{kind}_ratio" for kind in ("fp32", "fp16", "int32", "misc", "bankgroup_cflt")),
+        *(f"{way}_bw(GB/s)" for way in ("l2_read", "l2_write", "l0c_write")),
+        "vector_fops",
+    }
+    assert not [name for name in row if "_cache_" in name]
+    gib_per_s = 32 * 32 * 4 / int(row["aic_total_cycles"]) * 1.65 * GIB_PER_S
+    expected = {
+        "aic_read_local_l2_hit": "0",
+        "aic_read_local_l2_miss": "16",  # 2 KiB in lines of 128 bytes
+        "aic_read_local_l2_victim": "N/A",
+        "aic_ub_fixp2ub_write_bw(GB/s)": gib_per_s,
+    }
+    assert_cells(row, expected)
+    core = read_rows(chip, "PipeUtilization.csv")[0]
+    for pipe, size_bytes in (("mte1", 4096), ("mte2", 2048)):
+        seconds = float(core[f"aic_{pipe}_time(us)"]) / 1e6
+        rate = float(core[f"aic_{pipe}_active_bw(GB/s)"])
+        assert rate == pytest.approx(size_bytes / seconds / 2**30, rel=1e-3)
+
+
 def test_a_coupled_chip_has_memory_bound():
     (row,) = summary("310B1", lambda chip: exp_tile(), "pipelineexecuteutilization")
     assert "Mix Block Dim" not in row

@@ -49,6 +49,18 @@ _SPLIT_GROUPS: dict[str, tuple[list[str], list[str]]] = {
     "L2Cache": (_L2_EVENTS, _L2_EVENTS),
 }
 
+_LOCAL_L2_EVENTS = [
+    f"{way}_local_l2_{event}" for way in ("read", "write") for event in ("hit", "miss", "victim")
+]
+_GROUPS_OF_950 = _SPLIT_GROUPS | {
+    "ArithmeticUtilization": ([*_MAC_RATIOS, "cube_fops"], []),
+    "Memory": (_bandwidths("l1", "main_mem"), _bandwidths("ub", "main_mem")),
+    "MemoryL0": (_bandwidths("l0a", "l0b") + _CUBE_L0C, ["l0c_read_bw(GB/s)"]),
+    "MemoryUB": ([*_SCALAR_UB, "ub_fixp2ub_write_bw(GB/s)"], _VECTOR_UB + _SCALAR_UB),
+    "ResourceConflictRatio": ([], ["vec_bank_cflt_ratio", "vec_resc_cflt_ratio"]),
+    "L2Cache": (_LOCAL_L2_EVENTS, _LOCAL_L2_EVENTS),
+}
+
 _COUPLED_PIPES = ("vec", "mac", "scalar", "mte1", "mte2", "mte3")
 _COUPLED_GROUPS: dict[str, list[str]] = {
     "PipeUtilization": [*_timed(*_COUPLED_PIPES), "icache_miss_rate", "memory_bound"],
@@ -100,8 +112,9 @@ def metric_columns(group: str, family: str) -> list[tuple[str, str, str]]:
     groups = _groups_of(family) if group == "all" else [group]
     columns = [("aicore_time(us)", "aic", "time(us)")]
     if is_split(family):
+        table = _GROUPS_OF_950 if family == "950" else _SPLIT_GROUPS
         for index, side in enumerate(("aic", "aiv")):
-            metrics = [metric for name in groups for metric in _SPLIT_GROUPS[name][index]]
+            metrics = [metric for name in groups for metric in table[name][index]]
             common = ["total_cycles"] if side == "aic" else ["time(us)", "total_cycles"]
             columns += [(f"{side}_{metric}", side, metric) for metric in common + metrics]
     else:
@@ -119,6 +132,9 @@ def per_core_columns(family: str) -> list[tuple[str, str]]:
     if not is_split(family):
         return [("aic", metric) for metric in (*cube, "icache_miss_rate", *_timed("vec"))]
     cube += ["mte3_active_bw(GB/s)", *_timed("fixpipe"), "fixpipe_active_bw(GB/s)"]
+    if family == "950":
+        for pipe in ("mte1", "mte2"):
+            cube.insert(cube.index(f"{pipe}_ratio") + 1, f"{pipe}_active_bw(GB/s)")
     vector = [*common, *_timed("vec", "scalar", "mte2"), "mte2_active_bw(GB/s)"]
     vector += [*_timed("mte3"), "mte3_active_bw(GB/s)"]
     return [

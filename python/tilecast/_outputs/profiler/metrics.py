@@ -16,6 +16,8 @@ _NOT_MODELLED = (
     "vec_resc_cflt_ratio",
     "ub_read_bw_scalar(GB/s)",
     "ub_write_bw_scalar(GB/s)",
+    "read_local_l2_victim",
+    "write_local_l2_victim",
 )
 _BANK_CONFLICTS = ("vec_bankgroup_cflt_ratio", "vec_bank_cflt_ratio")
 _VOLUME_KEYS = {"read_main_memory": "main_mem_read", "write_main_memory": "main_mem_write"}
@@ -27,6 +29,10 @@ _LINE_KEYS = {
     "r0_read_cache_miss_allocate": "l2_read_miss",
     "r1_read_cache_hit": "none",
     "r1_read_cache_miss_allocate": "none",
+    "read_local_l2_hit": "l2_read",
+    "read_local_l2_miss": "l2_read_miss",
+    "write_local_l2_hit": "l2_write",
+    "write_local_l2_miss": "l2_write_miss",
 }
 
 
@@ -45,6 +51,8 @@ def metric_value(metric: str, counters: Counters, time_us: float, chip: ChipFile
     if metric.endswith("_active_bw(GB/s)"):
         pipe = metric.partition("_")[0]
         return _gib_per_s(counts[f"{pipe}_bytes"], counts[pipe], chip) if counts[pipe] else None
+    if metric == "ub_fixp2ub_write_bw(GB/s)":
+        return _gib_per_s(counts["L0C_to_UB"], cycles, chip)
     if metric.endswith("(GB/s)"):
         return _gib_per_s(counts[metric.removesuffix("(GB/s)").replace("_bw", "")], cycles, chip)
     if metric.endswith("_datas(KB)"):

@@ -23,6 +23,9 @@ _DTYPE_NAMES = {
     "FP32": "FLOAT",
     "FP16": "FLOAT16",
     **{dtype: f"DT_{dtype}" for dtype in ("BF16", "INT4", "UINT1", "UINT2")},
+    "FP8_E4M3": "DT_FLOAT8_E4M3FN",
+    "HIF8": "DT_HIFLOAT8",
+    **{f"FP{bits}": f"DT_FLOAT{bits}" for bits in ("8_E5M2", "8_E8M0", "4_E2M1", "4_E1M2")},
 }
 _FORMAT_NAMES = {"NZ": "FRACTAL_NZ", "FRACTAL": "FRACTAL_Z", "": "ND"}
 
