@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from ml_dtypes import bfloat16
+from ml_dtypes import bfloat16, float8_e4m3fn
 
 import tilecast
 from dsl_support import toy
@@ -85,6 +85,7 @@ def test_huaweis_examples(capsys, desc, shape):
     [
         (np.float16([0.1, -np.inf]), "float16", "0.099976, -inf"),
         (np.array([0.1, -2], bfloat16), "bfloat16", "0.100098, -2.000000"),
+        (np.array([0.1, -2], float8_e4m3fn), "float8_e4m3fn", "0.101562, -2.000000"),
         (np.float32([1e10, np.nan]), "float32", "10000000000.000000, nan"),
         (np.array([True, False]), "bool", "1, 0"),
         *[
@@ -300,9 +301,28 @@ def test_past_the_limit_only_what_does_not_fit_is_skipped(capsys):
         "block_initial_space=1048576, rsv=7, magic=5aa5bccd\n"
     )
     assert "opType=Next, DumpHead" in text
-    (warning,) = chip.result.warnings
+    (warning,) = (each for each in chip.result.warnings if "1 MB" in each)
     assert warning.startswith(skipped_at)
-    assert "1 MB" in warning
+
+
+def test_a_call_of_over_30_kb_is_shown_with_one_warning(capsys):
+    big = Tensor.from_numpy(np.zeros(4096, np.int64))
+    most = (30 * 1024 - 32) // 8
+    with toy() as chip:
+        dump_tensor(big, 1, most)
+        for _ in range(2):
+            dump_tensor(big, 2, most + 1)
+        too_large_at = here(-1)
+    assert re.findall(r"desc=(\d)", capsys.readouterr().out) == ["1", "2", "2"]
+    (finding,) = chip.result.findings
+    assert (finding.kind, f"{finding.file}:{finding.line}") == ("dump-size", too_large_at)
+
+
+@pytest.mark.parametrize("name", ["310B1", "310P3"])
+def test_the_310_chips_dump_bf16(capsys, name):
+    with Chip(name, quiet=True):
+        dump_tensor(Tensor.from_numpy(np.array([1.5], bfloat16)), 0, 1)
+    assert "1.500000" in capsys.readouterr().out
 
 
 def test_the_environment_turns_dumps_off(capsys, monkeypatch):
@@ -333,7 +353,7 @@ def tensor(memory="UB", dtype="FP16"):
         ("910B1", "aiv0", (tensor(), 0, 8, [2**20, 2**20]), "the limit is"),
         ("910A", "aic0", (tensor(), 0, 8), "Ascend910A has no DumpTensor"),
         ("310P3", "aiv8", (tensor(), 0, 8), "Vector Core"),
-        ("310B1", "aic0", (tensor("GM", "BF16"), 0, 8), "cannot dump BF16"),
+        ("950", "aiv0", (tensor("GM", "FP4_E2M1"), 0, 8), "FP4_E2M1 cannot be dumped"),
     ],
 )
 def test_refusals(chip, core, arguments, message):

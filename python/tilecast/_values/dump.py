@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from typing import SupportsIndex
 
 SPACE_BYTES = 1 << 20
+_MOST_CALL_BYTES = 30 << 10
 _HEAD_BYTES = 48 + 80  # the core's header and the version line
 _TENSOR_HEAD_BYTES = 32
 _SHAPE_BYTES = 48
@@ -30,9 +31,8 @@ _MOST_UINT32 = (1 << 32) - 1
 _MOST_DIMENSIONS = 8
 _MOST_CELLS = 1 << 24
 _MEMORIES = ("UB", "L1", "L0C", "GM")
-_UNPRINTABLE_DTYPES = ("INT4", "UINT1", "UINT2")
+_UNPRINTABLE_DTYPES = ("INT4", "UINT1", "UINT2", "FP4_E2M1", "FP4_E1M2")
 _FAMILIES_WITHOUT_DUMPS = ("910",)
-_FAMILIES_WITHOUT_BF16 = ("310B", "310P")
 
 
 @dataclass
@@ -63,6 +63,7 @@ class Log:
 
     records: list[Record] = field(default_factory=list)
     spaces: dict[tuple[int, bool, int], Space] = field(default_factory=dict)
+    oversized_lines: set[tuple[str, int]] = field(default_factory=set)  # already warned about
 
 
 def log_of(recording: _core.Recording) -> Log:
@@ -113,6 +114,13 @@ def dump_tensor(
             )
         space.has_overflowed = True
         return
+    if size_bytes > _MOST_CALL_BYTES and script_line() not in log.oversized_lines:
+        log.oversized_lines.add(script_line())
+        block.note(
+            "dump-size",
+            f"dump_tensor shows {size_bytes} bytes with their header, but the chip prints nothing "
+            f"for a call of over 30 KB ({_MOST_CALL_BYTES} bytes); dump the tensor in slices",
+        )
     start, offsets = order.first(count)
     recording.record_dump(t, recording.site_at(*script_line()))
     space.bytes_left -= size_bytes
@@ -144,8 +152,6 @@ def _check_tensor(block: Block, t: object) -> str:
         raise _refuse("the tensor has no dtype, size or format yet; load it first")
     if t.dtype in _UNPRINTABLE_DTYPES:
         raise _refuse(f"{t.dtype} cannot be dumped; convert it to a type of 8 bits or more")
-    if t.dtype == "BF16" and chip.family in _FAMILIES_WITHOUT_BF16:
-        raise _refuse(f"{chip.name} cannot dump BF16")
     return t.dtype
 
 

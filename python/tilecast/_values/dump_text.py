@@ -69,13 +69,14 @@ def _head_lines(run: Run, space: Space) -> list[str]:
 
 def _record_lines(record: Record, address: int, data: arrays.Bytes) -> list[str]:
     values = arrays.from_bytes(data, record.dtype)
-    if record.dtype in ("FP16", "BF16", "FP32"):
+    if record.dtype.startswith(("FP", "BF", "HIF")):
         cells = [f"{value:f}" for value in values.astype("float32").tolist()]
     else:
         cells = [f"{value:d}" for value in values.tolist()]
+    type_name = "hifloat8" if record.dtype == "HIF8" else values.dtype.name
     lines = [
         f"DumpTensor: desc={record.desc}, addr={(address + record.start_bytes) & _ADDRESS_MASK:x}, "
-        f"data_type={values.dtype.name}, position={record.memory}, dump_size={len(cells)}"
+        f"data_type={type_name}, position={record.memory}, dump_size={len(cells)}"
     ]
     if record.shape is None:
         return [*lines, _wrapped(cells)]
