@@ -14,7 +14,7 @@ using D = DTypeRule;
 using C = CostFamily;
 using K = Kernel;
 
-// BF16 arithmetic also needs a chip that has it.
+// Each set is the union over all chips. A family's rules say what its chips lack.
 constexpr DTypeSet kAny{};
 constexpr DTypeSet kHalf{FP16};
 constexpr DTypeSet kFloat{FP16, BF16, FP32};
@@ -24,11 +24,14 @@ constexpr DTypeSet kSigned{INT16, INT32};
 constexpr DTypeSet kUnsigned{UINT16, UINT32};
 constexpr DTypeSet kBits16{INT16, UINT16};
 constexpr DTypeSet kCube{FP16, BF16, FP32, INT4, INT8, UINT8};
-constexpr DTypeSet kConvertible = kCube | DTypeSet{INT16, INT32, INT64};
+constexpr DTypeSet kNarrowFloat{FP8_E4M3, FP8_E5M2, HIF8, FP4_E2M1, FP4_E1M2};
+constexpr DTypeSet kMovable = kFloat | kSigned | kUnsigned;
+constexpr DTypeSet kComparable = kFloat | kInt32;
+constexpr DTypeSet kConvertible = kCube | kMovable | kNarrowFloat | DTypeSet{INT64};
 
 // clang-format off
 constexpr auto kTable = std::to_array<Opcode>({
-    {"mmad", "MMAD", {P::X, P::Y, P::Bias, P::IsInited, P::Accumulate, P::Hf32, P::UnitFlag}, kCube, S::Matmul, D::Same, C::Cube, K::Matmul,
+    {"mmad", "MMAD", {P::X, P::Y, P::Bias, P::IsInited, P::Accumulate, P::Hf32, P::UnitFlag}, kCube | kNarrowFloat, S::Matmul, D::Same, C::Cube, K::Matmul,
      "b + x @ y on the cube"},
     {"vabs", "VABS", {P::X, P::OutY}, kFloat, S::Same, D::Same, C::Unary, K::Abs,
      "abs(x)"},
@@ -42,21 +45,21 @@ constexpr auto kTable = std::to_array<Opcode>({
      "ln(x)"},
     {"vsqrt", "VSQRT", {P::X, P::OutY}, kFloat, S::Same, D::Same, C::Exponential, K::Sqrt,
      "sqrt(x)"},
-    {"vcmp", "VCMP", {P::X, P::OutY, P::Other, P::Mode}, kFloat, S::Same, D::Same, C::Binary, K::Compare,
+    {"vcmp", "VCMP", {P::X, P::OutY, P::Other, P::Mode}, kComparable, S::Same, D::Same, C::Binary, K::Compare,
      "1 where x compares true with other, else 0"},
     {"vrelu", "VRELU", {P::X, P::OutY}, kFloat | kInt32, S::Same, D::Same, C::Unary, K::Relu,
      "max(x, 0)"},
     {"vnot", "VNOT", {P::X, P::OutY}, kBits16, S::Same, D::Same, C::Unary, K::Not,
      "bitwise not"},
-    {"vcopy", "VCOPY", {P::X, P::OutY}, kSigned | kUnsigned, S::Same, D::Same, C::Unary, K::Copy,
+    {"vcopy", "VCOPY", {P::X, P::OutY}, kMovable, S::Same, D::Same, C::Unary, K::Copy,
      "x"},
     {"vshl", "VSHL", {P::X, P::OutY, P::Shift}, kSigned | kUnsigned, S::Same, D::Same, C::Unary, K::ShiftLeft,
      "x << shift"},
     {"vshr", "VSHR", {P::X, P::OutY, P::Shift}, kSigned | kUnsigned, S::Same, D::Same, C::Unary, K::ShiftRight,
      "x >> shift"},
-    {"vgather", "VGATHER", {P::X, P::OutY, P::Indices}, kUnsigned, S::Same, D::Same, C::Gather, K::Gather,
+    {"vgather", "VGATHER", {P::X, P::OutY, P::Indices}, kMovable, S::Same, D::Same, C::Gather, K::Gather,
      "the elements of x at indices"},
-    {"vgatherb", "VGATHERB", {P::X, P::OutY, P::Indices}, kUnsigned, S::Same, D::Same, C::GatherBlocks, K::GatherBlocks,
+    {"vgatherb", "VGATHERB", {P::X, P::OutY, P::Indices}, kMovable, S::Same, D::Same, C::GatherBlocks, K::GatherBlocks,
      "the 32-byte blocks of x at indices"},
     {"vtranspose", "VTRANSPOSE", {P::X, P::OutY}, kAny, S::Tile16x16, D::Same, C::Transpose, K::Transpose,
      "256 elements transposed as 16 by 16"},
@@ -74,7 +77,7 @@ constexpr auto kTable = std::to_array<Opcode>({
      "max(x + y, 0)"},
     {"vsubrelu", "VSUBRELU", {P::X, P::Y, P::OutZ}, kFloat | kInt16, S::Broadcast, D::Same, C::Binary, K::SubRelu,
      "max(x - y, 0)"},
-    {"vcmpv", "VCMPV", {P::X, P::Y, P::OutZ, P::Mode}, kFloat, S::Broadcast, D::Same, C::Binary, K::Compare,
+    {"vcmpv", "VCMPV", {P::X, P::Y, P::OutZ, P::Mode}, kComparable, S::Broadcast, D::Same, C::Binary, K::Compare,
      "1 where x compares true with y, else 0"},
     {"vsel", "VSEL", {P::X, P::Y, P::OutZ, P::Mask}, kFloat, S::Broadcast, D::Same, C::Binary, K::Select,
      "x where mask is not 0, else y"},
@@ -110,13 +113,13 @@ constexpr auto kTable = std::to_array<Opcode>({
      "min(x, y) for a scalar y"},
     {"vlrelu", "VLRELU", {P::X, P::ScalarY, P::OutZ}, kFloat, S::Same, D::Same, C::Unary, K::LeakyRelu,
      "x where positive, else x * y for a scalar y"},
-    {"vcmpvs", "VCMPVS", {P::X, P::ScalarY, P::OutZ, P::Mode}, kFloat, S::Same, D::Same, C::Unary, K::Compare,
+    {"vcmpvs", "VCMPVS", {P::X, P::ScalarY, P::OutZ, P::Mode}, kComparable, S::Same, D::Same, C::Unary, K::Compare,
      "1 where x compares true with the scalar y, else 0"},
     {"vaxpy", "VAXPY", {P::X, P::ScalarY, P::OutZ, P::IfMix}, kFloat, S::Same, D::Mix, C::Axpy, K::Mla,
      "x * y + z for a scalar y"},
-    {"vreduce", "VREDUCE", {P::X, P::ScalarY, P::OutZ, P::ReserveNum}, kUnsigned, S::Reserve, D::Same, C::Compact, K::Compact,
+    {"vreduce", "VREDUCE", {P::X, P::ScalarY, P::OutZ, P::ReserveNum}, kMovable, S::Reserve, D::Same, C::Compact, K::Compact,
      "the first reserve_num elements of x that the bit mask y keeps"},
-    {"vreducev2", "VREDUCEV2", {P::X, P::ScalarY, P::OutZ, P::ReserveNum}, kUnsigned, S::Reserve, D::Same, C::CompactV2, K::Compact,
+    {"vreducev2", "VREDUCEV2", {P::X, P::ScalarY, P::OutZ, P::ReserveNum}, kMovable, S::Reserve, D::Same, C::CompactV2, K::Compact,
      "the first reserve_num elements of x that the bit mask y keeps"},
     {"vconv", "VCONV", {P::X, P::OutY, P::OutDType, P::RoundMode}, kConvertible, S::Same, D::Convert, C::Convert, K::Copy,
      "x as dtype"},
@@ -124,9 +127,9 @@ constexpr auto kTable = std::to_array<Opcode>({
      "x * scale as dtype, for one scale"},
     {"vconv_vdeq", "VCONVVDEQ", {P::X, P::OutY, P::OutDType, P::Scale}, kInt16, S::Same, D::Dequant, C::VectorDequant, K::Dequant,
      "x * scale as dtype, for a tensor of scales"},
-    {"vector_dup", "VECTORDUP", {P::ScalarX, P::OutY, P::FillShape}, kFloat | kSigned | kUnsigned, S::Fill, D::Same, C::Unary, K::Fill,
+    {"vector_dup", "VECTORDUP", {P::ScalarX, P::OutY, P::FillShape}, kMovable, S::Fill, D::Same, C::Unary, K::Fill,
      "fill_shape filled with the scalar x"},
-    {"vbrcb", "VBRCB", {P::X, P::OutY, P::BroadcastNum}, kFloat | kUnsigned, S::Repeat, D::Same, C::Unary, K::Repeat,
+    {"vbrcb", "VBRCB", {P::X, P::OutY, P::BroadcastNum}, kMovable, S::Repeat, D::Same, C::Unary, K::Repeat,
      "each element repeated broadcast_num times"},
     {"vcadd", "VCADD", {P::X, P::OutY, P::ReduceNum}, kFloat, S::Reduce, D::Same, C::RowSum, K::ReduceSum,
      "the sum of each reduce_num elements of a row"},
@@ -138,7 +141,7 @@ constexpr auto kTable = std::to_array<Opcode>({
      "as vcadd, on the unit for 32-byte blocks"},
     {"vcgmax", "VCGMAX", {P::X, P::OutY, P::ReduceNum}, kFloat, S::Reduce, D::Same, C::BlockReduce, K::ReduceMax,
      "as vcmax, on the unit for 32-byte blocks"},
-    {"vcgmin", "VCGMIN", {P::X, P::OutY, P::ReduceNum}, kHalf, S::Reduce, D::Same, C::BlockReduce, K::ReduceMin,
+    {"vcgmin", "VCGMIN", {P::X, P::OutY, P::ReduceNum}, kFloat, S::Reduce, D::Same, C::BlockReduce, K::ReduceMin,
      "as vcmin, on the unit for 32-byte blocks"},
     {"vcpadd", "VCPADD", {P::X, P::OutY, P::ReduceNum}, kFloat, S::Reduce, D::Same, C::Unary, K::ReduceSum,
      "as vcadd, on the unit for pairs"},
@@ -209,15 +212,22 @@ std::string_view name_of(CostFamily family) {
 
 DTypeSet conversions_from(DType dtype) {
   switch (dtype) {
-    case FP16: return {FP32, INT4, INT8, UINT8, INT16, INT32};
-    case FP32: return {FP16, BF16, INT32, INT64};
-    case INT16: return {FP16, FP32};
-    case INT4:
-    case INT8:
-    case UINT8: return {FP16};
-    case BF16:
-    case INT32:
-    case INT64: return {FP32};
+    case FP16: return {BF16, FP32, INT4, INT8, UINT8, INT16, INT32, HIF8};
+    case BF16: return {FP16, FP32, INT32, FP4_E2M1, FP4_E1M2};
+    case FP32: return {FP16, BF16, FP32, INT16, INT32, INT64, FP8_E4M3, FP8_E5M2, HIF8};
+    case INT4: return {FP16, BF16, INT16};
+    case INT8: return {FP16, INT16, INT32};
+    case UINT8: return {FP16, UINT16, UINT32};
+    case INT16: return {FP16, FP32, INT4, UINT8, INT32, UINT32};
+    case UINT16: return {UINT8, UINT32};
+    case INT32: return {FP32, UINT8, INT16, UINT16, INT64};
+    case UINT32: return {UINT8, INT16, UINT16};
+    case INT64: return {FP32, INT32};
+    case FP8_E4M3:
+    case FP8_E5M2: return {FP32};
+    case HIF8: return {FP16, FP32};
+    case FP4_E2M1:
+    case FP4_E1M2: return {BF16};
     default: return {};
   }
 }

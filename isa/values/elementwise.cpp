@@ -12,14 +12,16 @@ float smaller(float a, float b) { return a < b || std::isnan(a) ? a : b; }
 
 Floats relu(const Floats& x) { return (x < 0).select(0, x); }
 
-Floats compare(Comparison comparison, const Floats& x, const Floats& y) {
+template <typename Values>
+Values compare(Comparison comparison, const Values& x, const Values& y) {
+  using Element = typename Values::Scalar;
   switch (comparison) {
-    case Comparison::LT: return (x < y).cast<float>();
-    case Comparison::GT: return (x > y).cast<float>();
-    case Comparison::EQ: return (x == y).cast<float>();
-    case Comparison::LE: return (x <= y).cast<float>();
-    case Comparison::GE: return (x >= y).cast<float>();
-    default: return (x != y).cast<float>();
+    case Comparison::LT: return (x < y).template cast<Element>();
+    case Comparison::GT: return (x > y).template cast<Element>();
+    case Comparison::EQ: return (x == y).template cast<Element>();
+    case Comparison::LE: return (x <= y).template cast<Element>();
+    case Comparison::GE: return (x >= y).template cast<Element>();
+    default: return (x != y).template cast<Element>();
   }
 }
 
@@ -81,6 +83,8 @@ std::int64_t apply(const Form& form, std::int64_t x, std::int64_t y) {
 
 Array on_integers(const Form& form, const Array& x, const Array& y) {
   const Integers left = to_integers(x);
+  if (form.opcode->kernel == Kernel::Compare)
+    return wrapped(compare(form.attributes.comparison, left, to_integers(y)), x.dtype());
   const Integers result =
       left.binaryExpr(y.size() > 0 ? to_integers(y) : left,
                       [&](std::int64_t a, std::int64_t b) { return apply(form, a, b); });
