@@ -22,6 +22,7 @@ constexpr DTypeSet kInt16{INT16};
 constexpr DTypeSet kInt32{INT32};
 constexpr DTypeSet kSigned{INT16, INT32};
 constexpr DTypeSet kUnsigned{UINT16, UINT32};
+constexpr DTypeSet kBytes{INT8, UINT8};
 constexpr DTypeSet kBits16{INT16, UINT16};
 constexpr DTypeSet kCube{FP16, BF16, FP32, INT4, INT8, UINT8};
 constexpr DTypeSet kNarrowFloat{FP8_E4M3, FP8_E5M2, HIF8, FP4_E2M1, FP4_E1M2};
@@ -45,7 +46,7 @@ constexpr auto kTable = std::to_array<Opcode>({
      "ln(x)"},
     {"vsqrt", "VSQRT", {P::X, P::OutY}, kFloat, S::Same, D::Same, C::Exponential, K::Sqrt,
      "sqrt(x)"},
-    {"vcmp", "VCMP", {P::X, P::OutY, P::Other, P::Mode}, kComparable, S::Same, D::Same, C::Binary, K::Compare,
+    {"vcmp", "VCMP", {P::X, P::OutY, P::Other, P::Mode, P::Packed}, kComparable, S::Same, D::Same, C::Binary, K::Compare,
      "1 where x compares true with other, else 0"},
     {"vrelu", "VRELU", {P::X, P::OutY}, kFloat | kInt32, S::Same, D::Same, C::Unary, K::Relu,
      "max(x, 0)"},
@@ -57,12 +58,12 @@ constexpr auto kTable = std::to_array<Opcode>({
      "x << shift"},
     {"vshr", "VSHR", {P::X, P::OutY, P::Shift}, kSigned | kUnsigned, S::Same, D::Same, C::Unary, K::ShiftRight,
      "x >> shift"},
-    {"vgather", "VGATHER", {P::X, P::OutY, P::Indices}, kMovable, S::Same, D::Same, C::Gather, K::Gather,
+    {"vgather", "VGATHER", {P::X, P::OutY, P::Indices, P::InBytes}, kMovable, S::Same, D::Same, C::Gather, K::Gather,
      "the elements of x at indices"},
-    {"vgatherb", "VGATHERB", {P::X, P::OutY, P::Indices}, kMovable, S::Same, D::Same, C::GatherBlocks, K::GatherBlocks,
+    {"vgatherb", "VGATHERB", {P::X, P::OutY, P::Indices, P::InBytes}, kMovable, S::Same, D::Same, C::GatherBlocks, K::GatherBlocks,
      "the 32-byte blocks of x at indices"},
-    {"vtranspose", "VTRANSPOSE", {P::X, P::OutY}, kAny, S::Tile16x16, D::Same, C::Transpose, K::Transpose,
-     "256 elements transposed as 16 by 16"},
+    {"vtranspose", "VTRANSPOSE", {P::X, P::OutY, P::SwapAxes}, kAny, S::Tile16x16, D::Same, C::Transpose, K::Transpose,
+     "256 elements transposed as 16 by 16, or with swap_axes any matrix"},
     {"vadd", "VADD", {P::X, P::Y, P::OutZ}, kFloat | kSigned, S::Broadcast, D::Same, C::Binary, K::Add,
      "x + y"},
     {"vsub", "VSUB", {P::X, P::Y, P::OutZ}, kFloat | kSigned, S::Broadcast, D::Same, C::Binary, K::Sub,
@@ -77,9 +78,9 @@ constexpr auto kTable = std::to_array<Opcode>({
      "max(x + y, 0)"},
     {"vsubrelu", "VSUBRELU", {P::X, P::Y, P::OutZ}, kFloat | kInt16, S::Broadcast, D::Same, C::Binary, K::SubRelu,
      "max(x - y, 0)"},
-    {"vcmpv", "VCMPV", {P::X, P::Y, P::OutZ, P::Mode}, kComparable, S::Broadcast, D::Same, C::Binary, K::Compare,
+    {"vcmpv", "VCMPV", {P::X, P::Y, P::OutZ, P::Mode, P::Packed}, kComparable, S::Broadcast, D::Same, C::Binary, K::Compare,
      "1 where x compares true with y, else 0"},
-    {"vsel", "VSEL", {P::X, P::Y, P::OutZ, P::Mask}, kFloat, S::Broadcast, D::Same, C::Binary, K::Select,
+    {"vsel", "VSEL", {P::X, P::Y, P::OutZ, P::Mask, P::Packed}, kFloat, S::Broadcast, D::Same, C::Binary, K::Select,
      "x where mask is not 0, else y"},
     {"vdiv", "VDIV", {P::X, P::Y, P::OutZ}, kFloat, S::Broadcast, D::Same, C::Divide, K::Div,
      "x / y"},
@@ -99,9 +100,9 @@ constexpr auto kTable = std::to_array<Opcode>({
      "x * y + z"},
     {"vmulconv", "VMULCONV", {P::X, P::Y, P::OutZ, P::OutDType}, kHalf, S::Broadcast, D::GivenByte, C::Binary, K::Mul,
      "x * y, as INT8 or UINT8"},
-    {"vmrgsort", "VMRGSORT", {P::X, P::Y, P::OutZ}, kFloat, S::Same, D::Same, C::MergeSort, K::MergeSort,
+    {"vmrgsort", "VMRGSORT", {P::X, P::Y, P::OutZ, P::Packed}, kFloat, S::Same, D::Same, C::MergeSort, K::MergeSort,
      "merges sorted runs of (score, index) pairs; y holds their lengths"},
-    {"vbitsort", "VBITSORT", {P::X, P::Y, P::OutZ}, kAny, S::Doubled, D::Same, C::Sort, K::Sort,
+    {"vbitsort", "VBITSORT", {P::X, P::Y, P::OutZ, P::Packed}, kAny, S::Doubled, D::Same, C::Sort, K::Sort,
      "(score, index) pairs from x and y, sorted downward in groups of 32"},
     {"vadds", "VADDS", {P::X, P::ScalarY, P::OutZ}, kFloat | kSigned, S::Same, D::Same, C::Unary, K::Add,
      "x + y for a scalar y"},
@@ -113,7 +114,7 @@ constexpr auto kTable = std::to_array<Opcode>({
      "min(x, y) for a scalar y"},
     {"vlrelu", "VLRELU", {P::X, P::ScalarY, P::OutZ}, kFloat, S::Same, D::Same, C::Unary, K::LeakyRelu,
      "x where positive, else x * y for a scalar y"},
-    {"vcmpvs", "VCMPVS", {P::X, P::ScalarY, P::OutZ, P::Mode}, kComparable, S::Same, D::Same, C::Unary, K::Compare,
+    {"vcmpvs", "VCMPVS", {P::X, P::ScalarY, P::OutZ, P::Mode, P::Packed}, kComparable, S::Same, D::Same, C::Unary, K::Compare,
      "1 where x compares true with the scalar y, else 0"},
     {"vaxpy", "VAXPY", {P::X, P::ScalarY, P::OutZ, P::IfMix}, kFloat, S::Same, D::Mix, C::Axpy, K::Mla,
      "x * y + z for a scalar y"},
@@ -133,9 +134,9 @@ constexpr auto kTable = std::to_array<Opcode>({
      "each element repeated broadcast_num times"},
     {"vcadd", "VCADD", {P::X, P::OutY, P::ReduceNum}, kFloat, S::Reduce, D::Same, C::RowSum, K::ReduceSum,
      "the sum of each reduce_num elements of a row"},
-    {"vcmax", "VCMAX", {P::X, P::OutY, P::ReduceNum}, kFloat, S::Reduce, D::Same, C::RowExtreme, K::ReduceMax,
+    {"vcmax", "VCMAX", {P::X, P::OutY, P::ReduceNum, P::WithIndex}, kFloat, S::Reduce, D::Same, C::RowExtreme, K::ReduceMax,
      "the largest of each reduce_num elements of a row"},
-    {"vcmin", "VCMIN", {P::X, P::OutY, P::ReduceNum}, kFloat, S::Reduce, D::Same, C::RowExtreme, K::ReduceMin,
+    {"vcmin", "VCMIN", {P::X, P::OutY, P::ReduceNum, P::WithIndex}, kFloat, S::Reduce, D::Same, C::RowExtreme, K::ReduceMin,
      "the least of each reduce_num elements of a row"},
     {"vcgadd", "VCGADD", {P::X, P::OutY, P::ReduceNum}, kFloat, S::Reduce, D::Same, C::BlockReduce, K::ReduceSum,
      "as vcadd, on the unit for 32-byte blocks"},
@@ -157,12 +158,26 @@ constexpr auto kTable = std::to_array<Opcode>({
      "abs(x - y) in registers"},
     {"rv_vadds", "RV_VADDS", {P::X, P::Y, P::OutZ}, kAny, S::Broadcast, D::Same, C::Register, K::Add,
      "x + y in registers, for a y of one element"},
+    {"rv_vexpdif", "RV_VEXPDIF", {P::X, P::Y, P::OutZ}, {FP16, FP32}, S::Broadcast, D::Wide, C::Register, K::ExpDiff,
+     "exp(x - y) in registers, as FP32"},
+    {"rv_vdup", "RV_VDUP", {P::ScalarX, P::OutY, P::FillShape}, kMovable | kBytes, S::Fill, D::Same, C::Register, K::Fill,
+     "registers of fill_shape filled with the scalar x"},
+    {"rv_vgather", "RV_VGATHER", {P::X, P::OutY, P::Indices}, kMovable, S::Same, D::Same, C::Register, K::Gather,
+     "the elements of x in UB at indices, into registers"},
+    {"img2col", "IMG2COL", {P::X, P::OutY, P::WindowSize, P::Stride, P::Dilation, P::Padding, P::PadValue, P::Start, P::Size}, kAny, S::Windows, D::Same, C::Cube, K::Img2Col,
+     "the windows of an image in L1, as the rows of a matrix in L0A"},
 });
 // clang-format on
 
 }  // namespace
 
 bool Opcode::takes(Param param) const { return std::ranges::find(params, param) != params.end(); }
+
+bool Opcode::only_moves() const {
+  constexpr std::array kMoves{K::Copy,         K::Fill,    K::Repeat,    K::Gather,
+                              K::GatherBlocks, K::Compact, K::Transpose, K::Img2Col};
+  return std::ranges::find(kMoves, kernel) != kMoves.end();
+}
 
 std::span<const Opcode> opcode_table() { return kTable; }
 
@@ -173,31 +188,15 @@ const Opcode& find_opcode(std::string_view name) {
 }
 
 std::string_view name_of(Param param) {
-  static constexpr auto kNames = std::to_array<std::string_view>({"",
-                                                                  "x",
-                                                                  "x",
-                                                                  "y",
-                                                                  "y",
-                                                                  "y",
-                                                                  "z",
-                                                                  "b",
-                                                                  "is_inited",
-                                                                  "if_mix",
-                                                                  "dtype",
-                                                                  "fill_shape",
-                                                                  "reserve_num",
-                                                                  "broadcast_num",
-                                                                  "reduce_num",
-                                                                  "accumulate",
-                                                                  "hf32",
-                                                                  "unit_flag",
-                                                                  "shift",
-                                                                  "mode",
-                                                                  "round_mode",
-                                                                  "scale",
-                                                                  "other",
-                                                                  "mask",
-                                                                  "indices"});
+  // clang-format off
+  static constexpr auto kNames = std::to_array<std::string_view>({
+      "", "x", "x", "y", "y", "y", "z", "b", "is_inited", "if_mix", "dtype", "fill_shape",
+      "reserve_num", "broadcast_num", "reduce_num", "window",
+      "accumulate", "hf32", "unit_flag", "shift", "mode", "round_mode", "scale", "other", "mask",
+      "indices", "packed", "with_index", "in_bytes", "swap_axes", "stride", "dilation", "padding",
+      "pad_value", "start", "size"});
+  // clang-format on
+  static_assert(kNames.size() == index_of(Param::Size) + 1);
   return kNames[index_of(param)];
 }
 

@@ -27,6 +27,7 @@ enum class Param : std::uint8_t {
   ReserveNum,
   BroadcastNum,
   ReduceNum,
+  WindowSize,
   // Keyword-only from here on.
   Accumulate,
   Hf32,
@@ -38,6 +39,16 @@ enum class Param : std::uint8_t {
   Other,
   Mask,
   Indices,
+  Packed,
+  WithIndex,
+  InBytes,
+  SwapAxes,
+  Stride,
+  Dilation,
+  Padding,
+  PadValue,
+  Start,
+  Size,
 };
 
 enum class ShapeRule : std::uint8_t {
@@ -50,12 +61,14 @@ enum class ShapeRule : std::uint8_t {
   Fill,
   Repeat,
   Reduce,
+  Windows,
 };
 
 enum class DTypeRule : std::uint8_t {
   Same,
   Narrow,    // FP16 from FP32, otherwise INT8
   Mix,       // FP32 with if_mix
+  Wide,      // FP32
   Convert,   // the given dtype, from vconv's pairs
   Dequant,   // the given dtype: INT8 from INT16, FP16 from INT32
   GivenByte  // the given dtype: INT8 or UINT8
@@ -128,9 +141,16 @@ enum class Kernel : std::uint8_t {
   ReduceSum,
   ReduceMax,
   ReduceMin,
+  ExpDiff,
+  Img2Col,
 };
 
-inline constexpr std::size_t kMostParams = 7;
+inline constexpr std::size_t kMostParams = 9;
+
+// Of a packed pair: the score, and at byte 4 its UINT32 index.
+inline constexpr std::int64_t kSortPairBytes = 8;
+// Attributes::variant of a gather whose indices count bytes.
+inline constexpr std::uint8_t kIndicesInBytes = 1;
 
 struct Opcode {
   std::string_view name;         // in Python
@@ -144,6 +164,8 @@ struct Opcode {
   std::string_view summary;
 
   [[nodiscard]] bool takes(Param param) const;
+  // It does no arithmetic, so it takes dtypes that the chip cannot compute in.
+  [[nodiscard]] bool only_moves() const;
   [[nodiscard]] bool reads_output() const {
     return kernel == Kernel::Madd || kernel == Kernel::MaddRelu || kernel == Kernel::Mla;
   }

@@ -21,6 +21,29 @@ void require_input(const Opcode& opcode, const TensorType& type, std::string_vie
   require_complete(type, opcode.name, name);
 }
 
+void require_input_or_scalar(const Opcode& opcode, const TensorType& type, std::string_view name) {
+  if (type.memory == Memory::SCALAR) {
+    require_scalar(type, opcode.name, name);
+  } else {
+    require_input(opcode, type, name);
+  }
+}
+
+bool is_integer(DType dtype) { return !is_float(dtype) && !is_narrow_float(dtype); }
+
+bool takes_scalar_y(const Opcode& opcode) {
+  return !opcode.takes(Param::Y) || opcode.kernel == Kernel::Select || opcode.name == "rv_vadds";
+}
+
+bool loads_registers(const Opcode& opcode) {
+  return opcode.family == CostFamily::Register && opcode.kernel == Kernel::Gather;
+}
+
+bool fills_cube_buffer(const Opcode& opcode, Memory out) {
+  return opcode.kernel == Kernel::Fill && opcode.family != CostFamily::Register &&
+         (out == Memory::L1 || out == Memory::L0A || out == Memory::L0B);
+}
+
 DType given_dtype(const Opcode& opcode, DType from, DType wanted, DTypeSet allowed) {
   if (allowed.has(wanted)) return wanted;
   fail(ErrorKind::Usage, opcode.name, ": cannot make ", wanted, " from ", from, "; from ", from,
@@ -37,6 +60,7 @@ DType result_dtype(const Opcode& opcode, DType x, const Attributes& attributes) 
     case DTypeRule::Same: return x;
     case DTypeRule::Narrow: return x == FP32 ? FP16 : INT8;
     case DTypeRule::Mix: return attributes.mix ? FP32 : x;
+    case DTypeRule::Wide: return FP32;
     case DTypeRule::Convert: return given_dtype(opcode, x, attributes.dtype, conversions_from(x));
     case DTypeRule::Dequant:
       return given_dtype(opcode, x, attributes.dtype, {x == INT16 ? INT8 : FP16});
@@ -45,30 +69,86 @@ DType result_dtype(const Opcode& opcode, DType x, const Attributes& attributes) 
   return x;
 }
 
-void reduce_shape(const Opcode& opcode, TensorType& result, std::int64_t group) {
+void reduce_shape(const Opcode& opcode, TensorType& result, const Attributes& attributes) {
+  const std::int64_t group = attributes.count;
   if (group == 0) fail(ErrorKind::ZeroDivision, opcode.name, ": reduce_num is 0; the least is 1");
   std::vector<std::int64_t> shape(result.dims().begin(), result.dims().end());
   // A group longer than the row is a short tail: it still gives one value.
   if (shape.back() > 0) shape.back() = std::max<std::int64_t>(shape.back() / group, 1);
+  if (attributes.with_index) {
+    const std::int64_t indices = std::int64_t{1} << bits_of(result.dtype);
+    if (std::min(group, result.last_dim()) > indices) {
+      fail(ErrorKind::Usage, opcode.name, ": reduce_num is ", group, ", but an index beside ",
+           result.dtype, " counts only ", indices, " elements; reduce in two steps");
+    }
+    shape.back() *= 2;
+  }
   const bool drops_axis = shape.back() == 1 && shape.size() > 1;
   if (drops_axis) shape.pop_back();
   result.set_shape(shape);
   result.per_row = drops_axis ? 1 : 0;
 }
 
+void swap_axes(const Opcode& opcode, TensorType& result) {
+  const int bits = bits_of(result.dtype);
+  if (bits < 8 || bits > 32) {
+    fail(ErrorKind::Usage, opcode.name, ": x is ", result.dtype,
+         ", but swap_axes moves elements of 8, 16 or 32 bits");
+  }
+  const std::int64_t block = kBlockBytes * 8 / bits;
+  if (result.rank < 2 || result.last_dim() % block != 0 ||
+      result.shape[result.rank - 2] % block != 0) {
+    fail(ErrorKind::Usage, opcode.name, ": x is ", shape_text(result),
+         ", but swap_axes needs a matrix whose rows and columns are whole 32-byte blocks; pad "
+         "both to multiples of ",
+         block);
+  }
+  result.copy_shape(result.transposed());
+}
+
+// The bits follow the elements in row-major order, with no gaps.
+void pack_mask(TensorType& result) {
+  std::vector<std::int64_t> shape(result.dims().begin(), result.dims().end());
+  if (shape.back() % 8 != 0) shape = {result.elements()};
+  shape.back() = ceil_div(shape.back(), 8);
+  result.dtype = DType::UINT8;
+  result.set_shape(shape);
+}
+
+void check_sort_pairs(const Opcode& opcode, const TensorType& x, const TensorType& y) {
+  if (x.dtype != DType::FP16 && x.dtype != DType::FP32)
+    fail(ErrorKind::Usage, opcode.name, ": x is ", x.dtype, ", but packed pairs hold FP16 or FP32");
+  if (opcode.kernel == Kernel::MergeSort) {
+    if (x.size_bytes() % kSortPairBytes == 0) return;
+    fail(ErrorKind::Usage, opcode.name, ": x has ", x.size_bytes(),
+         " bytes, but must be whole pairs of ", kSortPairBytes);
+  }
+  if (!is_integer(y.dtype) || bits_of(y.dtype) != 32 || y.elements() < x.elements()) {
+    fail(ErrorKind::Usage, opcode.name, ": y is ", y, " but must hold ", x.elements(),
+         " indices in UINT32 or INT32, one for each score");
+  }
+}
+
 // `result` comes in with x's shape, or the broadcast one.
 void apply_shape_rule(const Opcode& opcode, TensorType& result, const Attributes& attributes) {
   std::vector<std::int64_t> shape(result.dims().begin(), result.dims().end());
   switch (opcode.shape_rule) {
-    case ShapeRule::Reduce: reduce_shape(opcode, result, attributes.count); return;
+    case ShapeRule::Reduce: reduce_shape(opcode, result, attributes); return;
     case ShapeRule::Tile16x16:
-      if (result.elements() != kFractalRows * kFractalRows) {
+      if (attributes.transposed) {
+        swap_axes(opcode, result);
+      } else if (result.elements() != kFractalRows * kFractalRows) {
         fail(ErrorKind::Usage, opcode.name, ": x is ", shape_text(result), " with ",
-             result.elements(), " elements, but must have exactly 256");
+             result.elements(),
+             " elements, but must have exactly 256; swap_axes=True takes other matrices");
       }
       return;
     case ShapeRule::Doubled:
-      for (std::int64_t& dim : shape) dim *= 2;
+      if (attributes.packed) {
+        shape.back() *= kSortPairBytes * 8 / bits_of(result.dtype);
+      } else {
+        for (std::int64_t& dim : shape) dim *= 2;
+      }
       break;
     case ShapeRule::Reserve: shape = {attributes.count}; break;
     case ShapeRule::Repeat: shape.back() *= attributes.count; break;
@@ -93,11 +173,18 @@ TensorType add_inputs(Form& form, const OperandTypes& types) {
   const Opcode& opcode = *form.opcode;
   if (opcode.shape_rule == ShapeRule::Fill) {
     TensorType filled = *types.extra;
-    const TensorType& model = types.x ? *types.x : *types.out;
+    // A scalar takes the output's dtype where there is one, as a number does.
+    const bool follows_output =
+        !types.x || (types.x->memory == Memory::SCALAR && types.out->dtype != DType::Unset);
+    const TensorType& model = follows_output ? *types.out : *types.x;
     if (types.x) {
-      require_complete(model, opcode.name, "x");
-      if (model.memory != Memory::GM) require_vector_memory(opcode, model, "x");
-      form.operands.push_back({.type = model, .role = Role::X});
+      require_complete(*types.x, opcode.name, "x");
+      if (fills_cube_buffer(opcode, types.out->memory)) {
+        require_scalar(*types.x, opcode.name, "x");
+      } else if (types.x->memory != Memory::GM) {
+        require_input_or_scalar(opcode, *types.x, "x");
+      }
+      form.operands.push_back({.type = *types.x, .role = Role::X});
     } else if (model.dtype == DType::Unset) {
       fail(ErrorKind::Usage, opcode.name,
            ": x is a number, so y needs a dtype; give it to Tensor()");
@@ -108,8 +195,19 @@ TensorType add_inputs(Form& form, const OperandTypes& types) {
   }
 
   const TensorType& x = *types.x;
-  require_input(opcode, x, "x");
-  if (types.y && opcode.takes(Param::Y)) require_input(opcode, *types.y, "y");
+  if (!loads_registers(opcode)) {
+    require_input(opcode, x, "x");
+  } else if (x.memory == Memory::UB) {
+    require_complete(x, opcode.name, "x");
+  } else {
+    fail(ErrorKind::Usage, opcode.name, ": x is in ", x.memory,
+         " but must be in UB; vgather gathers within registers");
+  }
+  if (types.y && types.y->memory == Memory::SCALAR && takes_scalar_y(opcode)) {
+    require_scalar(*types.y, opcode.name, opcode.takes(Param::Shift) ? "shift" : "y");
+  } else if (types.y && opcode.takes(Param::Y)) {
+    require_input(opcode, *types.y, "y");
+  }
   if (opcode.shape_rule == ShapeRule::Broadcast) {
     if (types.y->dtype != x.dtype) {
       fail(ErrorKind::Usage, opcode.name, ": x is ", x.dtype, " but y is ", types.y->dtype,
@@ -125,8 +223,10 @@ TensorType add_inputs(Form& form, const OperandTypes& types) {
   if (opcode.kernel == Kernel::MergeSort && types.y->dtype != DType::UINT64) {
     fail(ErrorKind::Usage, opcode.name, ": y is ", types.y->dtype, " but must be UINT64");
   }
+  if (form.attributes.packed && opcode.takes(Param::Y)) check_sort_pairs(opcode, x, *types.y);
   if (types.y) {
-    const Use use = opcode.takes(Param::ScalarY) ? Use::Peek : Use::Read;
+    const bool may_be_unwritten = opcode.takes(Param::ScalarY) && types.y->memory != Memory::SCALAR;
+    const Use use = may_be_unwritten ? Use::Peek : Use::Read;
     form.operands.push_back({.type = *types.y, .role = Role::Y, .use = use});
   }
   return x;
@@ -138,9 +238,23 @@ void add_keyword_input(Form& form, const TensorType& extra, const TensorType& sh
     return each == Param::Scale || each == Param::Other || each == Param::Mask ||
            each == Param::Indices;
   });
-  require_input(opcode, extra, name_of(param));
+  if (param == Param::Scale) {
+    require_input_or_scalar(opcode, extra, name_of(param));
+  } else {
+    require_input(opcode, extra, name_of(param));
+  }
+  if (param == Param::Mask && form.attributes.packed) {
+    const std::int64_t bits = extra.elements() * bits_of(extra.dtype);
+    if (!is_integer(extra.dtype) || bits < shaped.elements()) {
+      fail(ErrorKind::Usage, opcode.name, ": mask is ", extra,
+           ", but a packed mask is integers with ", shaped.elements(),
+           " bits or more, one for each element");
+    }
+    form.operands.push_back({.type = extra, .role = Role::Extra});
+    return;
+  }
   if (param == Param::Indices) {
-    if (is_float(extra.dtype)) {
+    if (!is_integer(extra.dtype)) {
       fail(ErrorKind::Usage, opcode.name, ": indices is ", extra.dtype, " but must hold integers");
     }
     form.operands.push_back({.type = extra, .role = Role::Extra});
@@ -164,18 +278,53 @@ void gather_shape(const Opcode& opcode, TensorType& result, const TensorType& in
   if (count != result.elements()) result.set_shape(std::array{count});
 }
 
+Pipe pipe_of(const Opcode& opcode, const TensorType* x) {
+  if (loads_registers(opcode)) return Pipe::RVECLD0;
+  const bool in_registers =
+      opcode.family == CostFamily::Register || (x && x->memory == Memory::VEC);
+  return in_registers ? Pipe::RVECEX0 : Pipe::V;
+}
+
 }  // namespace
 
+void require_scalar(const TensorType& type, std::string_view instruction, std::string_view name) {
+  require_complete(type, instruction, name);
+  if (type.memory == Memory::SCALAR && type.elements() == 1) return;
+  fail(ErrorKind::Usage, instruction, ": ", name, " is ", type,
+       " but must be a number, or one element in SCALAR");
+}
+
+void add_output(Form& form, TensorType result, const TensorType& out) {
+  const Opcode& opcode = *form.opcode;
+  if (form.attributes.into_view) {
+    TensorType view = out;
+    if (view.dtype == DType::Unset) view.dtype = result.dtype;
+    if (view.format == Format::Unset) view.format = result.format;
+    if (view.dtype != result.dtype) {
+      fail(ErrorKind::Usage, opcode.name, ": the result is ", result.dtype,
+           " but the output is a slice of ", out.dtype, "; give the tensor that dtype");
+    }
+    const std::uint32_t per_row = result.per_row;
+    result = part_written(view, result, opcode.name);
+    result.per_row = per_row;
+  }
+  form.result = result;
+  form.operands.push_back(
+      {.type = result, .role = Role::Out, .use = opcode.reads_output() ? Use::Update : Use::Write});
+}
+
 Form vector_form(const Opcode& opcode, const OperandTypes& types, const Attributes& attributes) {
+  if (opcode.kernel == Kernel::Img2Col) return img2col_form(opcode, types, attributes);
   Form form;
   form.opcode = &opcode;
-  form.name = opcode.report_name;
+  form.name = attributes.transposed ? "VNCHWCONV" : opcode.report_name;
   form.side = kVectorSide;
   form.attributes = attributes;
 
   const TensorType shaped = add_inputs(form, types);
-  require_vector_memory(opcode, *types.out, "the output");
-  form.pipe = types.x && types.x->memory == Memory::VEC ? Pipe::RVECEX0 : Pipe::V;
+  const bool is_on_cube = fills_cube_buffer(opcode, types.out->memory);
+  if (!is_on_cube) require_vector_memory(opcode, *types.out, "the output");
+  form.pipe = pipe_of(opcode, types.x);
   if (types.extra && opcode.shape_rule != ShapeRule::Fill) {
     add_keyword_input(form, *types.extra, shaped);
   }
@@ -186,23 +335,12 @@ Form vector_form(const Opcode& opcode, const OperandTypes& types, const Attribut
   apply_shape_rule(opcode, result, attributes);
   if (types.extra && opcode.takes(Param::Indices)) gather_shape(opcode, result, *types.extra);
   form.ops = opcode.shape_rule == ShapeRule::Repeat ? result.elements() : shaped.elements();
+  // Only what is gathered is loaded, however long the table.
+  if (loads_registers(opcode)) form.ops = result.elements();
+  if (attributes.packed && opcode.kernel == Kernel::Compare) pack_mask(result);
   form.is_empty = form.ops == 0;
-
-  if (attributes.into_view) {
-    TensorType view = *types.out;
-    if (view.dtype == DType::Unset) view.dtype = result.dtype;
-    if (view.format == Format::Unset) view.format = result.format;
-    if (view.dtype != result.dtype) {
-      fail(ErrorKind::Usage, opcode.name, ": the result is ", result.dtype,
-           " but the output is a slice of ", types.out->dtype, "; give the tensor that dtype");
-    }
-    const std::uint32_t per_row = result.per_row;
-    result = part_written(view, result, opcode.name);
-    result.per_row = per_row;
-  }
-  form.result = result;
-  form.operands.push_back(
-      {.type = result, .role = Role::Out, .use = opcode.reads_output() ? Use::Update : Use::Write});
+  add_output(form, result, *types.out);
+  if (is_on_cube) move_fill_to_cube(form);
   return form;
 }
 

@@ -1,3 +1,4 @@
+# ruff: noqa: E501  (table rows cannot wrap)
 """Write the instructions' type stubs and reference page from the opcode table."""
 
 from __future__ import annotations
@@ -41,9 +42,68 @@ with Chip("Ascend910B1"):
 - Two inputs broadcast as in NumPy. `y` may also hold one value, or one 32-byte block, for each row.
   A reduction's result lines up with rows, even beside a square operand.
 - A reduction divides the last dimension by `reduce_num`, and drops it if 1 remains.
-- `rv_*` instructions take tensors in VEC and stand inside `with VecScope(name):`.
+- A scalar is a number, or a tensor of one element in SCALAR. Such a tensor also serves as `scale`,
+  as `shift`, and as `y` of `vsel` and `rv_vadds`.
+- The dtypes and casts below are those of all chips together.
 - BF16 arithmetic on the vector unit needs a chip that has it. `tilecast chips NAME` shows that,
   and the rate of each cost family.
+
+## Masks, pairs and indices as on the chip
+
+These take the room in UB that they take on the chip. Read a pair's index through `view`.
+
+| With | The result |
+|---|---|
+| `packed=True` in a comparison | UINT8, with one bit for each element, lowest bit first. The last dimension is an eighth of x's; if that does not divide, the result is flat. `vsel(..., packed=True)`, `vreduce` and `vreducev2` take such a mask |
+| `packed=True` in `vbitsort` | Pairs of 8 bytes: the score, and at byte 4 its UINT32 index. The last dimension grows 2 times for FP32, and 4 times for FP16. `vmrgsort(..., packed=True)` merges them |
+| `with_index=True` | A pair for each group: the value, then its first place in the group, as an unsigned integer of the same width. `[8, 64]` reduced by 64 gives `[8, 2]` |
+
+`vtranspose(x, y, swap_axes=True)` swaps the last two axes, as TransDataTo5HD does. Both must be
+whole 32-byte blocks. It goes at the `unary` rate, but each step takes a block from 16 rows, so it
+is slower where those share bank groups. An odd number of blocks in a row avoids that.
+
+## Registers
+
+On the 950, a vector instruction whose `x` is in VEC works on registers: `vmul`, `vdiv`, `vmla`,
+`vaxpy`, `vexp`, `vcmpv`, `vsel`, `vconv`, `vcadd`, `vmuls` and so on. The `rv_*` instructions work
+only there. All stand inside `with VecScope(name):`, and take turns on two ports.
+
+Their costs are in the chip file's optional `vector.registers`. Each entry has `cycles_16bit` and
+`cycles_32bit`, for one register of the wider operand on one port. With `"dual_issue": false` the
+two ports together are only as fast as one. `startup_cycles` is hidden behind earlier work on the
+port. Without this section, and under `model="mskpp"`, the cost families apply.
+
+| Entry | Work |
+|---|---|
+| `exponential` | exp, ln, roots and division |
+| `integer_arithmetic` | Integer add, subtract and multiply |
+| `float_cast`, `other_cast` | Casts between FP32 and FP16 or BF16; all other casts |
+| `reduce`, `gather`, `compact` | Reductions, gathers and compaction |
+| `arithmetic` | The rest |
+
+## Filling and loading the cube's buffers
+
+`vector_dup` also fills a tensor in L1, on PIPE-MTE2, or in L0A or L0B, on PIPE-MTE1. It is assumed
+to go at the rate of the path from L1 to L0B for L0B, and to L0A otherwise.
+
+`img2col` is the convolution load, on PIPE-MTE1. `x` is one image in L1: `[H, W, C]`, `[1, H, W, C]`
+or `[1, C1, H, W, C0]`, where C0 channels are 32 bytes. The matrix has a row for each place of the
+window. Its columns go by C1, window row, window column and C0, so order the weights' rows that
+way. Zeros round C up to a multiple of C0. `window`, `stride` and `dilation` are each one number,
+or a height and a width.
+
+```python
+from tilecast import Chip, Tensor, img2col
+
+with Chip("Ascend910B1"):
+    image = Tensor("L1")
+    image.load(Tensor("GM", "FP16", [1, 2, 16, 16, 16], "NC1HWC0"))
+    (tile,) = img2col(image, Tensor("L0A"), 3, padding=1, start=(128, 0), size=(128, 96))()
+```
+
+It goes at the path's rate with a stride of 1. A stride across of 2 or 4 divides the rate by that,
+and any larger or odd one by 8. Sixteen places that lie in n image rows, n > 1, take n cycles more,
+up to that same limit. This follows the cube performance summary in Huawei's Ascend C documentation.
 
 ## Options
 
@@ -64,6 +124,16 @@ OPTIONS = {
     "other": "The tensor that `x` is compared with",
     "mask": "A tensor that broadcasts to the result",
     "indices": "A tensor of integers; the result has one element or block for each",
+    "in_bytes": "`indices` counts bytes from the start of `x`, as in Ascend C",
+    "packed": "Masks have one bit an element, and sort pairs 8 bytes",
+    "with_index": "Each value is followed by its index",
+    "swap_axes": "The last two axes of `x` change places",
+    "stride": "The pixels between places of the window",
+    "dilation": "The pixels between the window's own elements",
+    "padding": "The pixels around the image: one number, or top, bottom, left and right",
+    "pad_value": "The scalar that the padding holds",
+    "start": "The matrix's first row and column to load; the column is a multiple of C0",
+    "size": "How many rows and columns to load, or else all that remain",
 }
 
 

@@ -223,6 +223,22 @@ void read_cube(Section& in, CubeSpec& cube) {
   });
 }
 
+RegisterSpec read_registers(Section& in) {
+  constexpr std::array<const char*, kRegisterWorkCount> kKeys{"arithmetic",  "integer_arithmetic",
+                                                              "exponential", "float_cast",
+                                                              "other_cast",  "reduce",
+                                                              "gather",      "compact"};
+  RegisterSpec registers{.startup_cycles = in.integer("startup_cycles", kCycles)};
+  for (std::size_t i = 0; i < kKeys.size(); ++i) {
+    in.section(kKeys[i], [&](Section& s) {
+      registers.rates[i] = {.cycles_16bit = s.number("cycles_16bit", {0, 1e6}),
+                            .cycles_32bit = s.number("cycles_32bit", {0, 1e6}),
+                            .dual_issue = !s.has("dual_issue") || s.flag("dual_issue")};
+    });
+  }
+  return registers;
+}
+
 void read_vector(Section& in, VectorSpec& vector) {
   in.fixed("block_bytes", kBlockBytes);
   vector.repeat_bytes = in.integer("repeat_bytes", {32, 2048});
@@ -233,6 +249,8 @@ void read_vector(Section& in, VectorSpec& vector) {
   vector.two_source_cycles = in.integer("two_source_cycles", kFactor);
   vector.bf16_arithmetic = in.flag("bf16_arithmetic");
   vector.has_registers = in.flag("has_registers");
+  if (in.has("registers"))
+    in.section("registers", [&](Section& s) { vector.registers = read_registers(s); });
   in.section("families", [&](Section& families) {
     for (std::size_t i = 0; i < kVectorFamilyCount; ++i) {
       families.section(std::string(name_of(static_cast<CostFamily>(i))), [&](Section& s) {

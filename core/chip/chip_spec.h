@@ -60,7 +60,32 @@ struct VectorRate {
   double fixed_cycles = 0;
 };
 
+// Work on vector registers, by what it costs.
+enum class RegisterWork : std::uint8_t {
+  Arithmetic,
+  IntegerArithmetic,
+  Exponential,
+  FloatCast,  // between FP32 and FP16 or BF16
+  OtherCast,
+  Reduce,
+  Gather,
+  Compact,
+};
+inline constexpr std::size_t kRegisterWorkCount = 8;
+
+struct RegisterRate {
+  double cycles_16bit = 1;  // for each register, on one port
+  double cycles_32bit = 1;
+  bool dual_issue = true;
+};
+
+struct RegisterSpec {
+  std::array<RegisterRate, kRegisterWorkCount> rates;
+  std::int64_t startup_cycles = 0;
+};
+
 struct VectorSpec {
+  std::optional<RegisterSpec> registers;  // without them, work in registers goes by `rates`
   std::array<VectorRate, kVectorFamilyCount> rates;
   std::int64_t repeat_bytes = 256;
   std::int64_t startup_cycles = 0;

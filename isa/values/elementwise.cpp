@@ -34,6 +34,7 @@ Floats apply(const Form& form, const Floats& x, const Floats& y, const Floats& z
     // Eigen's own exp and log treat an array's tail differently, so a result would depend on the
     // tiling.
     case Kernel::Exp: return x.unaryExpr([](float value) { return std::exp(value); });
+    case Kernel::ExpDiff: return (x - y).unaryExpr([](float value) { return std::exp(value); });
     case Kernel::Ln: return x.unaryExpr([](float value) { return std::log(value); });
     case Kernel::Sqrt: return x.sqrt();
     case Kernel::Relu: return relu(x);
@@ -46,7 +47,6 @@ Floats apply(const Form& form, const Floats& x, const Floats& y, const Floats& z
     case Kernel::AbsDiff: return (x - y).abs();
     case Kernel::AddRelu: return relu(x + y);
     case Kernel::SubRelu: return relu(x - y);
-    case Kernel::Compare: return compare(form.attributes.comparison, x, y);
     case Kernel::Select: return (z != 0).select(x, y);
     case Kernel::Madd: return (x * z) + y;
     case Kernel::MaddRelu: return relu((x * z) + y);
@@ -65,8 +65,8 @@ std::int64_t apply(const Form& form, std::int64_t x, std::int64_t y) {
   switch (form.opcode->kernel) {
     case Kernel::Relu: return std::max<std::int64_t>(x, 0);
     case Kernel::Not: return ~x;
-    case Kernel::ShiftLeft: return as_signed(a << form.attributes.count);
-    case Kernel::ShiftRight: return x >> form.attributes.count;
+    case Kernel::ShiftLeft: return as_signed(a << b);
+    case Kernel::ShiftRight: return x >> b;
     case Kernel::Add: return as_signed(a + b);
     case Kernel::Sub: return as_signed(a - b);
     case Kernel::Mul: return as_signed(a * b);
@@ -81,10 +81,37 @@ std::int64_t apply(const Form& form, std::int64_t x, std::int64_t y) {
   }
 }
 
+Array comparison_mask(const Form& form, const Array& x, const Array& y) {
+  const Comparison comparison = form.attributes.comparison;
+  const DType dtype = form.target().dtype;
+  Array flags = is_float(x.dtype())
+                    ? rounded(compare(comparison, to_floats(x), to_floats(y)), dtype)
+                    : wrapped(compare(comparison, to_integers(x), to_integers(y)), dtype);
+  if (form.attributes.packed) return pack_bits(flags);
+  return flags;
+}
+
+Array shift_of(const Form& form, const Array& scalar) {
+  constexpr std::int64_t kLongestShift = 32;
+  if (form.attributes.has_shift)
+    return wrapped(Integers::Constant(1, form.attributes.count), DType::INT64);
+  Array shift = scalar_of(form, scalar, DType::INT64).values;
+  const std::int64_t bits = *shift.as<std::int64_t>();
+  if (bits < 0 || bits > kLongestShift)
+    fail(ErrorKind::Values, "shift is ", bits, " but must be from 0 to ", kLongestShift);
+  return shift;
+}
+
+// The first element that equals `value`, or the first NaN.
+std::int64_t position_of(float value, const Eigen::Ref<const Floats>& group) {
+  const auto found =
+      std::ranges::find_if(group.data(), group.data() + group.size(),
+                           [&](float each) { return each == value || std::isnan(each); });
+  return found - group.data();
+}
+
 Array on_integers(const Form& form, const Array& x, const Array& y) {
   const Integers left = to_integers(x);
-  if (form.opcode->kernel == Kernel::Compare)
-    return wrapped(compare(form.attributes.comparison, left, to_integers(y)), x.dtype());
   const Integers result =
       left.binaryExpr(y.size() > 0 ? to_integers(y) : left,
                       [&](std::int64_t a, std::int64_t b) { return apply(form, a, b); });
@@ -111,9 +138,17 @@ Outcome elementwise(const Form& form, const Inputs& inputs) {
   Outcome scalar;
   if (opcode.takes(Param::ScalarY)) {
     scalar = scalar_of(form, inputs.y, inputs.x.dtype());
+  } else if (opcode.takes(Param::Shift)) {
+    scalar.values = shift_of(form, inputs.y);
+  }
+  if (scalar.values.size() > 0) {
     scalar.values = repeat(scalar.values, inputs.x.size());
     y = &scalar.values;
   }
+  if (opcode.kernel == Kernel::Compare)
+    return {.values = comparison_mask(form, inputs.x, *y), .made = scalar.made};
+  if (opcode.kernel == Kernel::Select && form.attributes.packed)
+    return on_floats(form, inputs.x, *y, unpack_bits(inputs.extra, inputs.x.size()));
   if (!is_float(inputs.x.dtype())) return {.values = on_integers(form, inputs.x, *y)};
   Outcome outcome =
       on_floats(form, inputs.x, *y, opcode.takes(Param::Mask) ? inputs.extra : inputs.out);
@@ -130,7 +165,7 @@ Outcome reduce(const Form& form, const Array& x) {
   const auto group_at = [&](std::int64_t i) {
     return values.segment(((i / groups_per_row) * row) + ((i % groups_per_row) * group), group);
   };
-  Floats result(form.target().elements());
+  Floats result(x.size() / row * groups_per_row);
   for (std::int64_t i = 0; i < result.size(); ++i) {
     switch (form.opcode->kernel) {
       case Kernel::ReduceMax: result[i] = group_at(i).redux(&larger); break;
@@ -138,6 +173,19 @@ Outcome reduce(const Form& form, const Array& x) {
       // The chip adds in a tree, which loses far less than a running FP32 sum would.
       default: result[i] = static_cast<float>(group_at(i).cast<double>().sum());
     }
+  }
+  if (form.attributes.with_index) {
+    const Array extremes = rounded(result, x.dtype());
+    const Array indices = wrapped(
+        Integers::NullaryExpr(result.size(),
+                              [&](Eigen::Index i) { return position_of(result[i], group_at(i)); }),
+        bits_of(x.dtype()) == 16 ? DType::UINT16 : DType::UINT32);
+    Array pairs(x.dtype(), 2 * result.size());
+    for (std::int64_t i = 0; i < result.size(); ++i) {
+      pairs.copy_from(extremes, i, 2 * i);
+      pairs.copy_from(indices, i, (2 * i) + 1);
+    }
+    return {.values = std::move(pairs)};
   }
   return checked(rounded(result, x.dtype()), [&](std::int64_t i) {
     return NonFinite{.infinity = group_at(i).isInf().any(), .nan = group_at(i).isNaN().any()};

@@ -48,7 +48,7 @@ std::string missing_operand(const Form& form) {
   };
   need(Param::ScalarY, attributes.has_scalar || form.find(Role::Y),
        "(a number, or a tensor in UB)");
-  need(Param::Shift, attributes.has_shift, "(the number of bits)");
+  need(Param::Shift, attributes.has_shift || form.find(Role::Y), "(the number of bits)");
   need(Param::Other, has_extra, "(the tensor to compare with)");
   need(Param::Mode, attributes.comparison != Comparison::Unset,
        R"(("lt", "gt", "eq", "le", "ge" or "ne"))");
@@ -70,11 +70,12 @@ Outcome compute(const Form& form, Inputs inputs) {
     case Kernel::ReduceMin: return reduce(form, inputs.x);
     case Kernel::Gather:
     case Kernel::GatherBlocks: return {.values = gather(form, inputs)};
-    case Kernel::Transpose: return {.values = transpose(inputs.x)};
+    case Kernel::Transpose: return {.values = transpose(form, inputs.x)};
     case Kernel::Repeat: return {.values = repeat(inputs.x, form.attributes.count)};
     case Kernel::Compact: return {.values = compact(form, inputs)};
     case Kernel::Sort: return {.values = sort_groups(form, inputs)};
-    case Kernel::MergeSort: return {.values = merge_runs(inputs)};
+    case Kernel::MergeSort: return {.values = merge_runs(form, inputs)};
+    case Kernel::Img2Col: return {.values = img2col(form, inputs)};
     default: return elementwise(form, inputs);
   }
 }

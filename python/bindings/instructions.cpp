@@ -1,8 +1,11 @@
 #include "python/bindings/instructions.h"
 
 #include <algorithm>
+#include <limits>
 #include <new>
 
+#include "isa/bit_cast.h"
+#include "isa/img2col.h"
 #include "python/bindings/arguments.h"
 #include "python/bindings/errors.h"
 #include "python/bindings/recording.h"
@@ -50,6 +53,57 @@ std::int64_t as_count(PyObject* value, std::string_view function, std::string_vi
   return count;
 }
 
+// One integer for all, or a list of one for each.
+template <typename Number, std::size_t Count>
+void read_numbers(PyObject* value, std::string_view function, std::string_view name, Number least,
+                  std::array<Number, Count>& numbers) {
+  const bool is_list = PyList_Check(value) || PyTuple_Check(value);
+  // A copy, since an item's __index__ could change a list.
+  const py::tuple items =
+      is_list ? py::tuple(py::reinterpret_borrow<py::object>(value)) : py::tuple();
+  if (is_list && items.size() != Count) {
+    fail(ErrorKind::Usage, function, ": ", name, " has ", items.size(),
+         " numbers; give one integer, or ", Count);
+  }
+  constexpr std::int64_t kMost = std::numeric_limits<Number>::max();
+  for (std::size_t i = 0; i < Count; ++i) {
+    const std::int64_t number = as_integer(is_list ? items[i].ptr() : value, function, name);
+    if (number < least || number > kMost) {
+      fail(ErrorKind::Usage, function, ": ", name, " has ", number, " but must be from ",
+           int{least}, " to ", kMost);
+    }
+    numbers[i] = static_cast<Number>(number);
+  }
+}
+
+void read_window_argument(Attributes& attributes, Param param, PyObject* value,
+                          std::string_view function) {
+  const std::string_view name = name_of(param);
+  Window& window = attributes.window;
+  auto part = tilecast::bit_cast<MatrixPart>(attributes.count);
+  switch (param) {
+    case Param::WindowSize:
+      window.stride = window.dilation = {1, 1};
+      read_numbers<std::uint8_t>(value, function, name, 1, window.size);
+      break;
+    case Param::Stride: read_numbers<std::uint8_t>(value, function, name, 1, window.stride); break;
+    case Param::Dilation:
+      read_numbers<std::uint8_t>(value, function, name, 1, window.dilation);
+      break;
+    case Param::Padding:
+      read_numbers<std::uint8_t>(value, function, name, 0, window.padding);
+      break;
+    case Param::Start: read_numbers<std::uint16_t>(value, function, name, 0, part.start); break;
+    default: read_numbers<std::uint16_t>(value, function, name, 1, part.size);
+  }
+  attributes.count = tilecast::bit_cast<std::int64_t>(part);
+}
+
+bool is_read_scalar(PyObject* value) {
+  const TensorObject* tensor = tensor_or_null(value);
+  return tensor && tensor->tensor.type.memory == Memory::SCALAR;
+}
+
 void read_scalar(Call& call, Tensor*& slot, PyObject* value, std::string_view name) {
   if (TensorObject* tensor = tensor_or_null(value)) {
     hold(slot, tensor);
@@ -84,7 +138,7 @@ void read_argument(Call& call, Param param, PyObject* value) {
       const bool is_usable =
           tensor ? tensor->tensor.type.is_complete() && tensor->tensor.type.memory == Memory::UB
                  : is_number(value);
-      if (is_usable) read_scalar(call, call.y, value, name);
+      if (is_usable || is_read_scalar(value)) read_scalar(call, call.y, value, name);
       break;
     }
     case Param::IsInited:
@@ -106,8 +160,25 @@ void read_argument(Call& call, Param param, PyObject* value) {
       attributes.count = as_count(value, function, name, kMaxOperandElements);
       break;
     case Param::Shift:
-      attributes.count = as_count(value, function, name, 32);
-      attributes.has_shift = true;
+      if (is_read_scalar(value)) {
+        read_scalar(call, call.y, value, name);
+      } else {
+        attributes.count = as_count(value, function, name, 32);
+        attributes.has_shift = true;
+      }
+      break;
+    case Param::WindowSize:
+    case Param::Stride:
+    case Param::Dilation:
+    case Param::Padding:
+    case Param::Start:
+    case Param::Size: read_window_argument(attributes, param, value, function); break;
+    case Param::PadValue: read_scalar(call, call.y, value, name); break;
+    case Param::Packed: attributes.packed = as_bool(value, function, name); break;
+    case Param::WithIndex: attributes.with_index = as_bool(value, function, name); break;
+    case Param::SwapAxes: attributes.transposed = as_bool(value, function, name); break;
+    case Param::InBytes:
+      attributes.variant = as_bool(value, function, name) ? kIndicesInBytes : 0;
       break;
     case Param::IfMix: attributes.mix = as_bool(value, function, name); break;
     case Param::Accumulate: attributes.accumulate = as_bool(value, function, name); break;
@@ -214,22 +285,42 @@ void deallocate(PyObject* self) {
 
 std::string_view default_of(Param param) {
   if (!is_optional(param)) return "";
-  if (param == Param::Accumulate) return "True";
-  const bool is_switch = param == Param::IsInited || param == Param::IfMix ||
-                         param == Param::Hf32 || param == Param::UnitFlag;
-  return is_switch ? "False" : "None";
+  switch (param) {
+    case Param::Accumulate: return "True";
+    case Param::IsInited:
+    case Param::IfMix:
+    case Param::Hf32:
+    case Param::UnitFlag:
+    case Param::Packed:
+    case Param::WithIndex:
+    case Param::InBytes:
+    case Param::SwapAxes: return "False";
+    case Param::Stride:
+    case Param::Dilation: return "1";
+    case Param::Padding:
+    case Param::PadValue:
+    case Param::Start: return "0";
+    default: return "None";
+  }
 }
 
 std::string_view annotation_of(Param param) {
   switch (param) {
-    case Param::ScalarX: return "Tensor | float";
+    case Param::ScalarX:
+    case Param::PadValue: return "Tensor | float";
+    case Param::WindowSize:
+    case Param::Stride:
+    case Param::Dilation:
+    case Param::Padding:
+    case Param::Start: return "SupportsIndex | Sequence[SupportsIndex]";
+    case Param::Size: return "SupportsIndex | Sequence[SupportsIndex] | None";
     case Param::ScalarY: return "object";
     case Param::OutDType: return "object";
     case Param::FillShape: return "Sequence[SupportsIndex]";
     case Param::ReserveNum:
     case Param::BroadcastNum:
     case Param::ReduceNum: return "SupportsIndex";
-    case Param::Shift: return "SupportsIndex | None";
+    case Param::Shift: return "SupportsIndex | Tensor | None";
     case Param::Mode:
     case Param::RoundMode: return "str | None";
     case Param::Scale: return "Tensor | float | None";
@@ -291,7 +382,7 @@ py::list describe_opcodes() {
     row["report_name"] = opcode.report_name;
     row["parameters"] = parameters;
     row["x_dtypes"] = opcode.x_dtypes.empty() ? "any" : concat(opcode.x_dtypes);
-    row["family"] = name_of(opcode.family);
+    row["family"] = opcode.kernel == Kernel::Img2Col ? "l1_to_l0a" : name_of(opcode.family);
     row["summary"] = opcode.summary;
     rows.append(row);
   }

@@ -6,10 +6,14 @@ from typing import SupportsIndex
 from tilecast._core import Tensor
 
 __all__ = [
+    "img2col",
     "mmad",
     "rv_vabsdif",
     "rv_vadd",
     "rv_vadds",
+    "rv_vdup",
+    "rv_vexpdif",
+    "rv_vgather",
     "rv_vmax",
     "rv_vmin",
     "rv_vsub",
@@ -157,6 +161,7 @@ class vcmp:
         *,
         other: Tensor | None = None,
         mode: str | None = None,
+        packed: bool = False,
     ) -> None: ...
     def __call__(self) -> tuple[Tensor]: ...
 
@@ -198,7 +203,7 @@ class vshl:
         x: Tensor,
         y: Tensor,
         *,
-        shift: SupportsIndex | None = None,
+        shift: SupportsIndex | Tensor | None = None,
     ) -> None: ...
     def __call__(self) -> tuple[Tensor]: ...
 
@@ -210,7 +215,7 @@ class vshr:
         x: Tensor,
         y: Tensor,
         *,
-        shift: SupportsIndex | None = None,
+        shift: SupportsIndex | Tensor | None = None,
     ) -> None: ...
     def __call__(self) -> tuple[Tensor]: ...
 
@@ -223,6 +228,7 @@ class vgather:
         y: Tensor,
         *,
         indices: Tensor | None = None,
+        in_bytes: bool = False,
     ) -> None: ...
     def __call__(self) -> tuple[Tensor]: ...
 
@@ -235,16 +241,19 @@ class vgatherb:
         y: Tensor,
         *,
         indices: Tensor | None = None,
+        in_bytes: bool = False,
     ) -> None: ...
     def __call__(self) -> tuple[Tensor]: ...
 
 class vtranspose:
-    """Computes 256 elements transposed as 16 by 16."""
+    """Computes 256 elements transposed as 16 by 16, or with swap_axes any matrix."""
 
     def __init__(
         self,
         x: Tensor,
         y: Tensor,
+        *,
+        swap_axes: bool = False,
     ) -> None: ...
     def __call__(self) -> tuple[Tensor]: ...
 
@@ -335,6 +344,7 @@ class vcmpv:
         z: Tensor,
         *,
         mode: str | None = None,
+        packed: bool = False,
     ) -> None: ...
     def __call__(self) -> tuple[Tensor]: ...
 
@@ -348,6 +358,7 @@ class vsel:
         z: Tensor,
         *,
         mask: Tensor | None = None,
+        packed: bool = False,
     ) -> None: ...
     def __call__(self) -> tuple[Tensor]: ...
 
@@ -460,6 +471,8 @@ class vmrgsort:
         x: Tensor,
         y: Tensor,
         z: Tensor,
+        *,
+        packed: bool = False,
     ) -> None: ...
     def __call__(self) -> tuple[Tensor]: ...
 
@@ -471,6 +484,8 @@ class vbitsort:
         x: Tensor,
         y: Tensor,
         z: Tensor,
+        *,
+        packed: bool = False,
     ) -> None: ...
     def __call__(self) -> tuple[Tensor]: ...
 
@@ -539,6 +554,7 @@ class vcmpvs:
         z: Tensor,
         *,
         mode: str | None = None,
+        packed: bool = False,
     ) -> None: ...
     def __call__(self) -> tuple[Tensor]: ...
 
@@ -658,6 +674,8 @@ class vcmax:
         x: Tensor,
         y: Tensor,
         reduce_num: SupportsIndex,
+        *,
+        with_index: bool = False,
     ) -> None: ...
     def __call__(self) -> tuple[Tensor]: ...
 
@@ -669,6 +687,8 @@ class vcmin:
         x: Tensor,
         y: Tensor,
         reduce_num: SupportsIndex,
+        *,
+        with_index: bool = False,
     ) -> None: ...
     def __call__(self) -> tuple[Tensor]: ...
 
@@ -779,5 +799,57 @@ class rv_vadds:
         x: Tensor,
         y: Tensor,
         z: Tensor,
+    ) -> None: ...
+    def __call__(self) -> tuple[Tensor]: ...
+
+class rv_vexpdif:
+    """Computes exp(x - y) in registers, as FP32."""
+
+    def __init__(
+        self,
+        x: Tensor,
+        y: Tensor,
+        z: Tensor,
+    ) -> None: ...
+    def __call__(self) -> tuple[Tensor]: ...
+
+class rv_vdup:
+    """Computes registers of fill_shape filled with the scalar x."""
+
+    def __init__(
+        self,
+        x: Tensor | float,
+        y: Tensor,
+        fill_shape: Sequence[SupportsIndex],
+    ) -> None: ...
+    def __call__(self) -> tuple[Tensor]: ...
+
+class rv_vgather:
+    """Computes the elements of x in UB at indices, into registers."""
+
+    def __init__(
+        self,
+        x: Tensor,
+        y: Tensor,
+        *,
+        indices: Tensor | None = None,
+    ) -> None: ...
+    def __call__(self) -> tuple[Tensor]: ...
+
+class img2col:
+    """Computes the windows of an image in L1, as the rows of a matrix in L0A."""
+
+    def __init__(
+        self,
+        x: Tensor,
+        y: Tensor,
+        window: SupportsIndex | Sequence[SupportsIndex],
+        *,
+        stride: SupportsIndex | Sequence[SupportsIndex] = 1,
+        dilation: SupportsIndex | Sequence[SupportsIndex] = 1,
+        padding: SupportsIndex | Sequence[SupportsIndex] = 0,
+        pad_value: Tensor | float = 0,
+        start: SupportsIndex | Sequence[SupportsIndex] = 0,
+        size: SupportsIndex | Sequence[SupportsIndex] | None = None,
     ) -> None: ...
     def __call__(self) -> tuple[Tensor]: ...

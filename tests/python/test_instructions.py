@@ -1,4 +1,4 @@
-"""The 63 instructions, and custom ones."""
+"""msKPP's 63 instructions, and custom ones."""
 
 import inspect
 import math

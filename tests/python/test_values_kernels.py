@@ -107,6 +107,7 @@ IN_REGISTERS = {
 ON_THEIR_OWN = """
     mmad vcmp vcmpv vcmpvs vsel vshl vshr vgather vgatherb vtranspose vmulconv vmrgsort vbitsort
     vaxpy vreduce vreducev2 vconv vconv_deq vconv_vdeq vector_dup vbrcb
+    img2col rv_vdup rv_vexpdif rv_vgather
 """
 
 
