@@ -1,5 +1,6 @@
 #include "core/simulate.h"
 
+#include "core/check/layout.h"
 #include "core/check/races.h"
 #include "core/chip/chip_rules.h"
 #include "core/link/link.h"
@@ -33,6 +34,7 @@ Result simulate(const Program& program, const ChipSpec& chip, const Options& opt
   };
   Linked linked = link(program, chip, options);
   report(linked.placement.overflows);
+  report(check_layout(program, chip, linked.placement.padding, options));
   report(linked.findings);
   result.schedule = run_engine(program, linked.graph, chip, options);
   report(find_races(program, linked, result.schedule, options));

@@ -72,7 +72,14 @@ std::optional<Broadcast> broadcast(const TensorType& x, const TensorType& y) {
   if ((x.rank < y.rank ? x : y).per_row) {
     if (auto match = by_row(x, y)) return match;
   }
-  if (auto match = as_numpy(x, y)) return match;
+  if (auto match = as_numpy(x, y)) {
+    const bool x_is_vector = x.rank < y.rank;
+    const TensorType& vector = x_is_vector ? x : y;
+    if (by_row(x, y) && vector.elements() > 1 && (x_is_vector ? y : x).last_dim() > 1) {
+      (x_is_vector ? match->x : match->y).per_row = kRowsOrColumns;
+    }
+    return match;
+  }
   if (auto match = by_row(x, y)) return match;
   const bool one_is_flat = x.rank == 1 || y.rank == 1;
   if (one_is_flat && x.elements() == y.elements()) return Broadcast{.x = x, .y = y, .result = x};

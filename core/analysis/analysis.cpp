@@ -67,6 +67,7 @@ std::vector<PathShare> critical_path_shares(const Program& program, const Schedu
 
 std::vector<Stall> stalls_of(const Program& program, const ChipSpec& chip, const Schedule& schedule,
                              LaneId lane) {
+  const Padding padding(program, chip);
   Groups<Stall> stalls;
   for (const Phase& phase : program.phases) {
     Cycles free_at = -1;
@@ -90,7 +91,7 @@ std::vector<Stall> stalls_of(const Program& program, const ChipSpec& chip, const
                 Stall stall{cause, instruction.site, blocking.site, pipe_of(blocking.lane)};
                 if (const std::span<const OperandRef> refs = program.refs_of(id); !refs.empty()) {
                   stall.memory = program.storages[refs.back().storage].memory;
-                  stall.size_bytes = aligned_bytes(program, chip, refs.back().storage);
+                  stall.size_bytes = aligned_bytes(program, chip, refs.back().storage, padding);
                 }
                 return stall;
               })
@@ -136,7 +137,7 @@ std::vector<BufferHistory> buffer_histories(const Program& program, const ChipSp
     const Cycles start = schedule.starts[storage.first_use];
     std::vector<std::int64_t>& changes =
         histories[indices[(storage.core * kMemoryCount) + index_of(storage.memory)]].bytes;
-    const std::int64_t bytes = aligned_bytes(program, chip, id);
+    const std::int64_t bytes = aligned_bytes(program, chip, id, result.placement.padding);
     changes[ceil_div(start, step)] += bytes;
     changes[ceil_div(std::max(start, schedule.ends[storage.last_use]), step)] -= bytes;
   }

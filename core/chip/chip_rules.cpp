@@ -38,9 +38,7 @@ void check_vector(const ChipSpec& chip, const Form& form) {
   if (chip.cube.rates[index_of(DType::BF16)].k == 0) {
     fail(ErrorKind::Usage, opcode.name, ": ", chip.name, " has no BF16; use FP16 or FP32");
   }
-  const bool only_moves = opcode.kernel == Kernel::Copy || opcode.kernel == Kernel::Fill ||
-                          opcode.kernel == Kernel::Repeat;
-  if (!only_moves && !chip.vector.bf16_arithmetic) {
+  if (!opcode.only_moves() && !chip.vector.bf16_arithmetic) {
     fail(ErrorKind::Usage, opcode.name, ": the vector unit of ", chip.name,
          " computes in FP16 and FP32, not BF16; convert to FP32 with vconv first");
   }

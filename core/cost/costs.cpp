@@ -35,7 +35,26 @@ Cost fixed_cost(const ChipSpec& chip, const Form& form) {
   }
 }
 
+Cycles later_gaps(const ChipSpec& chip, const Form& form) {
+  const std::int64_t later = piece_count(chip, form) - 1;
+  if (later == 0) return 0;
+  if (form.is_matmul()) return later * chip.cube.gap_cycles;
+  double gap = 0;
+  if (form.kind == Kind::Compute) {
+    gap = chip.vector.rates[index_of(form.opcode->family)].fixed_cycles;
+  } else if (const auto& path = chip.path(form.source().memory, form.target().memory)) {
+    gap = (form.converts_format ? path->converting : path->plain).gap_cycles;
+  }
+  return std::llround(static_cast<double>(later) * gap);
+}
+
 }  // namespace
+
+Cycles issue_cycles(const ChipSpec& chip, const Form& form) {
+  if (!chip.model.finite_issue || form.kind == Kind::Scalar) return 0;
+  if (!does_work(form.kind)) return chip.scalar.flag_issue_cycles;
+  return chip.scalar.issue_cycles * piece_count(chip, form);
+}
 
 CostTable::CostTable(const Program& program, const ChipSpec& chip)
     : program_(&program), chip_(&chip), entries_(program.forms.size()) {
@@ -43,6 +62,9 @@ CostTable::CostTable(const Program& program, const ChipSpec& chip)
     const Form& form = program.forms[i];
     if (form.is_empty) continue;
     entries_[i].cost = fixed_cost(chip, form);
+    entries_[i].issue_cycles = issue_cycles(chip, form);
+    entries_[i].later_gaps = later_gaps(chip, form);
+    entries_[i].cost.busy += entries_[i].later_gaps;
     const bool uses_banks =
         form.kind == Kind::Compute && form.pipe == Pipe::V && chip.vector.bank_groups > 0;
     entries_[i].varies = entries_[i].cost.is_shared || uses_banks;
@@ -89,7 +111,10 @@ const Cost& CostTable::varying_cost(InstructionId id) {
   const auto variant = [&](std::size_t index, auto compute) -> const Cost& {
     if (entry.variants.empty()) entry.variants.resize(kMaxVariants);
     std::optional<Cost>& cost = entry.variants[index];
-    if (!cost) cost = compute();
+    if (!cost) {
+      cost = compute();
+      cost->busy += entry.later_gaps;
+    }
     return *cost;
   };
   if (form.kind == Kind::Transfer) {

@@ -40,11 +40,13 @@ struct BankLayout {
 };
 Cost vector_cost(const ChipSpec& chip, const Form& form, BankLayout layout);
 
+std::int64_t repeat_count(const ChipSpec& chip, const Form& form);
+
+// An instruction over the chip's limits becomes several, each with its own gap and issue.
+std::int64_t piece_count(const ChipSpec& chip, const Form& form);
+
 // What the scalar unit spends on sending the instruction to its pipe.
-inline Cycles issue_cycles(const ChipSpec& chip, const Form& form) {
-  if (!chip.model.finite_issue || form.kind == Kind::Scalar) return 0;
-  return does_work(form.kind) ? chip.scalar.issue_cycles : chip.scalar.flag_issue_cycles;
-}
+Cycles issue_cycles(const ChipSpec& chip, const Form& form);
 
 // Works out each form's cost on first use, once for each alignment or bank layout it meets.
 class CostTable {
@@ -56,9 +58,15 @@ class CostTable {
     return entry.varies ? varying_cost(id) : entry.cost;
   }
 
+  [[nodiscard]] Cycles issue_cycles_of(InstructionId id) const {
+    return entries_[program_->instructions[id].form].issue_cycles;
+  }
+
  private:
   struct Entry {
     Cost cost;
+    Cycles issue_cycles = 0;
+    Cycles later_gaps = 0;  // of its pieces after the first; part of `busy`
     bool varies = false;
     std::vector<std::optional<Cost>> variants;
   };

@@ -68,6 +68,8 @@ Repeats strided_repeats(const VectorSpec& vector, const TensorType& type, double
   return {.cycles = cycles, .bank_group_stall = std::max(0.0, cycles - (columns * cycles_each))};
 }
 
+}  // namespace
+
 // Repeats are counted on the widest operand; msKPP counts them on x.
 std::int64_t repeat_count(const ChipSpec& chip, const Form& form) {
   const Opcode& opcode = *form.opcode;
@@ -86,6 +88,8 @@ std::int64_t repeat_count(const ChipSpec& chip, const Form& form) {
   const std::int64_t groups = form.target().elements() / (form.attributes.with_index ? 2 : 1);
   return groups * ceil_div(ceil_div(form.ops, groups) * bits, repeat_bits);
 }
+
+namespace {
 
 Cycles whole_cycles(double cycles) { return static_cast<Cycles>(std::ceil(cycles)); }
 

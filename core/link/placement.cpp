@@ -25,12 +25,15 @@ std::string size_text(std::int64_t bytes) {
 
 }  // namespace
 
-std::int64_t aligned_bytes(const Program& program, const ChipSpec& chip, StorageId storage) {
-  return aligned_size(program.types[program.storages[storage].type], chip);
+std::int64_t aligned_bytes(const Program& program, const ChipSpec& chip, StorageId storage,
+                           const Padding& padding) {
+  return std::max(aligned_size(program.types[program.storages[storage].type], chip),
+                  padding.bytes_of(storage));
 }
 
 Placer::Placer(const Program& program, const ChipSpec& chip)
     : program_(&program), chip_(&chip), buffers_(program.cores.size() * kMemoryCount) {
+  result_.padding = Padding(program, chip);
   for (const TypeInfo& info : program.types) bytes_by_type_.push_back(aligned_size(info, chip));
   lasts_.reserve(program.storages.size());
   for (const Storage& storage : program.storages) lasts_.push_back(storage.last_use);
@@ -73,8 +76,7 @@ const std::vector<BufferRing::Occupant>& Placer::place(StorageId storage, Instru
   const std::int64_t bytes = bytes_of(storage);
   const std::int64_t capacity = chip_->buffer(memory).size_bytes;
   buffer.live_bytes += bytes;
-  const std::int64_t needed = buffer.reserved_bytes + buffer.live_bytes;
-  buffer.peak_bytes = std::max(buffer.peak_bytes, needed);
+  const std::int64_t needed = buffer.note_peak(now);
   std::int64_t address = needed - bytes;
   if (chip_->model.finite_buffers) {
     if (!buffer.ring) buffer.ring.emplace(capacity, buffer.reserved_bytes, lasts_);
@@ -103,10 +105,13 @@ void Placer::place_pinned(Buffer& buffer, StorageId storage, InstructionId now) 
             " has the address ", begin, ", but addresses in ", memory, " are multiples of ",
             spec.align_bytes);
   }
-  buffer.peak_bytes = std::max(buffer.peak_bytes, buffer.reserved_bytes + buffer.live_bytes);
+  // The highest tensor explains the bytes below it, which count from the start.
+  if (buffer.note_peak(now) == buffer.peak_bytes && end == buffer.reserved_bytes &&
+      end > spec.size_bytes) {
+    buffer.peak_at = now;
+  }
   if (dumped_addresses_.contains(storage)) dumped_addresses_[storage] = begin;
   if (!chip_->model.finite_buffers) return;
-  if (end > spec.size_bytes) report_overflow(buffer, storage, now);
 
   std::erase_if(buffer.pinned, [&](StorageId other) {
     const std::int64_t other_begin = program_->given_addresses.at(other);
@@ -123,7 +128,6 @@ void Placer::place_pinned(Buffer& buffer, StorageId storage, InstructionId now) 
 // A tensor that does not fit still waits for all that has finished, so that an illegal tiling
 // gains no overlap from being illegal.
 void Placer::spill(Buffer& buffer, StorageId storage, InstructionId now) {
-  report_overflow(buffer, storage, now);
   constexpr std::size_t kMostChecked = 8;  // keeps a script with countless live tensors linear
   if (buffer.ring && buffer.spilled.size() < kMostChecked)
     buffer.ring->list_finished(now, previous_);
@@ -139,32 +143,51 @@ void Placer::spill(Buffer& buffer, StorageId storage, InstructionId now) {
   buffer.spilled.push_back(storage);
 }
 
-void Placer::report_overflow(const Buffer& buffer, StorageId storage, InstructionId now) {
-  const Storage& newest = program_->storages[storage];
-  if (std::exchange(overflowed_[index_of(newest.memory)], true)) return;
-  const std::string& core = program_->cores[newest.core].name;
+void Placer::report_overflow(const BufferUse& use, InstructionId peak_at) {
+  const std::string& core = program_->cores[use.core].name;
   std::string problem =
-      concat(newest.memory, core.empty() ? "" : " of ", core, " overflows: it needs ",
-             size_text(buffer.reserved_bytes + buffer.live_bytes), " but ", chip_->name, " has ",
-             size_text(chip_->buffer(newest.memory).size_bytes));
+      concat(use.memory, core.empty() ? "" : " of ", core, " overflows: it needs ",
+             size_text(use.peak_bytes), " but ", chip_->name, " has ",
+             size_text(chip_->buffer(use.memory).size_bytes));
   std::string text = "Use smaller tiles or fewer buffers. Live here, with padding:";
   std::vector<std::pair<std::int64_t, StorageId>> live;
   for (StorageId id = 0; id < program_->storages.size(); ++id) {
     const Storage& other = program_->storages[id];
-    if (other.core == newest.core && other.memory == newest.memory && other.first_use <= now &&
-        lasts_[id] >= now) {
+    if (other.core == use.core && other.memory == use.memory && other.first_use <= peak_at &&
+        lasts_[id] >= peak_at) {
       live.emplace_back(-bytes_of(id), id);
     }
   }
   std::ranges::sort(live);
   for (std::size_t i = 0; i < std::min(live.size(), kMostTensorsListed); ++i) {
-    text +=
-        concat("\n  ", size_text(-live[i].first), ": ", program_->describe_storage(live[i].second));
+    const StorageId id = live[i].second;
+    text += concat("\n  ", size_text(bytes_of(id)), ": ", program_->describe_storage(id));
+    if (bytes_of(id) > bytes_by_type_[program_->storages[id].type])
+      text += concat(", each row padded to a multiple of ", kBlockBytes, " B");
   }
   if (live.size() > kMostTensorsListed)
     text += concat("\n  and ", live.size() - kMostTensorsListed, " more");
-  result_.overflows.push_back({"overflow", program_->site_of(now), std::move(problem),
-                               std::move(text), ErrorKind::Capacity, concat(newest.memory)});
+  result_.overflows.push_back({"overflow", program_->site_of(peak_at), std::move(problem),
+                               std::move(text), ErrorKind::Capacity, concat(use.memory)});
+}
+
+// One for each kind of buffer, on the core that needs the most.
+void Placer::report_overflows() {
+  const auto peak_at = [&](const BufferUse& use) {
+    return buffers_[(use.core * kMemoryCount) + index_of(use.memory)].peak_at;
+  };
+  std::vector<BufferUse> worst;
+  for (const BufferUse& use : result_.buffers) {
+    if (use.peak_bytes <= chip_->buffer(use.memory).size_bytes) continue;
+    const auto known = std::ranges::find(worst, use.memory, &BufferUse::memory);
+    if (known == worst.end()) {
+      worst.push_back(use);
+    } else if (use.peak_bytes > known->peak_bytes) {
+      *known = use;
+    }
+  }
+  std::ranges::stable_sort(worst, {}, peak_at);
+  for (const BufferUse& use : worst) report_overflow(use, peak_at(use));
 }
 
 void Placer::free_bytes(StorageId storage) {
@@ -199,6 +222,7 @@ Placement Placer::take_result() {
                                .memory = static_cast<Memory>(i % kMemoryCount),
                                .peak_bytes = buffers_[i].peak_bytes});
   }
+  if (chip_->model.finite_buffers) report_overflows();
   return std::move(result_);
 }
 

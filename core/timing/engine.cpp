@@ -224,7 +224,7 @@ class Engine {
         scalar.flag_wait_end = -1;
       }
     }
-    const Cycles cycles = issue_cycles(chip_, program_.form_of(id));
+    const Cycles cycles = costs_.issue_cycles_of(id);
     if (cycles > 0 && options_.keep_issue_runs) {
       BigVector<IssueRun>& runs = schedule_.issue_runs[core];
       if (runs.empty() || runs.back().start + runs.back().cycles != scalar.time ||
