@@ -16,7 +16,12 @@ std::string Program::lane_name(LaneId lane) const {
 std::string Program::describe(InstructionId id) const {
   const Form& form = form_of(id);
   std::string name = form.name;
-  if (is_flag(form.kind)) {
+  if (form.route.mode >= 0 && form.kind == Kind::SetFlag) {
+    name = concat("cross_core_set_flag(", int{form.route.mode}, ", ", form.route.source, ", ",
+                  form.attributes.count, ')');
+  } else if (form.route.mode >= 0) {
+    name = concat("cross_core_wait_flag(", form.attributes.count, ')');
+  } else if (is_flag(form.kind)) {
     name = concat(lower_case(name), '(', form.route.source, ", ", form.route.target, ", ",
                   form.attributes.count, ')');
   }

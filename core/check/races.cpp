@@ -7,6 +7,8 @@
 #include <map>
 #include <optional>
 
+#include "core/check/flag_counters.h"
+#include "core/check/pipe_barriers.h"
 #include "core/check/vector_clocks.h"
 #include "core/link/access_set.h"
 
@@ -20,7 +22,7 @@ constexpr std::int64_t kMostComparisons = 20'000'000;  // in the second search
 struct Race {
   InstructionId first;  // in program order
   InstructionId second;
-  StorageId storage;
+  StorageId storage;  // names the space, where tensors share bytes
 };
 
 // The hardware tracks registers, and under automatic sync the linker orders all but GM.
@@ -105,8 +107,12 @@ class RaceFinder {
       const Form& form = program_.form_of(id);
       const std::span<const OperandRef> refs = program_.refs_of(id);
       for (std::size_t i = 0; i < refs.size(); ++i) {
-        if (!can_race(program_.storages[refs[i].storage], options_)) continue;
-        State& state = states_[refs[i].storage];
+        const StorageId storage = refs[i].storage;
+        if (!can_race(program_.storages[storage], options_) &&
+            (!options_.manual_sync || !linked_.aliases.has(storage))) {
+          continue;
+        }
+        State& state = states_[linked_.aliases.space_of(storage)];
         if (state.search != search_) state = {.search = search_, .first_lane = lane};
         ++state.accesses_left;
         state.is_written |= writes(form.operands[i].use);
@@ -133,15 +139,17 @@ class RaceFinder {
       const Form& form = program_.form_of(id);
       const std::span<const OperandRef> refs = program_.refs_of(id);
       for (std::size_t i = 0; i < refs.size(); ++i) {
-        State& state = states_[refs[i].storage];
+        const StorageId space = linked_.aliases.space_of(refs[i].storage);
+        State& state = states_[space];
         if (!state.is_watched()) continue;
         const Operand& operand = form.operands[i];
-        const Access access{.region = program_.region_of(operand, refs[i]),
+        const Access access{.region = linked_.aliases.in_space(
+                                refs[i].storage, program_.region_of(operand, refs[i])),
                             .instruction = id,
                             .lane = program_.instructions[id].lane,
                             .is_atomic = operand.use == Use::Atomic};
         History& history = history_of(state);
-        if (!check(history, access, writes(operand.use), refs[i].storage)) return;
+        if (!check(history, access, writes(operand.use), space)) return;
         if (--state.accesses_left > 0) continue;
         history.writes.clear();
         history.reads.clear();
@@ -253,15 +261,23 @@ class RaceFinder {
   bool has_race_ = false;  // in this phase
 };
 
-bool writes_to(const Program& program, InstructionId id, StorageId storage) {
+struct Touch {
+  StorageId storage = kNone;
+  bool is_write = false;
+};
+
+// How an instruction uses a space. A write counts before a read.
+Touch touch_of(const Program& program, const Aliases& aliases, InstructionId id, StorageId space) {
+  Touch touch;
   const std::span<const OperandRef> refs = program.refs_of(id);
-  for (std::size_t i = 0; i < refs.size(); ++i) {
-    if (refs[i].storage == storage && writes(program.form_of(id).operands[i].use)) return true;
+  for (std::size_t i = 0; i < refs.size() && !touch.is_write; ++i) {
+    if (aliases.space_of(refs[i].storage) == space)
+      touch = {refs[i].storage, writes(program.form_of(id).operands[i].use)};
   }
-  return false;
+  return touch;
 }
 
-std::string remedy_for(const Program& program, const Race& race) {
+std::string remedy_for(const Program& program, const Race& race, bool both_write) {
   const LaneId from = program.instructions[race.first].lane;
   const LaneId to = program.instructions[race.second].lane;
   const bool crosses = core_of(from) != core_of(to);
@@ -278,8 +294,7 @@ std::string remedy_for(const Program& program, const Race& race) {
                             " before the second");
   if (!crosses) return text;
   text += ", or sync_all() between them";
-  if (writes_to(program, race.first, race.storage) && writes_to(program, race.second, race.storage))
-    text += "; or keep the tiles apart, or sum with atomic_add=True";
+  if (both_write) text += "; or keep the tiles apart, or sum with atomic_add=True";
   return text;
 }
 
@@ -287,29 +302,36 @@ Finding race_finding(const Site& site, std::string problem, std::string mend = {
   return {"race", site, std::move(problem), std::move(mend), ErrorKind::Race};
 }
 
-Finding describe(const Program& program, const Race& race) {
-  const auto access = [&](InstructionId id) {
-    return program.describe(id) + (writes_to(program, id, race.storage) ? " writes" : " reads");
+Finding describe(const Program& program, const Aliases& aliases, const Race& race) {
+  const Touch first = touch_of(program, aliases, race.first, race.storage);
+  const Touch second = touch_of(program, aliases, race.second, race.storage);
+  const auto access = [&](InstructionId id, Touch touch) {
+    return program.describe(id) + (touch.is_write ? " writes" : " reads");
   };
+  const TensorType& type = program.types[program.storages[first.storage].type].type;
+  const std::string bytes = first.storage == second.storage
+                                ? concat(type)
+                                : concat(type.memory, ", through tensors at the addresses ",
+                                         program.given_addresses.at(first.storage), " and ",
+                                         program.given_addresses.at(second.storage));
   return race_finding(
       program.site_of(race.second),
-      concat("race: ", access(race.first), " and ", access(race.second), " the same bytes of ",
-             program.types[program.storages[race.storage].type].type, ", and nothing orders them"),
-      remedy_for(program, race));
+      concat("race: ", access(race.first, first), " and ", access(race.second, second),
+             " the same bytes of ", bytes, ", and nothing orders them"),
+      remedy_for(program, race, first.is_write && second.is_write));
 }
 
-}  // namespace
-
-Findings find_races(const Program& program, const Linked& linked, const Schedule& schedule,
-                    const Options& options) {
-  if (std::ranges::none_of(program.storages,
+Findings races_between_pipes(const Program& program, const Linked& linked, const Schedule& schedule,
+                             const Options& options) {
+  if ((!options.manual_sync || linked.aliases.empty()) &&
+      std::ranges::none_of(program.storages,
                            [&](const Storage& storage) { return can_race(storage, options); }))
     return {};
   RaceFinder finder(program, linked, schedule, options);
   const std::vector<Race> races = finder.run();
   Findings findings;
   for (std::size_t i = 0; i < std::min(races.size(), kMostRacesListed); ++i)
-    findings.push_back(describe(program, races[i]));
+    findings.push_back(describe(program, linked.aliases, races[i]));
   if (!finder.is_complete()) {
     findings.push_back(
         race_finding({}, "more lines may race: the search stopped early. Fix these first"));
@@ -317,6 +339,23 @@ Findings find_races(const Program& program, const Linked& linked, const Schedule
     findings.push_back(
         race_finding({}, concat(races.size() - kMostRacesListed, " more pairs of lines race")));
   }
+  return findings;
+}
+
+}  // namespace
+
+Findings find_races(const Program& program, const Linked& linked, const Schedule& schedule,
+                    const Options& options) {
+  Findings findings = races_between_pipes(program, linked, schedule, options);
+  if (!linked.chip->sync_rules) return findings;
+  FindingList more(program);
+  check_pipe_barriers(program, linked, schedule, options, more);
+  check_flag_counters(program, linked, schedule, options, more);
+  const Findings others = more.take();
+  // The note that the list was cut short has no line, and stays last.
+  const auto note =
+      std::ranges::find_if(findings, [](const Finding& one) { return one.site.file.empty(); });
+  findings.insert(note, others.begin(), others.end());
   return findings;
 }
 

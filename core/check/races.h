@@ -6,7 +6,7 @@
 
 namespace tilecast {
 
-// One for each pair of script lines.
+// One for each pair of script lines; then missing pipe barriers, and flags that outrun their waits.
 Findings find_races(const Program& program, const Linked& linked, const Schedule& schedule,
                     const Options& options);
 

@@ -12,13 +12,20 @@ VectorClocks::VectorClocks(const Program& program, const Graph& graph, const Pha
       counts_space_edges_(counts_space_edges),
       columns_(program.lane_count(), kNone),
       clocks_(program.lane_count()),
-      snapshots_(phase.end - phase.begin) {
+      snapshots_(phase.end - phase.begin),
+      first_running_(program.lane_count()) {
   std::uint32_t next_barrier = 0;
   for (InstructionId id = phase.begin; id < phase.end; ++id) {
     options.poll();
     std::uint32_t& column = columns_[program.instructions[id].lane];
     if (column == kNone) column = static_cast<std::uint32_t>(width_++);
-    for (const Edge edge : graph.edges_into(id)) {
+    const std::uint32_t round = round_of(id);
+    if (round != kNone && rounds_[round].waits_left++ == 0) {
+      for (const InstructionId set : graph.rounds[round].sets) {
+        if (set >= begin_) ++snapshots_[set - begin_].uses_left;
+      }
+    }
+    for (const Edge edge : edges_besides(round, id)) {
       if (counts(edge)) ++snapshots_[edge.source() - begin_].uses_left;
     }
     const std::uint32_t barrier = barrier_of(id);
@@ -34,6 +41,17 @@ std::uint32_t VectorClocks::barrier_of(InstructionId id) const {
   const bool is_call = pipe_of(program_->instructions[id].lane) == Pipe::S &&
                        program_->form_of(id).kind == Kind::SyncAll;
   return is_call ? graph_->barrier_of.at(id) : kNone;
+}
+
+std::uint32_t VectorClocks::round_of(InstructionId id) const {
+  if (graph_->round_of.empty() || program_->form_of(id).kind != Kind::WaitFlag) return kNone;
+  const auto entry = graph_->round_of.find(id);
+  return entry == graph_->round_of.end() ? kNone : entry->second;
+}
+
+std::span<const Edge> VectorClocks::edges_besides(std::uint32_t round, InstructionId id) const {
+  const std::span<const Edge> edges = graph_->edges_into(id);
+  return round == kNone ? edges : edges.first(edges.size() - graph_->rounds[round].sets.size());
 }
 
 bool VectorClocks::counts(Edge edge) const {
@@ -102,6 +120,33 @@ void VectorClocks::open_barrier(std::uint32_t barrier) {
   }
 }
 
+void VectorClocks::join_round(Clock& clock, std::uint32_t round) {
+  RoundClock& all = rounds_.at(round);
+  if (!all.clock.remote) {
+    all.clock.remote = std::make_shared<Remote>(Remote{std::vector<std::uint32_t>(width_)});
+    for (const InstructionId set : graph_->rounds[round].sets) {
+      if (set >= begin_)
+        absorb(*all.clock.remote, use_snapshot(set), core_of(program_->instructions[set].lane));
+    }
+  }
+  const CoreId core = core_of(current_);
+  join(clock, core, all.clock, core);
+  learn_own_pipes(clock, core);
+  InstructionId& first = first_running_[current_];
+  first = std::max(first, all.clock.remote->entries[columns_[current_]]);
+  if (--all.waits_left == 0) rounds_.erase(round);
+}
+
+// Another pipe hears of this one's instructions only once they have ended.
+void VectorClocks::learn_what_ended(const Clock& other, CoreId other_core) {
+  InstructionId& first = first_running_[current_];
+  if (other_core == core_of(current_)) {
+    first = std::max(first, other.local[index_of(pipe_of(current_))]);
+  } else if (other.remote) {
+    first = std::max(first, other.remote->entries[columns_[current_]]);
+  }
+}
+
 void VectorClocks::visit(InstructionId id) {
   current_ = program_->instructions[id].lane;
   const CoreId core = core_of(current_);
@@ -111,10 +156,14 @@ void VectorClocks::visit(InstructionId id) {
     clock.remote = barrier_clock_;  // which holds all that this core knew
     learn_own_pipes(clock, core);
   }
-  for (const Edge edge : graph_->edges_into(id)) {
+  const std::uint32_t round = round_of(id);
+  if (round != kNone) join_round(clock, round);
+  if (program_->form_of(id).kind == Kind::PipeBarrier) first_running_[current_] = id;
+  for (const Edge edge : edges_besides(round, id)) {
     if (!counts(edge)) continue;
     const Clock& source = use_snapshot(edge.source());
     const LaneId lane = program_->instructions[edge.source()].lane;
+    learn_what_ended(source, core_of(lane));
     if (edge.source() >= first_unordered(lane)) join(clock, core, source, core_of(lane));
   }
   clock.local[index_of(pipe_of(current_))] = id + 1;

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "core/link/graph.h"
@@ -21,6 +22,8 @@ class VectorClocks {
   void visit(InstructionId id);
   // The lane's instructions below this one happen before the instruction visited last.
   [[nodiscard]] InstructionId first_unordered(LaneId lane) const;
+  // Its own lane's instructions below this one have ended before it starts.
+  [[nodiscard]] InstructionId first_running() const { return first_running_[current_]; }
 
  private:
   // Entries are an instruction's id plus one. Other cores' entries change seldom, so clocks share
@@ -45,6 +48,10 @@ class VectorClocks {
   void learn_own_pipes(Clock& clock, CoreId core) const;
   const Clock& use_snapshot(InstructionId source);
   void open_barrier(std::uint32_t barrier);
+  [[nodiscard]] std::uint32_t round_of(InstructionId id) const;  // or kNone
+  [[nodiscard]] std::span<const Edge> edges_besides(std::uint32_t round, InstructionId id) const;
+  void join_round(Clock& clock, std::uint32_t round);
+  void learn_what_ended(const Clock& other, CoreId other_core);
 
   const Program* program_;
   const Graph* graph_;
@@ -57,6 +64,12 @@ class VectorClocks {
   std::vector<Clock> slots_;
   std::vector<std::uint32_t> spare_slots_;
   std::shared_ptr<Remote> barrier_clock_;  // of the latest barrier; all its calls share it
+  struct RoundClock {
+    std::uint32_t waits_left = 0;
+    Clock clock;  // of all its sets, once the first wait has come
+  };
+  std::unordered_map<std::uint32_t, RoundClock> rounds_;
+  std::vector<InstructionId> first_running_;  // by lane
   LaneId current_ = 0;
 };
 

@@ -61,14 +61,24 @@ struct Barrier {
   std::vector<InstructionId> sources;  // core by core, the last instruction on each pipe
 };
 
+// One set of a flag from each core of a kind. Every wait for it has an edge from each of them,
+// after its other edges.
+struct Round {
+  std::vector<InstructionId> sets;
+};
+
 struct Graph {
   BigVector<std::uint32_t> first_edges;  // one more than there are instructions
+  BigVector<std::uint32_t> edge_ends;    // only where the waits of a round share their edges
   BigVector<Edge> edges;
   std::vector<Barrier> barriers;                                // in the order that they open
   std::unordered_map<InstructionId, std::uint32_t> barrier_of;  // by call of sync_all
+  std::vector<Round> rounds;
+  std::unordered_map<InstructionId, std::uint32_t> round_of;  // by wait
 
   [[nodiscard]] std::span<const Edge> edges_into(InstructionId id) const {
-    return {edges.data() + first_edges[id], edges.data() + first_edges[id + 1]};
+    return {edges.data() + first_edges[id],
+            edges.data() + (edge_ends.empty() ? first_edges[id + 1] : edge_ends[id])};
   }
 };
 

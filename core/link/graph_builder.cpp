@@ -65,11 +65,22 @@ void GraphBuilder::add_barrier(std::span<const InstructionId> calls, Barrier bar
   graph_.barriers.push_back(std::move(barrier));
 }
 
+std::uint32_t GraphBuilder::add_round(Round round) {
+  crosses_cores_ |= round.sets.size() > 1;
+  graph_.rounds.push_back(std::move(round));
+  return static_cast<std::uint32_t>(graph_.rounds.size() - 1);
+}
+
 Graph GraphBuilder::take_graph(const Options& options) {
   graph_.first_edges.push_back(static_cast<std::uint32_t>(graph_.edges.size()));
-  if (late_edges_.empty()) return std::move(graph_);
+  if (!late_edges_.empty()) merge_late_edges(options);
+  if (!graph_.round_of.empty()) add_edges_of_rounds(options);
+  return std::move(graph_);
+}
+
+void GraphBuilder::merge_late_edges(const Options& options) {
   sort_by_target(late_edges_, options);
-  Graph merged{.barriers = std::move(graph_.barriers), .barrier_of = std::move(graph_.barrier_of)};
+  Graph merged;
   merged.first_edges.reserve(graph_.first_edges.size());
   merged.edges.reserve(graph_.edges.size() + late_edges_.size());
   auto late = late_edges_.begin();
@@ -82,7 +93,30 @@ Graph GraphBuilder::take_graph(const Options& options) {
     }
   }
   merged.first_edges.push_back(static_cast<std::uint32_t>(merged.edges.size()));
-  return merged;
+  graph_.first_edges = std::move(merged.first_edges);
+  graph_.edges = std::move(merged.edges);
+}
+
+// Waits that have no other edge share one list, which keeps its size in proportion to the cores.
+void GraphBuilder::add_edges_of_rounds(const Options& options) {
+  BigVector<std::uint32_t>& firsts = graph_.first_edges;
+  BigVector<std::uint32_t>& ends = graph_.edge_ends;
+  BigVector<Edge>& edges = graph_.edges;
+  ends.reserve(program_->size());
+  for (InstructionId id = 0; id < program_->size(); ++id) ends.push_back(firsts[id + 1]);
+  std::vector<std::uint32_t> shared(graph_.rounds.size(), kNone);
+  for (const auto& [wait, round] : graph_.round_of) {
+    options.poll();
+    const std::vector<InstructionId>& sets = graph_.rounds[round].sets;
+    const std::uint32_t own_count = ends[wait] - firsts[wait];
+    if (own_count > 0 || shared[round] == kNone) {
+      for (std::uint32_t i = firsts[wait]; i < ends[wait]; ++i) edges.push_back(Edge(edges[i]));
+      shared[round] = static_cast<std::uint32_t>(edges.size());
+      for (const InstructionId set : sets) edges.emplace_back(set, Cause::Flag);
+    }
+    firsts[wait] = shared[round] - own_count;
+    ends[wait] = shared[round] + static_cast<std::uint32_t>(sets.size());
+  }
 }
 
 }  // namespace tilecast

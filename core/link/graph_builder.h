@@ -49,6 +49,8 @@ class GraphBuilder {
   // For a target other than the current instruction.
   void add_late(InstructionId target, Edge edge);
   void add_barrier(std::span<const InstructionId> calls, Barrier barrier);
+  std::uint32_t add_round(Round round);
+  void wait_for_round(InstructionId wait, std::uint32_t round) { graph_.round_of[wait] = round; }
   Graph take_graph(const Options& options);
 
   [[nodiscard]] InstructionId id() const { return id_; }
@@ -61,6 +63,8 @@ class GraphBuilder {
 
  private:
   [[nodiscard]] Cause with_unit_flag(InstructionId source, Cause cause) const;
+  void merge_late_edges(const Options& options);
+  void add_edges_of_rounds(const Options& options);
 
   const Program* program_;
   Graph graph_;

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/link/group_flags.h"
 #include "core/link/hazards.h"
 #include "core/link/scalar_order.h"
 #include "core/link/signals.h"
+#include "core/link/sync_findings.h"
 #include "isa/error.h"
 
 namespace tilecast {
@@ -25,14 +27,20 @@ class Linker {
  public:
   Linker(const Program& program, const ChipSpec& chip, const Options& options)
       : program_(program),
+        chip_(chip),
         options_(options),
         placer_(program, chip),
         builder_(program, chip),
         scalar_order_(program, chip, builder_),
-        signals_(pair_signals(program, options)),
+        aliases_(program, chip),
+        signals_(pair_signals(program, options, counters_)),
         history_of_(program.storages.size(), kNone) {}
 
   Linked run() {
+    FindingList findings(program_);
+    check_sync_rules(program_, chip_, options_, findings);
+    link_group_flags(program_, options_, builder_, counters_, findings);
+    find_overwritten_data(program_, aliases_, options_, findings);
     for (const Phase& phase : program_.phases) {
       for (InstructionId id = phase.begin; id < phase.end; ++id) {
         options_.report_progress(id, program_.size(), 0, 0.3);
@@ -41,7 +49,13 @@ class Linker {
       scalar_order_.end_phase();
       ++phase_;
     }
-    return {builder_.take_graph(options_), placer_.take_result(), {}, builder_.crosses_cores()};
+    return {builder_.take_graph(options_),
+            placer_.take_result(),
+            findings.take(),
+            builder_.crosses_cores(),
+            std::move(aliases_),
+            std::move(counters_),
+            &chip_};
   }
 
  private:
@@ -107,6 +121,11 @@ class Linker {
   void link_hazards(History& history, const Operand& operand, const OperandRef& ref) {
     const InstructionId id = builder_.id();
     const Storage& storage = program_.storages[ref.storage];
+    if (aliases_.has(ref.storage)) {
+      alias_order_.link(aliases_.space_of(ref.storage), ref.storage,
+                        aliases_.in_space(ref.storage, program_.region_of(operand, ref)),
+                        operand.use, builder_);
+    }
     if (storage.last_write == id && storage.first_use == id) {
       history.is_filled_once =
           storage.memory != Memory::GM && writes(operand.use) && operand.type_id == storage.type;
@@ -166,8 +185,9 @@ class Linker {
     history.phase = phase_;
     history.is_filled_once = false;
     for (const auto& [occupant, is_gone] : placer_.place(storage, builder_.id())) {
-      for (const InstructionId last : histories_[history_of_[occupant]].last_by_lane) {
-        keep_latest(history.inherited, last);
+      if (!aliases_.has(storage)) {  // those are ordered by their bytes, or by the script
+        for (const InstructionId last : histories_[history_of_[occupant]].last_by_lane)
+          keep_latest(history.inherited, last);
       }
       if (is_gone) forget(occupant);
     }
@@ -189,10 +209,14 @@ class Linker {
   }
 
   const Program& program_;
+  const ChipSpec& chip_;
   const Options& options_;
   Placer placer_;
   GraphBuilder builder_;
   ScalarOrder scalar_order_;
+  Aliases aliases_;
+  AliasOrder alias_order_;
+  std::vector<FlagCounter> counters_;
   std::vector<LateEdge> signals_;
   std::size_t next_signal_ = 0;
   BigVector<std::uint32_t> history_of_;  // by storage

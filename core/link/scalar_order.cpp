@@ -29,7 +29,7 @@ void ScalarOrder::link_scalar_instruction(const Form& form) {
     }
     drained_until_[core] = id;
   }
-  if (chip_->model.finite_issue || !is_flag(form.kind)) {
+  if (chip_->model.finite_issue || !is_flag(form.kind) || form.route.mode >= 0) {
     holds_[core] = {.instruction = id, .cause = does_work(form.kind) ? Cause::Issue : Cause::Flag};
   }
 }

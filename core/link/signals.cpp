@@ -142,18 +142,27 @@ void pair_tags(const Program& program, const Options& options, std::vector<LateE
 
 }  // namespace
 
-std::vector<LateEdge> pair_signals(const Program& program, const Options& options) {
+std::vector<LateEdge> pair_signals(const Program& program, const Options& options,
+                                   std::vector<FlagCounter>& counters) {
   std::vector<LateEdge> edges;
   if (std::ranges::any_of(program.forms, is_flag, &Form::kind)) {
     std::unordered_map<std::uint64_t, FlagUses> flags;
     for (InstructionId id = 0; id < program.size(); ++id) {
       options.poll();
       const Form& form = program.form_of(id);
-      if (!is_flag(form.kind)) continue;
+      if (!is_flag(form.kind) || form.route.mode >= 0) continue;
       FlagUses& uses = flags[flag_key(form, core_of(program.instructions[id].lane))];
       (form.kind == Kind::SetFlag ? uses.sets : uses.waits).push_back(id);
     }
     pair_flags(program, flags, edges);
+    for (auto& [key, uses] : flags) {
+      const FlagRoute& route = program.form_of(uses.sets.front()).route;
+      if (!route.crosses_cores) continue;
+      FlagCounter counter{.core = route.peer_core, .rises = {}, .waits = std::move(uses.waits)};
+      for (const InstructionId set : uses.sets) counter.rises.push_back({.sets = {set, kNone}});
+      counters.push_back(std::move(counter));
+    }
+    std::ranges::sort(counters, {}, [](const FlagCounter& one) { return one.waits.front(); });
   }
   pair_tags(program, options, edges);
   sort_by_target(edges, options);

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/chip/chip_rules.h"
+#include "core/chip/sync_rules.h"
 #include "core/record/recorder.h"
 #include "isa/error.h"
 
@@ -27,7 +28,7 @@ FormId Recorder::control_form(Kind kind, Pipe pipe, std::int64_t count, FlagRout
   const auto code_of = [](Kind k, Pipe p, const FlagRoute& r) {
     return index_of(k) | (index_of(p) << 8U) | (index_of(r.source) << 16U) |
            (index_of(r.target) << 24U) | (std::uint64_t{r.crosses_cores} << 32U) |
-           (std::uint64_t{r.peer_core} << 40U);
+           (std::uint64_t{r.peer_core} << 40U) | (static_cast<std::uint64_t>(r.mode + 1) << 56U);
   };
   const std::uint64_t code = code_of(kind, pipe, route);
   const std::uint64_t hash = mix_hash(mix_hash(0, code), static_cast<std::uint64_t>(count));
@@ -41,7 +42,7 @@ FormId Recorder::control_form(Kind kind, Pipe pipe, std::int64_t count, FlagRout
     form.pipe = pipe;
     form.route = route;
     form.attributes.count = count;
-    form.name = name_of(kind);
+    form.name = concat(route.mode >= 0 ? "CROSS_CORE_" : "", name_of(kind));
     id = add_form(std::move(form));
     control_table_.add(hash, id);
   }
@@ -106,6 +107,45 @@ void Recorder::record_flag(const FlagCall& call) {
     program_.instructions.back().lane = lane_of(here, pipe);
     program_.cores[here].is_used = true;
   }
+}
+
+void Recorder::record_group_flag(Kind kind, std::int64_t mode, std::string_view pipe_name,
+                                 std::int64_t flag_id, SiteId site) {
+  const bool is_set = kind == Kind::SetFlag;
+  const std::string_view name = is_set ? "cross_core_set_flag" : "cross_core_wait_flag";
+  if (mode != kCubeAndOneVector && (mode < kAllOfAKind || mode > kCubeAndVectors))
+    fail(ErrorKind::Usage, name, ": mode is ", mode, " but must be 0, 1, 2 or 4");
+  if (flag_id < 0 || flag_id > kMaxEventId)
+    fail(ErrorKind::Usage, name, ": flag_id is ", flag_id, " but must be from 0 to 15");
+  const FlagEnd end = parse_flag_end(pipe_name, is_set ? Pipe::RVECST : Pipe::RVECLD0);
+  if (end.core) {
+    fail(ErrorKind::Usage, name, ": the pipe '", pipe_name,
+         "' must have no core's prefix; the mode says which cores take part");
+  }
+  if (!chip_) return;
+
+  if (chip_->sync_rules && !chip_->sync_rules->has_mode(mode)) {
+    const bool has_none = chip_->sync_rules->cross_core_modes.empty();
+    fail(ErrorKind::Rule, name, ": ", chip_->name,
+         has_none ? " has no cross-core flags; use sync_all()"
+                  : concat(" has no mode ", mode, "; use mode 2 with both vector cores"));
+  }
+  const CoreInfo& core = program_.cores[core_];
+  if (core.number < 0) {
+    fail(ErrorKind::Usage, name,
+         " must stand in a core with a kind and a number: use Core(\"aic0\"), Core(\"aiv0\") or "
+         "chip.blocks");
+  }
+  if (is_set && mode == kVectorPair && core.kind == kCubeSide) {
+    fail(ErrorKind::Rule, name, ": mode 1 joins two vector cores, but ", core.name,
+         " is a cube core; use mode 2");
+  }
+  const Pipe pipe = !is_set && chip_->scalar.cross_core_wait_holds_issue ? Pipe::S : end.pipe;
+  const FlagRoute route{.source = pipe,
+                        .target = pipe,
+                        .crosses_cores = true,
+                        .mode = static_cast<std::int8_t>(mode)};
+  begin_instruction(control_form(kind, pipe, flag_id, route), site, pipe);
 }
 
 void Recorder::record_barrier(std::string_view pipe_name, SiteId site) {

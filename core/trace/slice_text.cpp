@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "core/chip/sync_rules.h"
+
 namespace tilecast::trace {
 namespace {
 
@@ -84,6 +86,13 @@ char* SliceText::put_flag_detail(char* out, const Form& form, CoreId core) const
   const FlagRoute& route = form.route;
   const std::string& own = program_->cores[core].name;
   out = put_all(out, R"(,"Detail":")");
+  if (route.mode >= 0) {
+    out = put_all(out, own, ":PIPE:", short_name(form.pipe));
+    // A wait takes the sets of any mode but 4.
+    if (form.kind == Kind::SetFlag || route.mode == kCubeAndOneVector)
+      out = put_all(out, ",MODE:", std::int64_t{route.mode});
+    return put_all(out, ",FLAGID:", form.attributes.count, "\"");
+  }
   if (route.crosses_cores) {
     const std::string& peer = program_->cores[route.peer_core].name;
     const bool is_set = form.kind == Kind::SetFlag;

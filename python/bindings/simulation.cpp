@@ -135,15 +135,16 @@ void bind_simulation(py::module_& module) {
       "simulate",
       [](std::shared_ptr<Program> program, std::shared_ptr<ChipSpec> chip, bool strict,
          bool manual_sync, bool warm_l2, double dirty_l2_fraction, bool keep_issue_runs,
-         const py::object& on_progress) {
-        const Options options{strict, manual_sync, warm_l2, dirty_l2_fraction, keep_issue_runs};
+         bool manual_vector_barriers, const py::object& on_progress) {
+        const Options options{strict,          manual_sync,           warm_l2, dirty_l2_fraction,
+                              keep_issue_runs, manual_vector_barriers};
         Result result = simulate_watched(*program, *chip, options, on_progress);
         return Simulation{std::move(program), std::move(chip), std::move(result)};
       },
       py::arg("program"), py::arg("chip"), py::kw_only(), py::arg("strict") = false,
       py::arg("manual_sync") = false, py::arg("warm_l2") = false,
       py::arg("dirty_l2_fraction") = 0.0, py::arg("keep_issue_runs") = false,
-      py::arg("on_progress") = py::none());
+      py::arg("manual_vector_barriers") = false, py::arg("on_progress") = py::none());
 }
 
 }  // namespace tilecast::python

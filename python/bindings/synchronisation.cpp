@@ -31,6 +31,30 @@ PyObject* flag(PyObject* /*module*/, PyObject* const* values, Py_ssize_t count,
   });
 }
 
+PyObject* cross_core_set_flag(PyObject* /*module*/, PyObject* const* values, Py_ssize_t count,
+                              PyObject* keywords) {
+  return record_with([&](Recording& recording, SiteId site) {
+    constexpr std::string_view kName = "cross_core_set_flag";
+    static const Signature signature(kName, {"mode", "pipe", "flag_id"}, 3, 3);
+    const auto [mode, pipe, flag_id] = signature.parse<3>(values, count, keywords);
+    recording.record_group_flag(Kind::SetFlag, as_integer(mode, kName, "mode"),
+                                as_text(pipe, kName, "pipe"), as_integer(flag_id, kName, "flag_id"),
+                                site);
+  });
+}
+
+PyObject* cross_core_wait_flag(PyObject* /*module*/, PyObject* const* values, Py_ssize_t count,
+                               PyObject* keywords) {
+  return record_with([&](Recording& recording, SiteId site) {
+    constexpr std::string_view kName = "cross_core_wait_flag";
+    static const Signature signature(kName, {"flag_id", "mode", "pipe"}, 1, 3);
+    const auto [flag_id, mode, pipe] = signature.parse<3>(values, count, keywords);
+    recording.record_group_flag(Kind::WaitFlag, mode ? as_integer(mode, kName, "mode") : 0,
+                                pipe ? as_text(pipe, kName, "pipe") : "PIPE-S",
+                                as_integer(flag_id, kName, "flag_id"), site);
+  });
+}
+
 PyObject* pipe_barrier(PyObject* /*module*/, PyObject* const* values, Py_ssize_t count,
                        PyObject* keywords) {
   return record_with([&](Recording& recording, SiteId site) {
@@ -63,6 +87,12 @@ void bind_synchronisation(pybind11::module_& module) {
        "has ended."},
       {"wait_flag", as_method(flag<Kind::WaitFlag>), kFast,
        "wait_flag(pipe_src, pipe_dst, event_id)\n--\n\nHold pipe_dst until the matching set_flag."},
+      {"cross_core_set_flag", as_method(cross_core_set_flag), kFast,
+       "cross_core_set_flag(mode, pipe, flag_id)\n--\n\nSignal the mode's group of cores once the "
+       "pipe's earlier work has ended."},
+      {"cross_core_wait_flag", as_method(cross_core_wait_flag), kFast,
+       "cross_core_wait_flag(flag_id, mode=0, pipe='PIPE-S')\n--\n\nHold this core, or on the 950 "
+       "one pipe, until its group has set the flag."},
       {"pipe_barrier", as_method(pipe_barrier), kFast,
        "pipe_barrier(pipe='PIPE-ALL')\n--\n\nLet one pipe, or all of this core's, drain before "
        "going on."},

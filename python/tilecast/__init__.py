@@ -1,7 +1,16 @@
 """An instruction-level pipeline simulator for Ascend NPUs."""
 
 from tilecast import _instructions
-from tilecast._core import Tensor, pipe_barrier, scalar, set_flag, sync_all, wait_flag
+from tilecast._core import (
+    Tensor,
+    cross_core_set_flag,
+    cross_core_wait_flag,
+    pipe_barrier,
+    scalar,
+    set_flag,
+    sync_all,
+    wait_flag,
+)
 from tilecast._dsl.chip import Chip
 from tilecast._dsl.scopes import Core, Queue, VecScope
 from tilecast._errors import (
@@ -32,6 +41,8 @@ __all__ = [
     "TilecastWarning",
     "VecScope",
     "compare",
+    "cross_core_set_flag",
+    "cross_core_wait_flag",
     "dump_tensor",
     "load_sweep",
     "pipe_barrier",

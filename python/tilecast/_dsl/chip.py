@@ -37,8 +37,9 @@ class Chip:
     """Records the instructions inside its `with` block, then simulates them.
 
     `name` is a chip's name or a chip file's path. `model="mskpp"` takes msKPP's assumptions.
-    `strict` turns overflows and races into errors. With `sync="manual"` only flags and barriers
-    order the pipes. `l2="warm"` starts with the inputs in L2. `quiet` prints nothing.
+    `strict` turns what is certain to fail on the board into errors. With `sync="manual"` only flags
+    and barriers order the pipes, and `vector_barriers="manual"` then says that the compiler adds
+    none to the vector pipe. `l2="warm"` starts with the inputs in L2. `quiet` prints nothing.
     """
 
     support_list: list[str] = list(catalog.shipped_names())  # noqa: RUF012
@@ -51,6 +52,7 @@ class Chip:
         model: str = "silicon",
         strict: bool = False,
         sync: str = "auto",
+        vector_barriers: str = "auto",
         l2: str = "cold",
         freq_mhz: float | None = None,
         output_dir: str | os.PathLike[str] | None = None,
@@ -79,6 +81,10 @@ class Chip:
             "manual_sync": checks.choice(sync, "sync", ("auto", "manual")) == "manual",
             "warm_l2": checks.choice(l2, "l2", ("cold", "warm")) == "warm",
         }
+        if checks.choice(vector_barriers, "vector_barriers", ("auto", "manual")) == "manual":
+            if not self._options["manual_sync"]:
+                raise UsageError(located('vector_barriers="manual" needs sync="manual"'))
+            self._options["manual_vector_barriers"] = True
         self._is_candidate = False  # of a sweep: it affects no other block
         self._max_instructions = checks.integer(
             max_instructions, "max_instructions", 1, _core.MAX_INSTRUCTIONS

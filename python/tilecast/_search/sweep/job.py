@@ -26,7 +26,7 @@ from tilecast._search.sweep.row import Params, Row
 from tilecast._search.sweep.space import check_call, parameter_names
 from tilecast._search.sweep.user_code import is_user_file
 
-CHIP_OPTIONS = ("model", "l2", "sync", "freq_mhz", "max_instructions")
+CHIP_OPTIONS = ("model", "l2", "sync", "vector_barriers", "freq_mhz", "max_instructions")
 
 
 @dataclass(frozen=True)
