@@ -16,6 +16,9 @@ class FormChecker {
     if (form_.kind == Kind::Transfer) {
       if (form_.source().memory == Memory::L0C) check_out_of_l0c();
       if (form_.touches_gm() && form_.side == kVectorSide) check_copy();
+      const Atomic atomic = form_.attributes.atomic;
+      if ((atomic == Atomic::Max || atomic == Atomic::Min) && !rules_.has_atomic_extremes)
+        lacks("atomic max or min", "Store each core's result, and combine them afterwards");
       const Operand* scale = form_.find(Role::Extra);
       if (scale && scale->type.dtype == DType::FP8_E8M0 && !rules_.has_mx)
         lacks("MX scales", "Apply the scales on the vector unit");
@@ -117,13 +120,13 @@ class FormChecker {
   }
 
   void check_vector_dtypes() {
-    const std::string_view name = form_.opcode->name;
+    std::string name(form_.opcode->name);
+    if (form_.attributes.transposed) name += "(swap_axes=True)";  // another instruction
     const DType dtype = form_.source().dtype;
     if (dtype == DType::BF16 &&
         std::ranges::find(rules_.vector_without_bf16, name) != rules_.vector_without_bf16.end()) {
       refuse_dtype({}, dtype, concat(name, " for BF16"), "Convert to FP32 with vconv first");
     }
-    if (form_.attributes.transposed) return;  // another instruction, with more dtypes
     const auto row = rules_.vector_dtypes.find(name);
     if (row == rules_.vector_dtypes.end() || row->second.sure.has(dtype)) return;
     const AllowedDTypes& allowed = row->second;
@@ -131,7 +134,7 @@ class FormChecker {
       refuse_dtype(allowed, dtype, concat(name, " for ", dtype),
                    concat("Give it one of ", allowed.sure));
     } else if (allowed.disputed.has(dtype)) {
-      refuse_dtype(allowed, dtype, std::string(name), "Build it from other instructions");
+      refuse_dtype(allowed, dtype, name, "Build it from other instructions");
     } else {
       lacks(name, "Build it from other instructions");
     }
