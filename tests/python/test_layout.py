@@ -5,9 +5,9 @@ import random
 
 import numpy as np
 import pytest
-from dsl_support import TOY_CHIP, filled, gm, loaded, refused, toy_cycles
 
 import tilecast as tc
+from dsl_support import TOY_CHIP, filled, gm, loaded, refused, toy_cycles
 from tilecast import Chip, Core, Queue, Tensor
 
 A2, A5, OLD, EDGE = "910B3", "950PR_9579", "910A", "310P3"
