@@ -7,6 +7,10 @@
 namespace tilecast {
 namespace {
 
+constexpr const char* kKeepTheAxis =
+    ". A strided slice cannot be reshaped, so keep its axis: x[:, i:i + 1] has one value for each "
+    "row";
+
 class FormChecker {
  public:
   FormChecker(const Program& program, const ChipSpec& chip, const Form& form, FaultSink& sink)
@@ -182,6 +186,9 @@ class FormChecker {
     for (const Operand& operand : form_.operands) {
       if (operand.type.per_row != kRowsOrColumns) continue;
       const std::int64_t size = operand.type.last_dim();
+      TensorType given = operand.type;  // without the axis that it was stretched along
+      given.shape[0] = 1;
+      const bool is_strided = !given.is_contiguous();
       std::string shape;
       for (int axis = 1; axis < operand.type.rank; ++axis) append_item(shape, size);
       add(Fault::AmbiguousBroadcast, false,
@@ -189,7 +196,7 @@ class FormChecker {
                  " could hold one value for each row or for each column. It is taken by column "
                  "here, as in NumPy, but by row where only that fits"),
           concat("Say which: .reshape([", shape, ", 1]) for each row, or .reshape([1, ", shape,
-                 "]) for each column"));
+                 "]) for each column", is_strided ? kKeepTheAxis : ""));
     }
   }
 

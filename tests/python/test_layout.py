@@ -353,3 +353,9 @@ def test_nd_to_nz_past_the_longest_pitch_goes_row_by_row():
         return lambda: Tensor("L1", format="NZ").load(gm(16, pitch)[:, :256])
 
     assert cycles_with_gaps(load(65536)) - cycles_with_gaps(load(32768)) == 15 * (5 + 7)
+
+
+def test_a_strided_vector_is_told_to_keep_its_axis():
+    (finding,) = found(lambda: tc.vmul(ub(64, 64), ub(64, 16)[:, 0], out())())
+    assert "x[:, i:i + 1]" in finding.message
+    assert found(lambda: tc.vmul(ub(64, 64), ub(64, 16)[:, 0:1], out())()) == []
