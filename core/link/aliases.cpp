@@ -66,7 +66,16 @@ void for_each_run(const Region& region, Visit visit) {
 class Ownership {
  public:
   Ownership(const Program& program, const Aliases& aliases, FindingList& findings)
-      : program_(program), aliases_(aliases), findings_(findings) {}
+      : program_(program), aliases_(aliases), findings_(findings) {
+    for (const Dump& dump : program.dumps) last_dumps_[dump.tensor.storage] = dump.position;
+  }
+
+  void visit(const Dump& dump) {
+    const StorageId storage = dump.tensor.storage;
+    if (!aliases_.has(storage)) return;
+    const Region region(program_.types[dump.type].pattern, dump.tensor.offset);
+    read(dump.site, storage, aliases_.in_space(storage, region), Use::Read, false);
+  }
 
   void visit(InstructionId id) {
     const std::vector<Operand>& operands = program_.form_of(id).operands;
@@ -75,7 +84,8 @@ class Ownership {
       const StorageId storage = refs[i].storage;
       if (!aliases_.has(storage)) continue;
       const Region region = aliases_.in_space(storage, program_.region_of(operands[i], refs[i]));
-      if (operands[i].use != Use::Write) read(id, storage, region, operands[i].use);
+      if (operands[i].use != Use::Write)
+        read(program_.instructions[id].site, storage, region, operands[i].use, true);
       if (writes(operands[i].use)) write(id, storage, region);
     }
   }
@@ -96,14 +106,20 @@ class Ownership {
     return other;
   }
 
-  void read(InstructionId id, StorageId storage, const Region& region, Use use) {
+  [[nodiscard]] bool is_used_after(InstructionId id, StorageId storage) const {
+    const auto dump = last_dumps_.find(storage);
+    return program_.storages[storage].last_use > id ||
+           (dump != last_dumps_.end() && dump->second > id);
+  }
+
+  void read(SiteId site, StorageId storage, const Region& region, Use use, bool affects_results) {
     const auto lost = lost_.find(storage);
     StorageId other = lost == lost_.end() ? kNone : other_in(lost->second, region, storage);
     const bool is_lost = other != kNone;
     if (!is_lost && use == Use::Read && program_.storages[storage].ready)
       other = other_in(owners_[aliases_.space_of(storage)], region, storage);
     if (other == kNone) return;
-    findings_.add("overwritten", program_.instructions[id].site, is_lost, [&] {
+    findings_.add("overwritten", site, is_lost && affects_results, [&] {
       return std::pair(
           concat("this reads ", name(storage), ", but ", name(other), " has overwritten ",
                  is_lost ? "what it held" : "those bytes, and computed values do not show that"),
@@ -116,8 +132,7 @@ class Ownership {
     Stretches& owners = owners_[aliases_.space_of(storage)];
     for_each_run(region, [&](std::int64_t begin, std::int64_t end) {
       owners.visit(begin, end, [&](std::int64_t from, std::int64_t to, StorageId owner) {
-        if (owner != storage && program_.storages[owner].last_use > id)
-          lost_[owner].mark(from, to, storage);
+        if (owner != storage && is_used_after(id, owner)) lost_[owner].mark(from, to, storage);
       });
       owners.mark(begin, end, storage);
       if (const auto lost = lost_.find(storage); lost != lost_.end())
@@ -133,6 +148,7 @@ class Ownership {
   const Program& program_;
   const Aliases& aliases_;
   FindingList& findings_;
+  std::unordered_map<StorageId, InstructionId> last_dumps_;
   std::unordered_map<StorageId, Stretches> owners_;  // by space: who wrote last
   std::unordered_map<StorageId, Stretches> lost_;    // by storage: who overwrote its data
 };
@@ -191,9 +207,11 @@ void find_overwritten_data(const Program& program, const Aliases& aliases, const
                            FindingList& findings) {
   if (aliases.empty()) return;
   Ownership ownership(program, aliases, findings);
-  for (InstructionId id = 0; id < program.size(); ++id) {
+  auto dump = program.dumps.begin();
+  for (InstructionId id = 0; id <= program.size(); ++id) {
     options.poll();
-    ownership.visit(id);
+    for (; dump != program.dumps.end() && dump->position <= id; ++dump) ownership.visit(*dump);
+    if (id < program.size()) ownership.visit(id);
   }
 }
 

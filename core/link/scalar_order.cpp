@@ -41,10 +41,12 @@ void ScalarOrder::end_phase() {
   const auto& [few_core, few] = *std::ranges::min_element(barriers_, {}, by_count);
   const auto& [many_core, many] = *std::ranges::max_element(barriers_, {}, by_count);
   if (few.size() != many.size()) {
+    const bool has_waves = std::ranges::count(program_->forms, Kind::NextBlock, &Form::kind) > 0;
     fail_at(program_->site_of(many[few.size()].id), ErrorKind::Deadlock,
             "deadlock: ", program_->cores[many_core].name, " calls sync_all ", many.size(),
             " times but ", program_->cores[few_core].name, " only ", few.size(),
-            "; every core that takes part must call it equally often");
+            "; every core that takes part must call it equally often",
+            has_waves ? ", and it hangs in a launch of more blocks than cores" : "");
   }
   for (std::size_t turn = 0; turn < few.size(); ++turn) {
     std::vector<InstructionId> ids;

@@ -1,3 +1,4 @@
+#include "core/chip/sync_rules.h"
 #include "python/bindings/arguments.h"
 #include "python/bindings/errors.h"
 #include "python/bindings/instructions.h"
@@ -105,6 +106,11 @@ void bind_synchronisation(pybind11::module_& module) {
   });
   if (PyModule_AddFunctions(module.ptr(), functions.data()) < 0)
     throw pybind11::error_already_set();
+  module.def("event_id_count", [] {  // of the chip being recorded; 0 where no rule applies
+    const Recording& recording = Recording::current();
+    const bool has_rules = recording.is_recording() && recording.chip().sync_rules;
+    return has_rules ? recording.chip().sync_rules->event_ids : 0;
+  });
 }
 
 }  // namespace tilecast::python

@@ -11,8 +11,10 @@ from tilecast._record.block import current_block
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator, Sequence
     from typing import SupportsIndex
+
+    from tilecast._record.program import FindingFields
 
 _MOST_NAME_CHARS = 128
 _MOST_QUEUE_DEPTH = 1024
@@ -80,7 +82,14 @@ class Queue:
         queue_id = next(_queue_ids)
         for buffer in buffers:
             _core.join_queue(buffer, queue_id, site)
-        self._turns = itertools.cycle(buffers)
+        self._turns: Iterator[_core.Tensor] = itertools.cycle(buffers)
+        if block and 0 < (ids := _core.event_id_count()) < self.depth:
+            message = (
+                f"this Queue has {self.depth} buffers, but each takes an event id, and "
+                f"{block.chip.name} has {ids}. Use fewer buffers, and make them larger"
+            )
+            finding = ("queue-events", *script_line(), message)
+            self._turns = _warn_until_used(self._turns, ids, block.findings, finding)
 
     def next(
         self,
@@ -92,3 +101,19 @@ class Queue:
         tensor = _core.Tensor(self.mem_type, dtype, size, format)
         _core.place_in_buffer(tensor, next(self._turns))
         return tensor
+
+
+def _warn_until_used(
+    turns: Iterator[_core.Tensor], ids: int, findings: list[FindingFields], finding: FindingFields
+) -> Iterator[_core.Tensor]:
+    """The core sees only the buffers that are used. Once those are too many, it reports them."""
+
+    def hand_out() -> Iterator[_core.Tensor]:
+        yield from itertools.islice(turns, ids)
+        if finding in findings:
+            findings.remove(finding)
+        yield from turns
+
+    if finding not in findings:
+        findings.append(finding)
+    return hand_out()
