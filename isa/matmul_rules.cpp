@@ -1,7 +1,7 @@
 #include <vector>
 
 #include "isa/error.h"
-#include "isa/rules.h"
+#include "isa/transfers.h"
 
 namespace tilecast {
 namespace {
@@ -69,12 +69,17 @@ DType check_dtypes(DType x, DType y, DType b) {
                                                                  {UINT8, INT8, INT32},
                                                                  {UINT8, UINT8, UINT32},
                                                                  {INT4, INT4, INT32}});
+  const bool are_narrow =
+      (is_fp8(x) && is_fp8(y)) || (is_fp4(x) && is_fp4(y)) || (x == HIF8 && y == HIF8);
+  if (are_narrow && (b == FP32 || b == Unset)) return FP32;
   std::string choices;
   for (const auto& [left, right, sum] : kAllowed) {
     if (left == x && right == y && (b == sum || b == Unset)) return sum;
     append_item(choices, left, '/', right, '/', sum);
   }
-  fail(ErrorKind::Usage, "mmad: x/y/b are ", x, '/', y, '/', b, "; the cube takes ", choices);
+  fail(ErrorKind::Usage, "mmad: x/y/b are ", x, '/', y, '/', b, "; the cube takes ", choices,
+       ", and into FP32 any two of FP8_E4M3 and FP8_E5M2, any two of FP4_E2M1 and FP4_E1M2, or "
+       "HIF8 twice");
 }
 
 void require_memory(const TensorType& type, Memory memory, std::string_view name) {

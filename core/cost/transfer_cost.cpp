@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/cost/costs.h"
+#include "isa/transfers.h"
 
 namespace tilecast {
 namespace {
@@ -22,7 +23,9 @@ double interpolate(const Curve& curve, double x) {
 
 // For transfers that share nothing: on-chip paths, and every path under model="mskpp".
 Cost private_cost(const PathRates& rates, const Form& form) {
-  const auto bytes = static_cast<double>(form.size_bytes);
+  // The halves of a split go side by side, each at the path's rate.
+  const bool is_split = form.attributes.split != Split::None;
+  const auto bytes = static_cast<double>(is_split ? form.target().size_bytes() : form.size_bytes);
   double cycles = 0;
   if (!rates.rate_by_repeat.empty()) {
     cycles = bytes / interpolate(rates.rate_by_repeat, static_cast<double>(form.attributes.count));
@@ -46,7 +49,9 @@ struct Rows {
 };
 
 Rows rows_in_gm(const Form& form, std::int64_t start_alignment, std::int64_t line_bytes) {
-  const TensorType& type = form.source().memory == Memory::GM ? form.source() : form.target();
+  TensorType type = form.source().memory == Memory::GM ? form.source() : form.target();
+  // FixPipe turns the data before it leaves the core.
+  if (form.source().memory == Memory::L0C && is_transposed(type)) type = type.transposed();
   const Pattern pattern = pattern_of(type);
   Rows rows{.count = pattern.runs(),
             .bytes = ceil_div(pattern.run_bits, 8),
@@ -103,7 +108,13 @@ Cost transfer_cost(const ChipSpec& chip, const Form& form, std::int64_t start_al
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the recorder refuses other paths
   const PathSpec& path = *chip.path(form.source().memory, form.target().memory);
   const PathRates& rates = form.converts_format ? path.converting : path.plain;
-  if (!chip.model.shared_memory || !form.touches_gm()) return private_cost(rates, form);
+  if (!chip.model.shared_memory || !form.touches_gm()) {
+    Cost cost = private_cost(rates, form);
+    // Scales follow their operand, a block a cycle.
+    if (const Operand* scales = mx_scales_of(form))
+      cost.busy += ceil_div(scales->type.size_bytes(), kBlockBytes);
+    return cost;
+  }
 
   const MemorySpec& memory = chip.memory;
   const Rows rows = rows_in_gm(form, start_alignment, memory.line_bytes);

@@ -4,12 +4,14 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "core/chip/chip_rules.h"
 #include "isa/bit_cast.h"
 #include "isa/error.h"
-#include "isa/rules.h"
+#include "isa/transfers.h"
 
 namespace tilecast {
 namespace {
@@ -66,6 +68,41 @@ void fill_in(Tensor& tensor, const TensorType& written) {
   tensor.retype(type);
 }
 
+bool is_scalar_access(const Call& call) {
+  return !call.opcode && (!call.x || call.x->type.memory == Memory::SCALAR ||
+                          call.out->type.memory == Memory::SCALAR);
+}
+
+// Assumed: an access takes as long as issuing an instruction, and a read of GM also waits as long
+// as a load does.
+std::int64_t scalar_access_cycles(const ChipSpec& chip, const Form& form) {
+  const Memory from = form.operands.size() > 1 ? form.source().memory : Memory::SCALAR;
+  const auto& load = chip.path(Memory::GM, Memory::UB);
+  return std::max<std::int64_t>(chip.scalar.issue_cycles, 1) +
+         (from == Memory::GM && load ? std::llround(load->plain.latency_cycles) : 0);
+}
+
+// Whether an mmad is scaled follows from the loads of its operands. A tensor that has had both
+// kinds of load, or none yet, may be either.
+void follow_mx_scales(const Call& call, const Form& form) {
+  if (form.kind == Kind::Transfer)
+    call.out->owner().loads_seen |= mx_scales_of(form) ? kScaledLoad : kPlainLoad;
+  if (!form.is_matmul()) return;
+  const std::uint8_t x = call.x->owner().loads_seen;
+  const std::uint8_t y = call.y->owner().loads_seen;
+  if (x != kScaledLoad && y != kScaledLoad && !is_fp4(form.source().dtype)) return;
+  if (x == kPlainLoad || y == kPlainLoad) {
+    fail(ErrorKind::Usage, "mmad: ", x == kPlainLoad ? "x" : "y",
+         " was loaded without scales, but ",
+         is_fp4(form.source().dtype) ? "FP4 always needs them" : "the other operand has them",
+         "; load both from L1 with scale=");
+  }
+  if (form.matmul.k % kMxDepthStep != 0) {
+    fail(ErrorKind::Usage, "mmad: K is ", form.matmul.k,
+         ", but with scales it must be a multiple of ", kMxDepthStep);
+  }
+}
+
 }  // namespace
 
 Recorder::Recorder(std::shared_ptr<const ChipSpec> chip, std::uint32_t max_instructions)
@@ -103,7 +140,10 @@ Form Recorder::build_form(const Call& call) const {
   Attributes attributes = call.attributes;
   attributes.into_view = call.out->is_view;
   Form form;
-  if (!call.opcode) {
+  if (is_scalar_access(call)) {
+    form = scalar_access_form(types, attributes);
+    if (chip_) form.attributes.count = scalar_access_cycles(*chip_, form);
+  } else if (!call.opcode) {
     attributes.hit_ratio = hit_ratio_;
     const Pipe pipe =
         chip_ ? pipe_for_path(*chip_, types.x->memory, types.out->memory) : Pipe::MTE2;
@@ -115,7 +155,11 @@ Form Recorder::build_form(const Call& call) const {
     form = vector_form(*call.opcode, types, attributes);
   }
   check_operand_size(&form.target());
-  if (chip_) check_on_chip(*chip_, form);
+  if (!chip_) return form;
+  check_on_chip(*chip_, form);
+  const bool uses_cube_arithmetic =
+      form.is_matmul() || (form.kind == Kind::Transfer && form.source().memory == Memory::L0C);
+  if (uses_cube_arithmetic && chip_->family == "950") form.attributes.variant = k950Arithmetic;
   return form;
 }
 
@@ -210,7 +254,8 @@ StorageId Recorder::bind(Tensor& owner, Use use) {
       Storage& latest = program_.storages[storage];
       const auto is_foreign = [&](CoreId user) {
         const Side kind = program_.cores[user].kind;
-        return chip_->split_cores && kind != kEitherSide && kind != side_of(memory);
+        return chip_->split_cores && memory != Memory::SCALAR && kind != kEitherSide &&
+               kind != side_of(memory);
       };
       const bool awaits_writer = !latest.ready && !latest.is_written();
       shares = is_foreign(core) || is_foreign(latest.core) || awaits_writer ||
@@ -243,8 +288,45 @@ StorageId Recorder::storage_for(Tensor& tensor, Use use) {
   return bind(owner, use);
 }
 
-void Recorder::add_operand(Tensor& tensor, Use use, Pipe pipe) {
-  const StorageId id = storage_for(tensor, use);
+// The tensor's storage in another core's buffer, shared with no third one.
+StorageId Recorder::own_copy(Tensor& owner, CoreId core) {
+  const bool is_first = owner.first.serial == serial_ && owner.first.core == core;
+  const auto known = bindings_.find(binding_key(owner, core));
+  if (is_first || (owner.first.serial != 0 && known != bindings_.end())) {
+    const StorageId id = is_first ? owner.first.storage : known->second;
+    if (program_.storages[id].core == core) return id;
+    fail(ErrorKind::Usage, "load: ", program_.cores[core].name, " already shares ", owner.type,
+         " with another core, but split needs a copy on each; record this load before its readers, "
+         "into a tensor of its own");
+  }
+  const CoreId here = std::exchange(core_, core);
+  const bool is_new = owner.first.serial == 0;
+  const StorageId id = is_new ? bind(owner, Use::Write) : add_storage(owner);
+  core_ = here;
+  if (!is_new) {
+    copies_[owner.uid].push_back(id);
+    bindings_[binding_key(owner, core)] = id;
+  }
+  return id;
+}
+
+// One tensor stands for the same place in the UBs of a cube core's two vector cores.
+std::array<StorageId, 2> Recorder::storages_for_halves(Tensor& tensor) {
+  if (!chip_->split_cores || chip_->vector_cores != 2 * chip_->cube_cores) {
+    fail(ErrorKind::Usage, "load: split needs two vector cores for each cube core, but ",
+         chip_->name, " has ", chip_->vector_cores, " for ", chip_->cube_cores);
+  }
+  if (program_.cores[core_].kind != kCubeSide) {
+    fail(ErrorKind::Usage,
+         "load: split writes to a cube core's two vector cores, so record it in "
+         "Core(\"aic0\") or chip.blocks(n, \"aic\")");
+  }
+  const std::int64_t first = std::int64_t{2} * program_.cores[core_].number;
+  return {own_copy(tensor.owner(), find_core(concat("aiv", first))),
+          own_copy(tensor.owner(), find_core(concat("aiv", first + 1)))};
+}
+
+void Recorder::add_operand(Tensor& tensor, StorageId id, Use use, Pipe pipe) {
   const InstructionId instruction = program_.size() - 1;
   Tensor& owner = tensor.owner();
   Storage& storage = program_.storages[id];
@@ -350,7 +432,11 @@ const Form& Recorder::record(const Call& call) {
   const bool records = chip_ && !form.is_empty;
   const Pipe pipe = records ? next_pipe(form) : form.pipe;
   Tensor& out = *call.out;
+  const bool is_split = records && form.attributes.split != Split::None;
+  std::array<StorageId, 2> halves{};
   if (records) {
+    if (is_split) halves = storages_for_halves(out);
+    if (is_narrow_float(form.source().dtype)) follow_mx_scales(call, form);
     begin_instruction(id, call.site, pipe);
     const std::array tensors{call.x, call.y, call.extra};
     for (const Operand& operand : form.operands) {
@@ -366,7 +452,8 @@ const Form& Recorder::record(const Call& call) {
   // mmad adds into its output, so it leaves a known type alone.
   if (!out.is_view && out.type_id != form.result_id &&
       !(form.is_matmul() && out.type.is_complete())) {
-    if (records && out.type.is_complete()) storage_for(out, Use::Write);  // keep the declared size
+    // Keep the declared size.
+    if (records && !is_split && out.type.is_complete()) storage_for(out, Use::Write);
     TensorType type = form.result;
     if (form.is_matmul() && out.type.rank != 0) type.copy_shape(out.type);
     out.type = type;
@@ -377,7 +464,11 @@ const Form& Recorder::record(const Call& call) {
     if (out.whole) fill_in(*out.whole, form.result);
     type_id_of(&out);
   }
-  if (records) add_operand(out, form.operands.back().use, pipe);
+  if (is_split) {
+    for (const StorageId half : halves) add_operand(out, half, Use::Write, pipe);
+  } else if (records) {
+    add_operand(out, form.operands.back().use, pipe);
+  }
   return form;
 }
 

@@ -17,7 +17,8 @@ namespace tilecast {
 
 inline constexpr std::int64_t kMaxEventId = 65535;
 
-// A transfer (no opcode) or an instruction of the table. Unused tensors are null.
+// A transfer (no opcode) or an instruction of the table. Unused tensors are null. A transfer into
+// Memory::SCALAR is get_value; one out of it, or of a number and no x, is set_value.
 struct Call {
   const Opcode* opcode = nullptr;
   Tensor* x = nullptr;
@@ -114,7 +115,12 @@ class Recorder {
   StorageId storage_for(Tensor& tensor, Use use);
   StorageId bind(Tensor& owner, Use use);
   StorageId add_storage(Tensor& owner);
-  void add_operand(Tensor& tensor, Use use, Pipe pipe);
+  StorageId own_copy(Tensor& owner, CoreId core);
+  std::array<StorageId, 2> storages_for_halves(Tensor& tensor);
+  void add_operand(Tensor& tensor, Use use, Pipe pipe) {
+    add_operand(tensor, storage_for(tensor, use), use, pipe);
+  }
+  void add_operand(Tensor& tensor, StorageId id, Use use, Pipe pipe);
   void check_queue_turn(const Tensor& tensor, Storage& storage, Use use);
   Pipe next_pipe(const Form& form);
   void begin_instruction(FormId form, SiteId site, Pipe pipe);

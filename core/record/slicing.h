@@ -85,4 +85,17 @@ inline void attach_view(Tensor& view, Tensor& parent) {
 // The type of a view of the same elements, with the shape of `sized`.
 TensorType reshaped(const TensorType& type, const TensorType& sized);
 
+// A view's type, and where it starts in elements of that type.
+struct Cut {
+  TensorType type;
+  std::int64_t offset = 0;
+};
+
+// The same bytes as another dtype. The last axis grows or shrinks.
+Cut reinterpreted(const Tensor& tensor, DType dtype);
+
+// One element: by an index for each axis, or by one that counts in row-major order.
+Cut element_of(const Tensor& tensor, std::span<const std::int64_t> index,
+               std::string_view function);
+
 }  // namespace tilecast

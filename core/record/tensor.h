@@ -16,6 +16,8 @@ struct Binding {
   CoreId core = 0;
 };
 
+enum LoadKind : std::uint8_t { kPlainLoad = 1, kScaledLoad = 2 };
+
 // The fields from `ready` on describe the storage, and are read from the owner alone.
 struct Tensor {
   TensorType type;
@@ -30,6 +32,7 @@ struct Tensor {
   bool is_inited = false;
 
   bool ready = false;
+  std::uint8_t loads_seen = 0;  // of FP8 or FP4 into L0A or L0B, as bits of LoadKind
   L2Policy l2 = L2Policy::Default;
   SiteId site = 0;
   Serial site_serial = 0;

@@ -5,7 +5,9 @@
 
 #include "core/values/value_findings.h"
 #include "isa/error.h"
-#include "isa/values/kernels.h"
+#include "isa/transfers.h"
+#include "isa/values/families.h"
+#include "isa/values/matmul.h"
 
 namespace tilecast {
 namespace {
@@ -94,6 +96,7 @@ class Evaluator {
   struct Slot {
     std::shared_ptr<const Contents> contents;  // null before the first use and after the last
     Contents* own = nullptr;                   // the same, unless it is the caller's input
+    std::unique_ptr<Contents> scales;  // a byte for each element, once a load has brought any
     std::int64_t size_bytes = 0;
     std::uint32_t uses_left = 0;
     bool is_read = false;
@@ -158,8 +161,10 @@ class Evaluator {
   }
 
   void release(StorageId id) {
-    if (--slots_[id].uses_left == 0 && program_.storages[id].memory != Memory::GM)
+    if (--slots_[id].uses_left == 0 && program_.storages[id].memory != Memory::GM) {
       slots_[id].contents.reset();
+      slots_[id].scales.reset();
+    }
   }
 
   void finish_dumps(std::size_t steps) {
@@ -241,15 +246,74 @@ class Evaluator {
       const Operand& operand = form.operands[i];
       if (operand.use != Use::Write) *by_role[index_of(operand.role)] = read(id, i);
     }
+    if (form.kind == Kind::Transfer) keep_scales(id, form, inputs.extra);
     Outcome outcome;
     try {
-      outcome = compute(form, std::move(inputs));
+      outcome = outcome_of(id, form, std::move(inputs));
     } catch (const Error& error) {
-      fail_at(program_.site_of(id), error.kind(), form.opcode ? form.opcode->name : "load", ": ",
+      const std::string name = form.kind == Kind::Scalar ? lower_case(form.name) : "load";
+      fail_at(program_.site_of(id), error.kind(), form.opcode ? form.opcode->name : name, ": ",
               error.what());
     }
     findings_.note_non_finite(id, outcome.made);
-    write(id, form.operands.size() - 1, outcome.values);
+    if (form.attributes.split == Split::None) {
+      write(id, form.operands.size() - 1, outcome.values);
+    } else {
+      write_halves(id, form, outcome.values);
+    }
+  }
+
+  Outcome outcome_of(InstructionId id, const Form& form, Inputs inputs) {
+    if (form.kind == Kind::Scalar) return scalar_of(form, inputs.x, form.target().dtype);
+    if (form.is_matmul() && is_narrow_float(form.source().dtype))
+      return scaled_matmul(form, inputs, read_scales(id, 0), read_scales(id, 1));
+    return compute(form, std::move(inputs));
+  }
+
+  void write_halves(InstructionId id, const Form& form, const Array& values) {
+    const std::int64_t size = values.size() / 2;
+    const std::int64_t run =
+        form.attributes.split == Split::Rows ? size : form.source().last_dim() / 2;
+    for (const std::int64_t side : {0, 1}) {
+      Array half(values.dtype(), size);
+      for (std::int64_t at = 0; at < size; at += run)
+        half.copy_from(values, (2 * at) + (side * run), at, run);
+      write(id, form.operands.size() - 2 + side, half);
+    }
+  }
+
+  static Array scales_of_one(std::int64_t count) {
+    Array scales(DType::UINT8, count);
+    std::fill_n(scales.at(0), count, kMxScaleOfOne);
+    return scales;
+  }
+
+  // Scales stay beside the elements that they were loaded with, until those are loaded again.
+  void keep_scales(InstructionId id, const Form& form, const Array& scales) {
+    Slot& slot = slots_[program_.refs_of(id).back().storage];
+    const bool has_scales = mx_scales_of(form) != nullptr;
+    if (!has_scales && !slot.scales) return;
+    if (!slot.scales) {
+      TensorType all{.dtype = DType::UINT8};
+      all.set_shape(std::array{2 * slot.size_bytes});  // enough for FP4
+      slot.scales = std::make_unique<Contents>(all.elements());
+      slot.scales->write({.type = all}, scales_of_one(all.elements()));
+    }
+    const View view{.type = as_bytes(form.target()), .offset = program_.refs_of(id).back().offset};
+    slot.scales->write(view, has_scales ? scale_of_each_element(form, scales)
+                                        : scales_of_one(view.type.elements()));
+  }
+
+  [[nodiscard]] Array read_scales(InstructionId id, std::size_t index) const {
+    const View view = view_of(id, index);
+    const Slot& slot = slots_[program_.refs_of(id)[index].storage];
+    return slot.scales ? slot.scales->read({.type = as_bytes(view.type), .offset = view.offset})
+                       : scales_of_one(view.type.elements());
+  }
+
+  static TensorType as_bytes(TensorType type) {
+    type.dtype = DType::UINT8;
+    return type;
   }
 
   void execute_custom(InstructionId id, const Form& form) {

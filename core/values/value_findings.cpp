@@ -34,8 +34,12 @@ std::string describe_unwritten(const View& view, const Contents& contents) {
   return concat(count, " of ", type.elements(), " elements, within [", box, "]");
 }
 
-const char* advice_for(const Operand& operand, const Contents& contents) {
-  if (operand.use == Use::Atomic) return "An atomic add needs a start: zero the tensor first";
+const char* advice_for(const Form& form, const Operand& operand, const Contents& contents) {
+  if (operand.use == Use::Atomic) {
+    return form.attributes.atomic == Atomic::Add
+               ? "An atomic add needs a start: zero the tensor first"
+               : "An atomic max or min needs a start: fill the tensor first";
+  }
   if (operand.type.memory == Memory::GM && contents.is_blank())
     return "If it is an input, make it with Tensor.from_numpy";
   return "Write them first, or slice them off";
@@ -56,7 +60,7 @@ void ValueFindings::note_unwritten_read(InstructionId id, std::size_t operand, c
                      " reads memory that nothing wrote: ", describe_unwritten(view, contents),
                      contents.is_blank() ? " of " : ", of ", view.type,
                      made_at == 0 ? "" : " made at " + program_->site_text(made_at));
-  note.advice = advice_for(form.operands[operand], contents);
+  note.advice = advice_for(form, form.operands[operand], contents);
 }
 
 void ValueFindings::note_unwritten_dump(const Dump& dump, std::int64_t count) {

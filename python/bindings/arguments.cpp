@@ -137,7 +137,12 @@ double as_number(PyObject* value, std::string_view function, std::string_view na
 
 Memory as_memory(PyObject* value) {
   static NameCache<Memory> cache;
-  return cache.find(value, [&] { return parse_memory(as_text(value, "Tensor", "mem_type")); });
+  return cache.find(value, [&] {
+    const Memory memory = parse_memory(as_text(value, "Tensor", "mem_type"));
+    if (memory == Memory::SCALAR)
+      fail(ErrorKind::Usage, "Tensor: only get_value makes a tensor in SCALAR");
+    return memory;
+  });
 }
 
 DType as_dtype(PyObject* value) {

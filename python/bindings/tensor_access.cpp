@@ -32,6 +32,18 @@ void take(Slicer& slicer, PyObject* index) {
   slicer.take(as_integer(index, "slicing", "each index"));
 }
 
+// The choices are the enum's values from 1 on.
+template <typename Enum>
+Enum as_choice(PyObject* value, std::string_view name,
+               std::initializer_list<std::string_view> choices) {
+  const std::string text = lower_case(as_text(value, "load", name));
+  const auto* found = std::ranges::find(choices, text);
+  if (found != choices.end()) return static_cast<Enum>(found - choices.begin() + 1);
+  std::string list;
+  for (const std::string_view choice : choices) append_item(list, choice);
+  fail(ErrorKind::Usage, "load: ", name, " is '", text, "' but must be one of ", list);
+}
+
 }  // namespace
 
 PyObject* slice_tensor(PyObject* self, PyObject* index) {
@@ -60,10 +72,12 @@ PyObject* load_tensor(PyObject* self, PyObject* const* values, Py_ssize_t count,
       call.x = &as_tensor(values[0], "load", "tensor")->tensor;
     } else {
       static const Signature signature(
-          "load", {"tensor", "repeat", "set_value", "expect_value", "atomic_add", "scale", "relu"},
+          "load",
+          {"tensor", "repeat", "set_value", "expect_value", "atomic_add", "scale", "relu", "atomic",
+           "pad", "compact", "split"},
           1, 4);
-      const auto [source, repeat, set_value, expect_value, atomic_add, scale, relu] =
-          signature.parse<7>(values, count, keywords);
+      const auto [source, repeat, set_value, expect_value, atomic_add, scale, relu, atomic, pad,
+                  compact, split] = signature.parse<11>(values, count, keywords);
       Attributes& attributes = call.attributes;
       call.x = &as_tensor(source, "load", "tensor")->tensor;
       if (repeat) attributes.count = as_integer(repeat, "load", "repeat");
@@ -72,6 +86,15 @@ PyObject* load_tensor(PyObject* self, PyObject* const* values, Py_ssize_t count,
       if (set_value) set_tag = as_integer(set_value, "load", "set_value");
       if (expect_value) expected_tag = as_integer(expect_value, "load", "expect_value");
       if (atomic_add && as_bool(atomic_add, "load", "atomic_add")) attributes.atomic = Atomic::Add;
+      if (is_given(atomic)) {
+        if (attributes.is_atomic())
+          fail(ErrorKind::Usage, "load: give atomic or atomic_add=True, not both");
+        attributes.atomic = as_choice<Atomic>(atomic, "atomic", {"add", "max", "min"});
+      }
+      if (is_given(split)) attributes.split = as_choice<Split>(split, "split", {"rows", "columns"});
+      attributes.packed = compact && as_bool(compact, "load", "compact");
+      attributes.has_pad = is_given(pad);
+      if (attributes.has_pad) attributes.scalar = as_number(pad, "load", "pad");
       attributes.relu = relu && as_bool(relu, "load", "relu");
       if (TensorObject* scales = is_given(scale) ? tensor_or_null(scale) : nullptr) {
         call.extra = &scales->tensor;

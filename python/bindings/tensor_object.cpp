@@ -176,6 +176,20 @@ PyObject* reshape(PyObject* self, PyObject* shape) {
   });
 }
 
+PyObject* view_as(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* keywords) {
+  return guarded([&] {
+    static const Signature signature("view", {"dtype"}, 1, 1);
+    const auto [dtype] = signature.parse<1>(values, count, keywords);
+    const Cut cut = reinterpreted(self_of(self).tensor, as_dtype(dtype));
+    return new_view(self_of(self), cut.type, cut.offset)->object();
+  });
+}
+
+void give_type(TensorObject& object, const TensorType& type) {
+  object.tensor.type = type;
+  if (type.memory == Memory::SCALAR) Py_SET_TYPE(object.object(), &scalar_type);
+}
+
 PyObject* call_values(const char* function, PyObject* argument) {
   return guarded([&] {
     return py::module_::import("tilecast._values.tensors")
@@ -276,7 +290,7 @@ TensorObject* new_tensor() {
 
 TensorObject* new_tensor(const TensorType& type) {
   TensorObject* object = new_tensor();
-  object->tensor.type = type;
+  give_type(*object, type);
   return object;
 }
 
@@ -289,7 +303,7 @@ TensorObject* new_view(TensorObject& parent) {
 
 TensorObject* new_view(TensorObject& parent, const TensorType& type, std::int64_t offset) {
   TensorObject* view = new_view(parent);
-  view->tensor.type = type;
+  give_type(*view, type);
   view->tensor.offset = offset;
   return view;
 }
@@ -305,7 +319,7 @@ void bind_tensor(py::module_& module) {
   static auto methods = std::to_array<PyMethodDef>({
       {"load", as_method(load_tensor), METH_FASTCALL | METH_KEYWORDS,
        "load($self, tensor, repeat=1, set_value=-1, expect_value=-1, *, atomic_add=False, "
-       "scale=None, relu=False)\n--\n\n"
+       "scale=None, relu=False, atomic=None, pad=None, compact=False, split=None)\n--\n\n"
        "Queue a transfer from `tensor` into this one."},
       {"is_valid", is_valid, METH_NOARGS, "Whether it can be read without waiting for a write."},
       {"set_valid", set_ready<true>, METH_NOARGS,
@@ -313,6 +327,14 @@ void bind_tensor(py::module_& module) {
       {"set_invalid", set_ready<false>, METH_NOARGS, "Make its readers wait for a write."},
       {"is_complete", is_complete, METH_NOARGS, "Whether dtype, size and format are all known."},
       {"reshape", reshape, METH_O, "A view of the same elements with another size."},
+      {"view", as_method(view_as), METH_FASTCALL | METH_KEYWORDS,
+       "view($self, dtype)\n--\n\nThe same bytes as another dtype."},
+      {"get_value", as_method(get_value), METH_FASTCALL | METH_KEYWORDS,
+       "get_value($self, index)\n--\n\n"
+       "Queue the scalar unit's read of one element. Instructions take the result as a scalar."},
+      {"set_value", as_method(set_value), METH_FASTCALL | METH_KEYWORDS,
+       "set_value($self, index, value)\n--\n\n"
+       "Queue the scalar unit's write of a number, or of a result of get_value."},
       {"numpy", to_numpy, METH_NOARGS, "A GM tensor's values, after the block."},
       {"from_numpy", from_numpy, METH_O | METH_STATIC,
        "A GM tensor that holds the array's values."},
@@ -345,6 +367,7 @@ void bind_tensor(py::module_& module) {
   type.tp_getset = tensor_properties();
   if (PyType_Ready(&type) < 0 || PyModule_AddFunctions(module.ptr(), functions.data()) < 0)
     throw py::error_already_set();
+  ready_scalar_type();
   module.add_object("Tensor", reinterpret_cast<PyObject*>(&type));
   module.def("place_in_buffer", &place_in_buffer);
   module.def("join_queue", &join_queue);

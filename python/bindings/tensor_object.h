@@ -30,6 +30,7 @@ struct TensorObject {
 };
 
 extern PyTypeObject tensor_type;
+extern PyTypeObject scalar_type;  // of tensors in Memory::SCALAR; it refuses to act as a number
 
 inline TensorObject* tensor_or_null(PyObject* object) {
   return PyObject_TypeCheck(object, &tensor_type) ? reinterpret_cast<TensorObject*>(object)
@@ -51,7 +52,10 @@ pybind11::object values_of(TensorObject& tensor);
 PyObject* slice_tensor(PyObject* self, PyObject* index);
 PyObject* load_tensor(PyObject* self, PyObject* const* values, Py_ssize_t count,
                       PyObject* keywords);
+PyObject* get_value(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* keywords);
+PyObject* set_value(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* keywords);
 PyGetSetDef* tensor_properties();
+void ready_scalar_type();
 
 void bind_tensor(pybind11::module_& module);
 

@@ -514,12 +514,15 @@ def test_casts_scales_and_relu_out_of_l0c(source, total, target, scale_kind):
         scale = None if scale_kind == "none" else factor
         if factor is scales:
             words = scales if scale_kind == "FP32" else scales.view(np.uint32).astype(np.uint64)
+            if scale_kind == "UINT64" and target == "INT8":
+                words |= np.uint64(1 << 46)
             scale = loaded(loaded(words, "L1"), "FB")
         c = product(a, b, total)
         outputs = stored(c, target, scale=scale), stored(c, target, scale=scale, relu=True)
-    exact = (wide(a) @ wide(b)).astype(np.float32) * factor
+    sums = (wide(a) @ wide(b)).astype(np.float32)
+    factor = (np.float32(factor).view(np.uint32) & np.uint32(0xFFFFE000)).view(np.float32)
     dtype = NUMPY_DTYPES[target]
-    for out, values in zip(outputs, [exact, relu(exact)], strict=True):
+    for out, values in zip(outputs, [sums * factor, relu(sums) * factor], strict=True):
         expected = saturated(values, dtype) if "INT" in target else values.astype(dtype)
         assert_same(out.numpy(), expected)
 

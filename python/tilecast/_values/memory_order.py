@@ -47,11 +47,19 @@ class _Blocked:
         return np.where((row < rows) & (column < columns), offsets, PADDING).astype(np.int64)
 
 
-def _blocked_layout(whole: _core.Tensor) -> _Blocked | None:
-    shape, memory = whole.shape, whole.mem_type
-    if shape is None or len(shape) < 2 or 0 in shape:
+def _shape_in(whole: _core.Tensor, bits: int) -> tuple[int, ...]:
+    """The shape that a view has whose elements are this wide."""
+    if whole.shape is None or whole.dtype is None:
+        return (0,)
+    row, rest = divmod(whole.shape[-1] * _core.dtype_bits(whole.dtype), bits)
+    return (0,) if rest else (*whole.shape[:-1], row)
+
+
+def _blocked_layout(whole: _core.Tensor, bits: int) -> _Blocked | None:
+    shape, memory = _shape_in(whole, bits), whole.mem_type
+    if len(shape) < 2 or 0 in shape:
         return None
-    width = _BLOCK_BITS // _core.dtype_bits(whole.dtype)
+    width = _BLOCK_BITS // bits
     if memory != "L1":  # the cube's results keep 16 columns to a fractal
         width = max(width, _FRACTAL_ROWS)
     if whole.format == "NC1HWC0" and len(shape) == 4 and memory != "L0C":
@@ -75,11 +83,11 @@ class MemoryOrder:
         while whole.father_tensor is not None:
             whole = whole.father_tensor
         self.size = math.prod(tensor.shape)
-        whole_size = math.prod(whole.shape or [0])
+        bits = _core.dtype_bits(tensor.dtype)
+        whole_size = math.prod(_shape_in(whole, bits))
         last = self._offset + sum(max((count - 1) * stride, 0) for count, stride in self._axes)
         # A slice that has outlived its tensor's type has no layout left to follow.
-        is_current = whole.dtype == tensor.dtype and last < whole_size
-        self._blocked = _blocked_layout(whole) if is_current else None
+        self._blocked = _blocked_layout(whole, bits) if last < whole_size else None
         self._is_whole = self.size == whole_size
         if self._blocked and self._is_whole:
             self.size = self._blocked.size
