@@ -359,3 +359,58 @@ def test_a_strided_vector_is_told_to_keep_its_axis():
     (finding,) = found(lambda: tc.vmul(ub(64, 64), ub(64, 16)[:, 0], out())())
     assert "x[:, i:i + 1]" in finding.message
     assert found(lambda: tc.vmul(ub(64, 64), ub(64, 16)[:, 0:1], out())()) == []
+
+
+def sums():
+    return filled("L0C", 32, 32, dtype="FP32", format="NZ")
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        lambda: loaded("UB", gm(8, 1000)[:, :100], compact=True),
+        lambda: gm(32, 32, dtype="FP32").load(sums().T),
+        lambda: Tensor("L1", "FP16", [32, 32], "ND").load(sums()),
+    ],
+)
+def test_transfers_that_only_the_950_has(kernel):
+    assert kinds(kernel, A2) == ["unsupported"]
+    assert kinds(kernel, A5) == []
+
+
+def test_only_the_950_splits_a_result_between_vector_cores():
+    def kernel():
+        with Core("aic0"):
+            loaded("UB", sums(), split="rows")
+
+    assert kinds(kernel, A5) == []
+    with refused("split"):
+        run(kernel, "310B1")
+
+
+def test_mx_scales_need_no_fractals():
+    def kernel():
+        scales = filled("L1", 16, 4, dtype="FP8_E8M0")
+        loaded("L0A", l1(16, 128, dtype="FP8_E4M3")[:, 64:], scale=scales[:, 2:])
+
+    assert kinds(kernel, A5) == []
+    assert kinds(kernel, A2) == ["unsupported"]
+
+
+def test_a_compact_copy_takes_no_padding():
+    assert kinds(lambda: loaded("UB", gm(8192, 4, dtype="FP32")[:, :1]), A5) == ["overflow"]
+    assert kinds(lambda: loaded("UB", gm(8192, 4, dtype="FP32")[:, :1], compact=True), A5) == []
+
+
+def test_views_scalars_and_padding_values_are_clean():
+    def kernel():
+        tc.vabs(loaded("UB", gm(8, 1000)[:, :100], pad=0)[1], out())()
+        tc.vadds(padded().view("INT32")[1], 1, out())()
+        tc.vmuls(ub(64), ub(8).get_value(3), out())()
+
+    assert kinds(kernel) == []
+
+
+def test_the_older_chips_have_no_atomic_max():
+    assert kinds(lambda: gm(128).load(ub(128), atomic="max"), EDGE) == ["unsupported"]
+    assert kinds(lambda: gm(128).load(ub(128), atomic="max"), A2) == []
