@@ -48,11 +48,11 @@ class BarrierChecker {
           .region = linked_.aliases.in_space(storage_id, program_.region_of(operand, refs[i])),
           .instruction = id,
           .lane = lane,
-          .is_atomic = operand.use == Use::Atomic};
+          .atomic = operand.use == Use::Atomic ? form.attributes.atomic : Atomic::None};
       const auto check = [&](const Access& earlier) {
         if (earlier.instruction == id) return false;
         if (earlier.instruction < first_running) return true;
-        if (earlier.is_atomic && access.is_atomic) return covers(access.region, earlier.region);
+        if (earlier.commutes_with(access)) return covers(access.region, earlier.region);
         report(earlier.instruction, id, operand.type.memory);
         return true;
       };

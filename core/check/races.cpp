@@ -9,6 +9,7 @@
 
 #include "core/check/flag_counters.h"
 #include "core/check/pipe_barriers.h"
+#include "core/check/scalar_writes.h"
 #include "core/check/vector_clocks.h"
 #include "core/link/access_set.h"
 
@@ -143,11 +144,12 @@ class RaceFinder {
         State& state = states_[space];
         if (!state.is_watched()) continue;
         const Operand& operand = form.operands[i];
-        const Access access{.region = linked_.aliases.in_space(
-                                refs[i].storage, program_.region_of(operand, refs[i])),
-                            .instruction = id,
-                            .lane = program_.instructions[id].lane,
-                            .is_atomic = operand.use == Use::Atomic};
+        const Access access{
+            .region =
+                linked_.aliases.in_space(refs[i].storage, program_.region_of(operand, refs[i])),
+            .instruction = id,
+            .lane = program_.instructions[id].lane,
+            .atomic = operand.use == Use::Atomic ? form.attributes.atomic : Atomic::None};
         History& history = history_of(state);
         if (!check(history, access, writes(operand.use), space)) return;
         if (--state.accesses_left > 0) continue;
@@ -187,9 +189,9 @@ class RaceFinder {
     const auto is_ordered = [&](const Access& earlier) {
       return earlier.instruction < first_unordered(earlier.lane, access);
     };
-    const bool overwrites = is_write && !access.is_atomic;
+    const bool overwrites = is_write && access.atomic == Atomic::None;
     const auto check_write = [&](const Access& earlier) {
-      const bool commutes = earlier.is_atomic && access.is_atomic;
+      const bool commutes = earlier.commutes_with(access);
       const bool ordered = is_ordered(earlier);
       if (!ordered && !commutes) note(earlier.instruction, access.instruction, storage);
       return (overwrites || (commutes && ordered)) && covers(access.region, earlier.region);
@@ -217,12 +219,12 @@ class RaceFinder {
     const auto compare = [&](const Access& entry, bool entry_writes) {
       ++comparisons_;
       const std::vector<InstructionId>& ids = repeats_[entry.instruction];
-      if (entry_writes == is_write && entry.is_atomic == access.is_atomic &&
-          entry.lane == access.lane && entry.region == access.region &&
+      if (entry_writes == is_write && entry.atomic == access.atomic && entry.lane == access.lane &&
+          entry.region == access.region &&
           program_.instructions[ids.front()].site == program_.instructions[id].site) {
         own = entry.instruction;
       }
-      const bool conflicts = (is_write || entry_writes) && !(entry.is_atomic && access.is_atomic);
+      const bool conflicts = (is_write || entry_writes) && !entry.commutes_with(access);
       const InstructionId unordered = first_unordered(entry.lane, access);
       if (!conflicts || ids.back() < unordered) return false;
       // Those before and those after it in the script need opposite flags.
@@ -350,6 +352,7 @@ Findings find_races(const Program& program, const Linked& linked, const Schedule
   if (!linked.chip->sync_rules) return findings;
   FindingList more(program);
   check_pipe_barriers(program, linked, schedule, options, more);
+  if (options.manual_sync) check_scalar_writes(program, linked, options, more);
   check_flag_counters(program, linked, schedule, options, more);
   const Findings others = more.take();
   // The note that the list was cut short has no line, and stays last.

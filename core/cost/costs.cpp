@@ -52,6 +52,8 @@ Cycles later_gaps(const ChipSpec& chip, const Form& form) {
 
 Cycles issue_cycles(const ChipSpec& chip, const Form& form) {
   if (!chip.model.finite_issue || form.kind == Kind::Scalar) return 0;
+  // The vector unit fetches a VecScope's instructions itself.
+  if (chip.vector.registers && Pipe::RVECLD0 <= form.pipe && form.pipe <= Pipe::RVECST) return 0;
   if (!does_work(form.kind)) return chip.scalar.flag_issue_cycles;
   return chip.scalar.issue_cycles * piece_count(chip, form);
 }

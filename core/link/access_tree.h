@@ -22,7 +22,11 @@ struct Access {
   Region region;
   InstructionId instruction = 0;
   LaneId lane = 0;
-  bool is_atomic = false;
+  Atomic atomic = Atomic::None;
+
+  [[nodiscard]] bool commutes_with(const Access& other) const {
+    return atomic != Atomic::None && atomic == other.atomic;
+  }
 };
 
 class AccessTree {

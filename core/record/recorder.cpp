@@ -355,7 +355,7 @@ void Recorder::check_queue_turn(const Tensor& tensor, Storage& storage, Use use)
     if (writes(use)) storage.queue_turn = tensor.queue_turn;
     return;
   }
-  if (!chip_->sync_rules || use == Use::Write) return;
+  if (!chip_->sync_rules) return;
   const Site& site = program_.site_of(program_.size() - 1);
   const auto is_known = [&](const Finding& known) {
     return known.kind == "queue-depth" && known.site.line == site.line &&
@@ -364,7 +364,7 @@ void Recorder::check_queue_turn(const Tensor& tensor, Storage& storage, Use use)
   if (std::ranges::any_of(program_.findings, is_known)) return;
   program_.findings.push_back(
       {"queue-depth", site,
-       concat("this reads ", tensor.type, ", but its buffer in the Queue made at ",
+       concat("this uses ", tensor.type, ", but its buffer in the Queue made at ",
               program_.site_text(storage.site),
               " has since been handed out and written again, so more tensors are live than the "
               "Queue's depth"),

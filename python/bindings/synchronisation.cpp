@@ -100,7 +100,8 @@ void bind_synchronisation(pybind11::module_& module) {
       {"scalar", as_method(scalar), kFast,
        "scalar(cycles)\n--\n\nSpend cycles on scalar code, during which the core issues nothing."},
       {"sync_all", sync_all, METH_NOARGS,
-       "sync_all()\n--\n\nA barrier over all cores that call it; outside any core, over the whole "
+       "sync_all()\n--\n\nA barrier that every running core of this kind must call; outside any "
+       "core, over the whole "
        "chip."},
       {},
   });

@@ -193,8 +193,8 @@ def test_a_dump_shows_its_point_in_the_program_however_the_pipes_run(capsys, pro
                 tensor, model = (ub, near) if action == "dump UB" else (gm, far)
                 dump_tensor(tensor, 0, 4)
                 expected.append(model.tolist())
-    assert not chip.result.warnings
     assert values_in(capsys) == expected
+    assert {finding.kind for finding in chip.result.findings} <= {"misaligned"}  # tiny slices
 
 
 def test_a_dump_sees_other_cores_through_flags_and_from_outside(capsys):

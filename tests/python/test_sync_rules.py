@@ -498,3 +498,34 @@ def test_random_kernels_are_clean_unless_a_fault_is_planted(seed, fault):
     kinds, _ = judge(lambda: random_kernel(seed, fault), name, sync="manual")
     allowed = FAULTS.get(fault, [])
     assert set(allowed[-1:]) <= set(kinds) <= set(allowed)
+
+
+def kinds_found(kernel, name="910B1", **options):
+    with tilecast.Chip(name, quiet=True, **options) as chip:
+        kernel(chip)
+    return [finding.kind for finding in chip.result.findings]
+
+
+@pytest.mark.parametrize(("second", "kinds"), [("max", []), ("min", ["race"]), ("add", ["race"])])
+def test_only_like_atomics_commute(second, kinds):
+    def kernel(chip):
+        total = Tensor("GM", "FP32", [64], "ND")
+        for core in chip.blocks(2, "aiv"):
+            tile = Tensor("UB", "FP32", [64], "ND", is_inited=True)
+            total.load(tile, atomic=second if core else "max")
+
+    assert kinds_found(kernel) == kinds
+
+
+@pytest.mark.parametrize("has_flag", [False, True])
+def test_a_scalar_write_needs_a_flag(has_flag):
+    def kernel(chip):
+        for _ in chip.blocks(1, "aiv"):
+            tile = Tensor("UB", "FP32", [64], "ND", is_inited=True)
+            tile.set_value(3, 1.0)
+            if has_flag:
+                set_flag("PIPE-S", "PIPE-V", 0)
+                wait_flag("PIPE-S", "PIPE-V", 0)
+            tilecast.vabs(tile, tile)()
+
+    assert kinds_found(kernel, sync="manual") == ([] if has_flag else ["scalar-write"])
