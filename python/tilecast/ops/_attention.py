@@ -19,6 +19,7 @@ from tilecast import (
     vector_dup,
     vexp,
     vmax,
+    vmin,
     vmul,
     vmuls,
     vsub,
@@ -34,6 +35,7 @@ from ._checks import (
     refuse,
 )
 from ._common import (
+    block_bytes,
     ceil_div,
     converted,
     cores_to_use,
@@ -47,6 +49,7 @@ from ._plan import Plan, kernel
 from ._rowwise import MAX, SUM, reduce_rows
 
 _MASKED = -1e30
+_FP32_BYTES = 4
 _MOST_MERGED_HEADS = 32  # UB takes the heads of one position together
 _SLOTS = 2  # of the workspace; each hand-over has one flag id for each
 _SCORES, _WEIGHTS, _PRODUCT = 0, _SLOTS, 2 * _SLOTS
@@ -172,6 +175,7 @@ class _CoreGroup:
         self.scores = Tensor("GM", "FP32", [_SLOTS, rows, round_up(keys, 128)], "ND")
         self.weights = Tensor("GM", attention.q.dtype, [_SLOTS, rows, round_up(keys, 128)], "ND")
         self.products = Tensor("GM", "FP32", [_SLOTS, rows, attention.depth], "ND")
+        self.caps: dict[str, Tensor] = {}  # by vector core
 
     def run(self, tasks: list[_Task]) -> None:
         steps: list[_Step] = []
@@ -230,18 +234,21 @@ class _CoreGroup:
                     max(self.ub_rows // unit, 1) * unit,
                     lane * share,
                 ):
-                    (self.softmax if stage == _SCORES else self.update)(step, rows)
+                    if stage == _SCORES:
+                        self.softmax(step, rows, vector)
+                    else:
+                        self.update(step, rows)
                 if lane * share >= task.rows:
                     pipe_barrier()  # with no rows, nothing else orders the flag after earlier reads
                 if stage == _SCORES:
                     set_flag(f"{vector}_PIPE-MTE3", f"{self.cube}_PIPE-MTE2", _WEIGHTS + step.slot)
 
-    def softmax(self, step: _Step, rows: slice) -> None:
+    def softmax(self, step: _Step, rows: slice, vector: str) -> None:
         width = step.keys.stop - step.keys.start
         scores = Tensor("UB")
         scores.load(self.scores[step.slot, rows, :width])
         vmuls(scores, self.attention.scale, scores)()
-        self.mask(scores, step.task.part(rows), step.keys)
+        self.mask(scores, step.task.part(rows), step.keys, vector)
         running = step.running.setdefault(rows.start, {})
         peak = reduce_rows(scores, MAX, by_blocks=True)
         decay = None
@@ -258,12 +265,23 @@ class _CoreGroup:
         step.for_update[rows.start] = decay, total
         self.weights[step.slot, rows, :width].load(converted(scores, self.weights.dtype))
 
-    def mask(self, scores: Tensor, part: _Task, keys: slice) -> None:
+    def mask(self, scores: Tensor, part: _Task, keys: slice, vector: str) -> None:
+        """An operand starts on a block, so the block in which the mask begins is capped."""
+        block, width = block_bytes() // _FP32_BYTES, keys.stop - keys.start
         for row in range(0, part.rows, part.head_count):
             seen = self.attention.keys_seen(part.positions.start + row // part.head_count)
-            if seen < keys.stop:
-                hidden = scores[row : row + part.head_count, max(seen - keys.start, 0) :]
-                scalar(CYCLES["attention_mask_row"] * part.head_count)
+            if seen >= keys.stop:
+                break
+            scalar(CYCLES["attention_mask_row"] * part.head_count)
+            rows, visible = slice(row, row + part.head_count), max(seen - keys.start, 0)
+            whole = round_up(visible, block)
+            if kept := visible % block:
+                if vector not in self.caps:
+                    self.caps[vector] = _caps(block)
+                edge = scores[rows, whole - block : whole]
+                vmin(edge, self.caps[vector][kept : kept + 1, : shape_of(edge)[1]], edge)()
+            if whole < width:
+                hidden = scores[rows, whole:]
                 vector_dup(_MASKED, hidden, shape_of(hidden))()
 
     def update(self, step: _Step, rows: slice) -> None:
@@ -281,6 +299,14 @@ class _CoreGroup:
             attention.view(attention.out, part.batch, part.positions, part.heads).load(
                 converted(result, attention.out.dtype)
             )
+
+
+def _caps(block: int) -> Tensor:
+    """The least of a block of scores and row i keeps its first i scores, and masks the others."""
+    (caps,) = vector_dup(_MASKED, Tensor("UB", "FP32"), [block, block])()
+    for kept in range(1, block):
+        vector_dup(math.inf, caps[kept, :kept], [kept])()
+    return caps
 
 
 def _product(left: Tensor, right: Tensor) -> Tensor:

@@ -125,7 +125,7 @@ class _RowWalk:
         if self.is_split or id(tensor) not in self._weights:
             in_ub = Tensor("UB")
             in_ub.load(tensor[part])
-            self._weights[id(tensor)] = converted(in_ub, "FP32")
+            self._weights[id(tensor)] = converted(in_ub, "FP32").reshape([1, *shape_of(in_ub)])
         return self._weights[id(tensor)]
 
     def write(self, part: slice, instruction: Any, tile: Tensor, other: Tensor) -> None:
