@@ -186,6 +186,18 @@ def test_matmul_variants(a_shape, b_shape, dtype, chip):
     assert_close(compute(ops.matmul, [a, b], wanted.shape, dtype, chip), wanted, dtype)
 
 
+@pytest.mark.parametrize("chip", ["910A", "310P3"])
+def test_ragged_rows_on_chips_that_copy_whole_blocks(chip):
+    x = noise(70, 74, dtype=np.float32)
+    gate, value = np.split(x, 2, axis=-1)
+    for kernel, wanted in [
+        (ops.softmax, softmax(x)),
+        (ops.mish, UNARY[ops.mish](x)),
+        (ops.swiglu, gate / (1 + np.exp(-gate)) * value),
+    ]:
+        assert_close(compute(kernel, [x], wanted.shape, "FP32", chip), wanted, np.float32)
+
+
 def test_matmul_of_fractal_inputs_converts_nothing():
     a, b = noise(256, 512), noise(512, 256)
     durations = {}

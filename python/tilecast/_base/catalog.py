@@ -69,6 +69,20 @@ class ChipFile:
 
 
 @functools.cache
+def family_rules(topic: str, family: str) -> dict[str, Any]:
+    """A file of chips/rules for one family. Where that has no table, the common one stands."""
+    import json
+
+    with open(os.path.join(CHIPS_DIR, "rules", f"{topic}.json"), encoding="utf-8") as file:
+        layers = json.load(file)
+    rules: dict[str, Any] = layers["all"]
+    for key, own in layers.get(family.lower(), {}).items():
+        if own is not None:
+            rules[key] = rules.get(key, {}) | own if isinstance(own, dict) else own
+    return rules
+
+
+@functools.cache
 def shipped_names() -> tuple[str, ...]:
     return tuple(sorted(name[:-5] for name in os.listdir(CHIPS_DIR) if name.endswith(".json")))
 

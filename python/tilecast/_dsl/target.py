@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NoReturn
 
+from tilecast._base.catalog import family_rules
 from tilecast._core import Tensor
 from tilecast._dsl.chip import Chip, record
 from tilecast._errors import ArgumentTypeError, LimitError, UsageError, located
@@ -23,6 +24,30 @@ class Target:
         if isinstance(value, bool) or not isinstance(value, (int, float)):
             Target.refuse(f"{chip.chip_name} has no number under the key {key!r}")
         return value
+
+    @staticmethod
+    def has(feature: str, *dtypes: str | None) -> bool:
+        """Whether the open chip surely has something that some families lack.
+
+        Ask for ("unaligned_copy"), ("cross_core_flags"), ("bias", input dtype), (a vector
+        instruction's name, dtype), or ("casts", "l0c_plain" or "l0c_scaled", from, to).
+        """
+        family = Chip.current()._chip.family
+        rules = family_rules("layout", family)
+        match feature, dtypes:
+            case "cross_core_flags", ():
+                return bool(family_rules("sync", family)["cross_core_modes"])
+            case _, () if feature in rules["has"]:
+                return bool(rules["has"][feature])
+            case "bias", (dtype,):
+                return dtype not in rules["mmad_without_bias"].split()
+            case "casts" | "l0c_plain" | "l0c_scaled", (source, target):
+                return target in (rules[feature].get(source) or "").split()
+            case str(), (dtype,) if feature.startswith("v"):
+                if dtype == "BF16" and feature in rules.get("vector_without_bf16", "").split():
+                    return False
+                return feature not in rules["vector"] or dtype in rules["vector"][feature].split()
+        Target.refuse(f"Target.has knows no {feature!r} with {len(dtypes)} dtypes")
 
     @staticmethod
     def operator(

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tilecast import Chip
+from tilecast._base.catalog import family_rules
 from tilecast._base.rounding import ceil_div, round_up
 from tilecast.ops import AttentionTiling, ElementwiseTiling, RowTiling
 from tilecast.ops._attention import _Attention
@@ -47,9 +48,13 @@ def elementwise_space(
 ) -> Iterator[ElementwiseTiling]:
     out = plan.outputs[0]
     elements = math.prod(shape_of(out))
+    queues = 2 if plan.op_type == "SwiGlu" else len(plan.inputs)
+    event_ids = family_rules("sync", chip._chip.family)["event_ids"]
     for cores in _core_counts(chip.core_count("aiv"), elements):
         share = round_up(ceil_div(elements, cores), TILE_STEP_ELEMENTS)
         for buffers in (2, 1, 3):
+            if buffers * queues > event_ids:  # each buffer of an input takes one
+                continue
             # The default is the largest tile that fits with its own number of buffers.
             room = default.tile_elements * default.buffers // buffers
             most = min(round_up(max(room, default.tile_elements), TILE_STEP_ELEMENTS), share)

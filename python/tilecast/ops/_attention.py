@@ -10,6 +10,8 @@ from tilecast import (
     Chip,
     Core,
     Tensor,
+    cross_core_set_flag,
+    cross_core_wait_flag,
     mmad,
     pipe_barrier,
     scalar,
@@ -25,6 +27,7 @@ from tilecast import (
     vsub,
     wait_flag,
 )
+from tilecast.ops import Target
 
 from ._checks import (
     as_choice,
@@ -51,6 +54,7 @@ from ._rowwise import MAX, SUM, reduce_rows
 _MASKED = -1e30
 _FP32_BYTES = 4
 _MOST_MERGED_HEADS = 32  # UB takes the heads of one position together
+_CUBE_AND_ITS_VECTORS = 2  # the mode of the flags
 _SLOTS = 2  # of the workspace; each hand-over has one flag id for each
 _SCORES, _WEIGHTS, _PRODUCT = 0, _SLOTS, 2 * _SLOTS
 
@@ -166,9 +170,10 @@ class _CoreGroup:
     def __init__(self, attention: _Attention, tiling: AttentionTiling, number: int) -> None:
         chip = Chip.current()
         self.attention = attention
-        self.cube = f"aic{number}"
         share = min(chip.core_count("aiv") // chip.core_count("aic"), 2)
         self.vectors = [f"aiv{number * share + lane}" for lane in range(share)]
+        # On other chips the two units are one core, and flags between its pipes do.
+        self.is_split = Target.has("cross_core_flags")
         rows, keys = tiling.query_rows, min(tiling.key_rows, attention.keys)
         self.key_rows = keys
         self.ub_rows = max(RULES["attention_ub_tile_elements"] // max(keys, attention.depth), 1)
@@ -205,22 +210,30 @@ class _CoreGroup:
         for columns in cut(shape_of(keys)[0], 128):
             total = _product(queries, keys[columns].T)
             self.scores[step.slot, : task.rows, columns].load(total)
-        self.signal_vectors(_SCORES + step.slot)
+        self.signal("PIPE-FIX", _SCORES + step.slot)
 
     def multiply_values(self, step: _Step) -> None:
         attention, task = self.attention, step.task
         values = Tensor("L1", format="NZ")
         values.load(attention.view(attention.v, task.batch, step.keys, task.kv_head))
-        for vector in self.vectors:
-            wait_flag(f"{vector}_PIPE-MTE3", f"{self.cube}_PIPE-MTE2", _WEIGHTS + step.slot)
+        self.wait("PIPE-MTE3", _WEIGHTS + step.slot)
         weights = Tensor("L1", format="NZ")
         weights.load(self.weights[step.slot, : task.rows, : shape_of(values)[0]])
         self.products[step.slot, : task.rows].load(_product(weights, values))
-        self.signal_vectors(_PRODUCT + step.slot)
+        self.signal("PIPE-FIX", _PRODUCT + step.slot)
 
-    def signal_vectors(self, flag: int) -> None:
-        for vector in self.vectors:
-            set_flag(f"{self.cube}_PIPE-FIX", f"{vector}_PIPE-MTE2", flag)
+    def signal(self, pipe: str, flag: int) -> None:
+        """Tells the other side that `pipe` has written the workspace."""
+        if self.is_split:
+            cross_core_set_flag(_CUBE_AND_ITS_VECTORS, pipe, flag)
+        else:
+            set_flag(pipe, "PIPE-MTE2", flag)
+
+    def wait(self, pipe: str, flag: int) -> None:
+        if self.is_split:
+            cross_core_wait_flag(flag, _CUBE_AND_ITS_VECTORS, "PIPE-MTE2")
+        else:
+            wait_flag(pipe, "PIPE-MTE2", flag)
 
     def on_vectors(self, step: _Step, stage: int) -> None:
         task = step.task
@@ -228,7 +241,7 @@ class _CoreGroup:
         share = round_up(ceil_div(task.rows, len(self.vectors)), unit)
         for lane, vector in enumerate(self.vectors):
             with Core(vector):
-                wait_flag(f"{self.cube}_PIPE-FIX", f"{vector}_PIPE-MTE2", stage + step.slot)
+                self.wait("PIPE-FIX", stage + step.slot)
                 for rows in cut(
                     min((lane + 1) * share, task.rows),
                     max(self.ub_rows // unit, 1) * unit,
@@ -241,7 +254,7 @@ class _CoreGroup:
                 if lane * share >= task.rows:
                     pipe_barrier()  # with no rows, nothing else orders the flag after earlier reads
                 if stage == _SCORES:
-                    set_flag(f"{vector}_PIPE-MTE3", f"{self.cube}_PIPE-MTE2", _WEIGHTS + step.slot)
+                    self.signal("PIPE-MTE3", _WEIGHTS + step.slot)
 
     def softmax(self, step: _Step, rows: slice, vector: str) -> None:
         width = step.keys.stop - step.keys.start

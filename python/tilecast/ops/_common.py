@@ -88,6 +88,10 @@ def converted(
     """The tile in that dtype. Where vconv has no direct way, it goes through a float type."""
     if tile.dtype == dtype:
         return tile
+    if (tile.dtype, dtype) in _EXACT and Target.has("casts", tile.dtype, dtype):
+        return vconv(tile, target or Tensor("UB"), dtype, round_mode=round_mode)()[0]
+    if dtype == "INT16" and tile.dtype in ("BF16", "INT64") and Target.has("casts", "FP32", dtype):
+        return converted(converted(tile, "FP32"), dtype, target, round_mode)
     if tile.dtype in ("INT4", "INT8", "UINT8") and dtype != "FP16":
         tile = converted(tile, "FP16")
     if dtype in ("INT4", "INT8", "UINT8", "INT16"):
@@ -99,4 +103,6 @@ def converted(
     return vconv(tile, target or Tensor("UB"), dtype, round_mode=round_mode)()[0]
 
 
+# A float type on the way would round these, but not every chip has them.
+_EXACT = {("INT32", "INT16"), ("INT32", "INT64"), ("INT64", "INT32"), ("FP32", "INT16")}
 _DIRECT = {("FP16", "INT32"), *((source, "FP16") for source in ("INT4", "INT8", "UINT8", "INT16"))}

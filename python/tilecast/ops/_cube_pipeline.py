@@ -13,6 +13,7 @@ from ._common import (
     sum_dtype,
 )
 from ._matmul_tiling import MatmulTiling
+from ._rows import copy_padded, goes_by_rows, is_dense, padded_tile, store
 
 
 def is_transposed(matrix: Tensor) -> bool:
@@ -89,10 +90,14 @@ class CubePipeline:
             scale = _through_l1(scale, Tensor("FB"))
         if self._has_fixpipe:
             target.load(total, scale=scale)
+        elif goes_by_rows(target) and not is_dense(target):
+            in_ub = padded_tile(shape_of(target), target.dtype, target.format)
+            in_ub.load(total)
+            copy_padded(target, in_ub)
         else:
             in_ub = Tensor("UB", target.dtype, format=target.format)
             in_ub.load(total)
-            target.load(in_ub)
+            store(target, in_ub)
 
 
 def _through_l1(source: Tensor, target: Tensor) -> Tensor:

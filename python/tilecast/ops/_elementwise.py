@@ -17,12 +17,14 @@ from tilecast import (
     vln,
     vmax,
     vmaxs,
+    vmin,
     vmins,
     vmul,
     vmuls,
     vrelu,
     vsub,
 )
+from tilecast.ops import Target
 
 from ._checks import (
     as_choice,
@@ -87,6 +89,21 @@ def _arithmetic_dtype(tensors: Sequence[Tensor], integers: bool) -> str:
     return "FP32"
 
 
+def _limited(name: str, tile: Tensor, limit: float, result: Tensor) -> Tensor:
+    """By "vmins" or "vmaxs". A chip without them takes the limit from a tensor."""
+    with_number, with_tensor = (vmins, vmin) if name == "vmins" else (vmaxs, vmax)
+    if Target.has(name, tile.dtype):
+        return with_number(tile, limit, result)()[0]
+    return with_tensor(tile, vector_dup(limit, Tensor("UB", tile.dtype), [1])()[0], result)()[0]
+
+
+def _rectified(tile: Tensor, result: Tensor) -> Tensor:
+    # vrelu takes no INT16, and a float type on the way would round it.
+    if tile.dtype != "INT16" and Target.has("vrelu", tile.dtype):
+        return vrelu(tile, result)()[0]
+    return _limited("vmaxs", tile, 0, result)
+
+
 def _one_instruction(
     op_type: str,
     instruction: Any,
@@ -135,10 +152,9 @@ def maximum(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan
 @kernel
 def relu(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
     """out = max(x, 0)"""
-    check_tensors("Relu", x=x)
-    # vrelu takes no INT16, and a float type on the way would round it.
-    instruction = vrelu if x.dtype != "INT16" else lambda tile, result: vmaxs(tile, 0, result)
-    return _one_instruction("Relu", instruction, [x], out, tiling, integers=True)
+    check_tensors("Relu", x=x, out=out)
+    formula = Formula(_rectified, _arithmetic_dtype([x, out], integers=True))
+    return _broadcasting("Relu", formula, [x], out, tiling)
 
 
 @kernel
@@ -216,7 +232,7 @@ def gelu(x: Tensor, out: Tensor, tiling: Tiling = None, *, approximate: str = "n
 
     def compute(tile: Tensor, result: Tensor) -> Tensor:
         (square,) = vmul(tile, tile, result)()
-        vmins(square, _GELU_MOST_SQUARE, square)()
+        _limited("vmins", square, _GELU_MOST_SQUARE, square)
         power = _polynomial(square, [-each for each in coefficients])
         return _over_one_plus_exp(tile, vmul(power, tile, power)()[0], result)
 
@@ -235,8 +251,8 @@ def mish(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
         vexp(soft, soft)()
         vadds(soft, 1.0, soft)()
         vln(soft, soft)()
-        vadd(soft, vrelu(tile, Tensor("UB"))()[0], soft)()
-        vmins(soft, _TANH_MOST_ARGUMENT, soft)()
+        vadd(soft, _rectified(tile, Tensor("UB")), soft)()
+        _limited("vmins", soft, _TANH_MOST_ARGUMENT, soft)
         (square,) = vmul(soft, soft, Tensor("UB"))()
         vmul(soft, _polynomial(square, _TANH_TERMS[1::2]), soft)()
         vdiv(soft, _polynomial(square, _TANH_TERMS[0::2]), soft)()

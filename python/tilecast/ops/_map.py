@@ -25,6 +25,7 @@ from ._common import (
     shape_of,
 )
 from ._library import CYCLES, RULES
+from ._rows import copy_padded, goes_by_rows, is_dense, padded_tile, padded_width, store
 
 TILE_STEP_ELEMENTS = RULES["elementwise_tile_step_elements"]
 
@@ -49,6 +50,7 @@ class Formula:
     buffers: int = 2
     setup_cycles: int | None = None  # None: as for any elementwise kernel
     pads_rows_itself: bool = False  # ragged rows then need no scalar work
+    stacked: int = 0  # so many first inputs, all like the output in shape, share one queue
 
 
 def default_map_tiling(
@@ -74,17 +76,9 @@ def default_map_tiling(
     )
 
 
-def _is_dense(tensor: Tensor) -> bool:
-    shape = shape_of(tensor)
-    return all(
-        shape[axis] == 1 or stride == math.prod(shape[axis + 1 :])
-        for axis, stride in enumerate(tensor.strides)
-    )
-
-
 def merge_axes(inputs: Sequence[Tensor], out: Tensor) -> list[Tensor]:
     """Views of the inputs and `out` with as few axes as broadcasting allows."""
-    if 0 in shape_of(out) or not all(map(_is_dense, [*inputs, out])):
+    if 0 in shape_of(out) or not all(map(is_dense, [*inputs, out])):
         return [*inputs, out]
     rank = len(shape_of(out))
     shapes = [(1,) * (rank - len(shape_of(each))) + shape_of(each) for each in [*inputs, out]]
@@ -97,12 +91,25 @@ def merge_axes(inputs: Sequence[Tensor], out: Tensor) -> list[Tensor]:
     ]
 
 
-def _tiles(shape: Sequence[int], tile_elements: int, cores: int) -> list[tuple[slice, ...]]:
-    """Cuts one axis and keeps those inside it whole, so that the cores get equal shares."""
-    limit = min(tile_elements, max(ceil_div(math.prod(shape), cores), 1))
-    axis = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= limit)
+def _tiles(
+    shape: Sequence[int], tile_elements: int, cores: int, pitch: int
+) -> list[tuple[slice, ...]]:
+    """Cuts one axis and keeps those inside it whole, so that the cores get equal shares.
+
+    A whole row takes the room of `pitch` elements.
+    """
+    share = max(ceil_div(math.prod(shape), cores), 1)
+
+    def room(axis: int) -> int:
+        return math.prod([*shape[:-1], pitch][axis + 1 :])
+
+    axis = next(
+        axis
+        for axis in range(len(shape))
+        if math.prod(shape[axis + 1 :]) <= share and room(axis) <= tile_elements
+    )
     outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
-    most = max(tile_elements // inner, 1)
+    most = max(tile_elements // room(axis), 1)
     pieces = ceil_div(shape[axis], most)
     if outer < cores:
         pieces = round_up(pieces * outer, cores) // outer
@@ -110,6 +117,25 @@ def _tiles(shape: Sequence[int], tile_elements: int, cores: int) -> list[tuple[s
         round_up(ceil_div(shape[axis], pieces), TILE_STEP_ELEMENTS if inner == 1 else 1), most
     )
     return list(itertools.product(*(cut(dim, 1) for dim in shape[:axis]), cut(shape[axis], step)))
+
+
+def _loaded(source: Tensor, queue: Queue, pads: bool) -> Tensor:
+    if not pads:
+        tile = queue.next()
+        tile.load(source)
+    else:
+        tile = padded_tile(shape_of(source), source.dtype, source.format, queue)
+        copy_padded(tile, source)
+    return tile
+
+
+def _loaded_together(sources: Sequence[Tensor], queue: Queue) -> list[Tensor]:
+    first = sources[0]
+    stack = padded_tile([len(sources), *shape_of(first)], first.dtype, first.format, queue)
+    tiles = [stack[number] for number in range(len(sources))]
+    for tile, source in zip(tiles, sources, strict=True):
+        copy_padded(tile, source)
+    return tiles
 
 
 def map_tiles(formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTiling) -> None:
@@ -120,14 +146,26 @@ def map_tiles(formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTi
         return
     cores = cores_to_use("aiv", tiling.cores)
     check_length("the kernel", 2 * math.prod(shape) // tiling.tile_elements)
-    tiles = _tiles(shape, tiling.tile_elements, cores)
+    # A copy with gaps pads each row in UB. Where no copy can, the kernel does.
+    has_gaps = formula.stacked > 0 or not all(map(is_dense, tensors))
+    pitch = padded_width(shape[-1], *(each.dtype for each in tensors)) if has_gaps else shape[-1]
+    pads = has_gaps and any(map(goes_by_rows, tensors))
+    tile_elements = tiling.tile_elements
+    if spread := [each for each in inputs if shape_of(each)[-1] > 1 and each.strides[-1] != 1]:
+        tile_elements = max(tile_elements // padded_width(1, *(each.dtype for each in spread)), 1)
+    tiles = _tiles(shape, tile_elements, cores, pitch)
     cores = min(cores, len(tiles))
+    stacked, inputs = inputs[: formula.stacked], inputs[formula.stacked :]
     has_ragged_rows = len(shape) > 1 and shape[-1] * bits_of(out.dtype) % (block_bytes() * 8) != 0
     for core in Chip.current().blocks(cores, "aiv"):
         set_up(formula.setup_cycles or CYCLES["elementwise_setup"], core, cores)
-        *input_queues, out_queue = (Queue("UB", tiling.buffers) for _ in tensors)
+        stack_queue, out_queue = Queue("UB", tiling.buffers), Queue("UB", tiling.buffers)
+        input_queues = [Queue("UB", tiling.buffers) for _ in inputs]
         held: list[tuple[object, Tensor | None]] = [(None, None)] * len(inputs)
         for tile in tiles[len(tiles) * core // cores : len(tiles) * (core + 1) // cores]:
+            values = (
+                _loaded_together([each[tile] for each in stacked], stack_queue) if stacked else []
+            )
             for number, source in enumerate(inputs):
                 part = tuple(
                     piece if dim > 1 else slice(0, 1)
@@ -136,18 +174,27 @@ def map_tiles(formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTi
                     )
                 )
                 if part != held[number][0]:  # a broadcast input stays in UB
-                    in_ub = input_queues[number].next()
-                    in_ub.load(source[part])
+                    in_ub = _loaded(source[part], input_queues[number], pads)
+                    if (missing := len(shape) - len(shape_of(source))) and is_dense(in_ub):
+                        in_ub = in_ub.reshape([*[1] * missing, *shape_of(in_ub)])  # not by row
                     held[number] = part, in_ub
-            values = [value for _, value in held if value is not None]
+            values += [value for _, value in held if value is not None]
             target = out[tile]
             if has_ragged_rows and not formula.pads_rows_itself:
                 scalar(CYCLES["unaligned_row"] * math.prod(shape_of(target)[:-1]))
             if formula.dtype is not None:
                 values = [converted(value, formula.dtype) for value in values]
+            last = (
+                padded_tile(shape_of(target), out.dtype, values[0].format, out_queue)
+                if pads
+                else out_queue.next()
+            )
             needs_cast = formula.dtype not in (None, out.dtype)
-            result = formula.compute(*values, Tensor("UB") if needs_cast else out_queue.next())
+            result = formula.compute(*values, Tensor("UB") if needs_cast else last)
             if needs_cast:
-                result = converted(result, out.dtype, out_queue.next())
+                result = converted(result, out.dtype, last)
             result.format = target.format
-            target.load(result)
+            if pads:
+                copy_padded(target, result)
+            else:
+                store(target, result)

@@ -6,6 +6,7 @@ import itertools
 import math
 
 from tilecast import Chip, Tensor, scalar, sync_all, vadd, vmul
+from tilecast.ops import Target
 
 from ._checks import (
     check_length,
@@ -66,14 +67,15 @@ def matmul(
         if padded_a is not a or padded_b is not b:
             sync_all()
         depths = list(cut(problem.k, split_depth(problem, chosen)))
-        # The FixPipe cannot turn scaled integers into BF16.
-        if len(depths) == 1 and (scale is None or out.dtype != "BF16"):
+        late_bias = None if Target.has("bias", a.dtype) else bias
+        if len(depths) == 1 and late_bias is None and _leaves_l0c(a, out, scale is not None):
             _multiply(problem, chosen, padded_a, padded_b, [out], depths, bias, scale, hf32)
             return
         partials = [Tensor("GM", sum_dtype(a), shape_of(out), "ND") for _ in depths]
-        _multiply(problem, chosen, padded_a, padded_b, partials, depths, bias, None, hf32)
+        early_bias = bias if late_bias is None else None
+        _multiply(problem, chosen, padded_a, padded_b, partials, depths, early_bias, None, hf32)
         sync_all()
-        _combine(partials, scale, out)
+        _combine(partials, late_bias, scale, out)
 
     return Plan(
         "MatMul" if scale is None else "QuantBatchMatmul",
@@ -85,6 +87,14 @@ def matmul(
         record,
         problem,
     )
+
+
+def _leaves_l0c(a: Tensor, out: Tensor, is_scaled: bool) -> bool:
+    """Whether the copy out of L0C can make the result. Without a scale it can take one of 1."""
+    if out.dtype == "BF16" and not is_scaled and not Chip.current().has_path("L0C", "GM"):
+        return True  # such a chip has no other way to BF16
+    tables = ["l0c_scaled"] if is_scaled else ["l0c_scaled", "l0c_plain"]
+    return any(Target.has(table, sum_dtype(a), out.dtype) for table in tables)
 
 
 def _describe(
@@ -176,6 +186,8 @@ def _with_aligned_rows(matrix: Tensor) -> Tensor:
     step_bytes = block_bytes() if needs_only_blocks else RULES["padding_wanted_pitch_bytes"]
     if stored.format != "ND" or pitch_bits % (step_bytes * 8) == 0 or not is_large:
         return matrix
+    if bits < 8 and not Target.has("unaligned_copy"):  # nothing could write a row's end
+        return matrix
     whole = Tensor(
         "GM",
         stored.dtype,
@@ -190,19 +202,22 @@ def _with_aligned_rows(matrix: Tensor) -> Tensor:
     return padded.T if stored is not matrix else padded
 
 
-def _combine(partials: list[Tensor], scale: Tensor | None, out: Tensor) -> None:
-    """On the vector cores: out = sum(partials) * scale."""
+def _combine(
+    partials: list[Tensor], bias: Tensor | None, scale: Tensor | None, out: Tensor
+) -> None:
+    """On the vector cores: out = (sum(partials) + bias) * scale."""
 
     def compute(*tiles: Tensor) -> Tensor:
         total, *others = tiles[: len(partials)]
         for other in others:
             vadd(total, other, total)()
+        if bias is not None:
+            vadd(total, converted(tiles[len(partials)], total.dtype), total)()
         if scale is not None:
             total = converted(total, "FP32")
             vmul(total, converted(tiles[-2], "FP32"), total)()
         return converted(total, out.dtype, tiles[-1])
 
-    inputs = [as_rows(each) for each in partials]
-    inputs += [] if scale is None else [as_rows(scale)]
-    formula = Formula(compute, None, temporaries=3, pads_rows_itself=True)
+    inputs = [as_rows(each) for each in (*partials, bias, scale) if each is not None]
+    formula = Formula(compute, None, temporaries=3, pads_rows_itself=True, stacked=len(partials))
     map_tiles(formula, [*inputs, as_rows(out)], default_map_tiling(formula, inputs, out))

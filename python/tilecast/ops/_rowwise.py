@@ -28,6 +28,7 @@ from tilecast import (
     vsub,
     wait_flag,
 )
+from tilecast.ops import Target
 
 from ._checks import (
     as_number,
@@ -45,12 +46,12 @@ from ._common import (
     cores_to_use,
     cut,
     repeat_bytes,
-    round_up,
     set_up,
     shape_of,
 )
 from ._library import CYCLES, RULES
 from ._plan import Plan, kernel
+from ._rows import copy_padded, padded_tile, padded_width
 
 _FP32_BYTES = 4
 _MOST_EPSILON = 1e30
@@ -71,9 +72,32 @@ class RowTiling:
         check_counts(self, "rows", "columns", "buffers", "cores")
 
 
+def _has_reductions() -> bool:
+    return Target.has("vcmax", "FP32")
+
+
+def _fold_rows(tile: Tensor, combine: Any) -> Tensor:
+    """Without reductions: halves a row until it is one block, then takes its elements in turn."""
+    width = shape_of(tile)[1]
+    keep = min(padded_width(ceil_div(width, 2), "FP32"), width)
+    rows, block = shape_of(tile)[0], padded_width(1, "FP32")
+    (half,) = vmuls(tile[:, :keep], 1.0, padded_tile([rows, keep], "FP32", tile.format))()
+    while width > block:
+        front = half[:, : width - keep]
+        combine(front, tile[:, keep:width], front)()
+        tile, width, keep = half, keep, padded_width(ceil_div(keep, 2), "FP32")
+    total = padded_tile([rows, width], "FP32", tile.format)
+    vmuls(half[:, :width], 1.0, total)()
+    for column in range(1, width):
+        combine(total, half[:, column : column + 1], total)()
+    return total[:, :1]
+
+
 def reduce_rows(tile: Tensor, instructions: Sequence[Any], by_blocks: bool = False) -> Tensor:
     """A [rows, 1] tensor. Going by blocks first is quicker on long rows."""
     block_op, row_op, combine = instructions
+    if not _has_reductions():
+        return _fold_rows(tile, combine)
     rows, columns = shape_of(tile)
     block = block_bytes() // _FP32_BYTES
     whole = columns // block * block
@@ -116,9 +140,11 @@ class _RowWalk:
         """One pass over the rows. Whole rows are read once, and keep what is done to them."""
         for part in self.parts:
             if self._tile is None or self.is_split:
-                tile = self._inputs.next()
-                tile.load(self._x[self.rows, part])
-                self._tile = converted(tile, "FP32")
+                source = self._x[self.rows, part]
+                shape = shape_of(source)
+                tile = padded_tile(shape, source.dtype, source.format, self._inputs)
+                copy_padded(tile, source)
+                self._tile = converted(tile, "FP32", padded_tile(shape, "FP32", source.format))
             yield self._tile
 
     def weight(self, tensor: Tensor, part: slice) -> Tensor:
@@ -130,13 +156,12 @@ class _RowWalk:
 
     def write(self, part: slice, instruction: Any, tile: Tensor, other: Tensor) -> None:
         """Stores instruction(tile, other)."""
-        (result,) = instruction(
-            tile, other, self._outputs.next() if self._out.dtype == "FP32" else tile
-        )()
-        if self._out.dtype != "FP32":
-            result = converted(result, self._out.dtype, self._outputs.next())
+        dtype = self._out.dtype
+        last = padded_tile(shape_of(tile), dtype, tile.format, self._outputs)
+        (result,) = instruction(tile, other, last if dtype == "FP32" else tile)()
+        result = converted(result, dtype, last)
         result.format = self._out.format
-        self._out[self.rows, part].load(result)
+        copy_padded(self._out[self.rows, part], result)
 
 
 def _default_tiling(
@@ -149,8 +174,12 @@ def _default_tiling(
     element_bytes = (bits_of(x.dtype) + bits_of(out.dtype)) // 8 + 4 * (
         temporaries + (x.dtype != "FP32")
     )
-    weight_bytes = 6 * weights
-    row_bytes = round_up(width, block_bytes() // _FP32_BYTES) * element_bytes + 2 * block_bytes()
+    figures = 2  # blocks for each row
+    if not _has_reductions():
+        element_bytes, figures = element_bytes + 2, 5
+    weight_bytes = (10 if bits_of(x.dtype) == 64 else 6) * weights
+    pitch = padded_width(width, x.dtype, out.dtype, "FP32")
+    row_bytes = pitch * element_bytes + figures * block_bytes()
     rows = (room_bytes - width * weight_bytes) // row_bytes
     if rows < 1:
         repeat = repeat_bytes() // _FP32_BYTES
