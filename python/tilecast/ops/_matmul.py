@@ -91,8 +91,9 @@ def matmul(
 
 def _leaves_l0c(a: Tensor, out: Tensor, is_scaled: bool) -> bool:
     """Whether the copy out of L0C can make the result. Without a scale it can take one of 1."""
-    if out.dtype == "BF16" and not is_scaled and not Chip.current().has_path("L0C", "GM"):
-        return True  # such a chip has no other way to BF16
+    # Without a FixPipe there are no scales on the way, and there is no other way to BF16.
+    if not Chip.current().has_path("L0C", "GM") and (is_scaled or out.dtype == "BF16"):
+        return not is_scaled
     tables = ["l0c_scaled"] if is_scaled else ["l0c_scaled", "l0c_plain"]
     return any(Target.has(table, sum_dtype(a), out.dtype) for table in tables)
 

@@ -174,6 +174,8 @@ def _default_tiling(
     element_bytes = (bits_of(x.dtype) + bits_of(out.dtype)) // 8 + 4 * (
         temporaries + (x.dtype != "FP32")
     )
+    if min(bits_of(x.dtype), bits_of(out.dtype)) <= 8:  # they are cast by way of FP16
+        element_bytes += 2
     figures = 2  # blocks for each row
     if not _has_reductions():
         element_bytes, figures = element_bytes + 2, 5
