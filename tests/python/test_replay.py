@@ -12,6 +12,7 @@ import pytest
 from tilecast import Chip, Error, Tensor, ops
 from tilecast._base import parallel
 from tilecast._cli import main
+from tilecast.ops._library import library_costs
 
 HEADER = [
     "OP Type",
@@ -40,7 +41,7 @@ def test_a_row_takes_as_long_as_its_kernel_whatever_was_measured():
     rows = [
         ["MatMulV3", "256,512;128,512", "FLOAT16;FLOAT16", "256,128", us, ""] for us in (3, 900, "")
     ]
-    with Chip("910B2", quiet=True) as chip:
+    with Chip("910B2", quiet=True) as chip, library_costs():
         a, b, c = (
             Tensor("GM", "FP16", shape, "ND") for shape in ([256, 512], [128, 512], [256, 128])
         )

@@ -18,7 +18,7 @@ from tilecast._operators.record import ROUNDING_MARGIN, Arguments
 from tilecast.ops import MatmulTiling
 from tilecast.ops._common import sum_dtype
 from tilecast.ops._cube_pipeline import CubePipeline
-from tilecast.ops._library import CYCLES
+from tilecast.ops._library import scalar_cycles
 from tilecast.ops._matmul import _matrix, _with_aligned_rows
 from tilecast.ops._matmul_tiling import Problem, split_depth
 from tilecast.ops._plan import Plan
@@ -135,7 +135,7 @@ class MatmulBounds:
             return self._steps[key]
         chip = self._chip._chip
         with record(self._chip) as block:
-            pipeline = CubePipeline(tiling, CYCLES["matmul_step"], self._hf32)
+            pipeline = CubePipeline(tiling, scalar_cycles("matmul_step"), self._hf32)
             pipeline.multiply(
                 self._a[:m, :k], self._b[:k, :n], Tensor("GM", sum_dtype(self._a), [m, n], "ND")
             )

@@ -47,7 +47,7 @@ from ._common import (
     round_up,
     shape_of,
 )
-from ._library import CYCLES, RULES
+from ._library import RULES, scalar_cycles
 from ._plan import Plan, kernel
 from ._rowwise import MAX, SUM, reduce_rows
 
@@ -191,7 +191,7 @@ class _CoreGroup:
                 steps.append(
                     _Step(task, keys, keys.stop >= seen, running, slot=len(steps) % _SLOTS)
                 )
-        scalar(CYCLES["attention_setup"])
+        scalar(scalar_cycles("attention_setup"))
         for step, earlier in zip([*steps, None], [None, *steps], strict=True):
             if step:
                 self.multiply_keys(step)
@@ -202,7 +202,7 @@ class _CoreGroup:
 
     def multiply_keys(self, step: _Step) -> None:
         attention, task = self.attention, step.task
-        scalar(CYCLES["attention_step"])
+        scalar(scalar_cycles("attention_step"))
         queries = Tensor("L1", size=[task.rows, attention.depth], format="NZ")
         queries.load(attention.view(attention.q, task.batch, task.positions, task.heads))
         keys = Tensor("L1", format="NZ")
@@ -285,7 +285,7 @@ class _CoreGroup:
             seen = self.attention.keys_seen(part.positions.start + row // part.head_count)
             if seen >= keys.stop:
                 break
-            scalar(CYCLES["attention_mask_row"] * part.head_count)
+            scalar(scalar_cycles("attention_mask_row") * part.head_count)
             rows, visible = slice(row, row + part.head_count), max(seen - keys.start, 0)
             whole = round_up(visible, block)
             if kept := visible % block:

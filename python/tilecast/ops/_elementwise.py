@@ -38,7 +38,7 @@ from ._common import (
     converted,
     shape_of,
 )
-from ._library import CYCLES
+from ._library import scalar_cycles
 from ._map import ElementwiseTiling, Formula, default_map_tiling, map_tiles, merge_axes
 from ._plan import Plan, kernel
 
@@ -276,7 +276,7 @@ def swiglu(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
         refuse(f"SwiGlu: x's last dimension is {width} but must be even")
     half = width // 2
     check_shape("SwiGlu", "out", out, [*outer, half])
-    formula = Formula(compute, "FP32", setup_cycles=CYCLES["swiglu_setup"])
+    formula = Formula(compute, "FP32", setup_cycles=scalar_cycles("swiglu_setup"))
     matrix = as_rows(x)
     halves = [matrix[:, :half], matrix[:, half:]]
     return Plan(

@@ -1,8 +1,31 @@
 """The figures of library.json. They describe Huawei's software, not the chip."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 _FIGURES = json.loads(Path(__file__).with_name("library.json").read_text(encoding="utf-8"))
+# A fit changes these in place, and then records the kernels again.
 CYCLES: dict[str, int] = _FIGURES["scalar_cycles"]
 RULES: dict[str, int] = _FIGURES["rules"]
+_PLAIN_CYCLES: dict[str, int] = _FIGURES["plain_scalar_cycles"]
+
+_predicts_library = ContextVar("predicts_library", default=False)
+
+
+@contextmanager
+def library_costs() -> Iterator[None]:
+    """Kernels recorded inside stand for Huawei's, and spend what those spend."""
+    token = _predicts_library.set(True)
+    try:
+        yield
+    finally:
+        _predicts_library.reset(token)
+
+
+def scalar_cycles(name: str) -> int:
+    """What the kernel being recorded spends on this, beside its instructions."""
+    of_library = CYCLES[name]
+    return round(of_library) if _predicts_library.get() else _PLAIN_CYCLES.get(name, 0)

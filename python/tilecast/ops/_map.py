@@ -24,7 +24,7 @@ from ._common import (
     set_up,
     shape_of,
 )
-from ._library import CYCLES, RULES
+from ._library import RULES, scalar_cycles
 from ._rows import copy_padded, goes_by_rows, is_dense, padded_tile, padded_width, store
 
 TILE_STEP_ELEMENTS = RULES["elementwise_tile_step_elements"]
@@ -158,7 +158,7 @@ def map_tiles(formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTi
     stacked, inputs = inputs[: formula.stacked], inputs[formula.stacked :]
     has_ragged_rows = len(shape) > 1 and shape[-1] * bits_of(out.dtype) % (block_bytes() * 8) != 0
     for core in Chip.current().blocks(cores, "aiv"):
-        set_up(formula.setup_cycles or CYCLES["elementwise_setup"], core, cores)
+        set_up(formula.setup_cycles or scalar_cycles("elementwise_setup"), core, cores)
         stack_queue, out_queue = Queue("UB", tiling.buffers), Queue("UB", tiling.buffers)
         input_queues = [Queue("UB", tiling.buffers) for _ in inputs]
         held: list[tuple[object, Tensor | None]] = [(None, None)] * len(inputs)
@@ -181,7 +181,7 @@ def map_tiles(formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTi
             values += [value for _, value in held if value is not None]
             target = out[tile]
             if has_ragged_rows and not formula.pads_rows_itself:
-                scalar(CYCLES["unaligned_row"] * math.prod(shape_of(target)[:-1]))
+                scalar(scalar_cycles("unaligned_row") * math.prod(shape_of(target)[:-1]))
             if formula.dtype is not None:
                 values = [converted(value, formula.dtype) for value in values]
             last = (

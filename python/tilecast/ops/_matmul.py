@@ -28,7 +28,7 @@ from ._common import (
     sum_dtype,
 )
 from ._cube_pipeline import CubePipeline, is_transposed
-from ._library import CYCLES, RULES
+from ._library import RULES, scalar_cycles
 from ._map import Formula, default_map_tiling, map_tiles
 from ._matmul_tiling import (
     MatmulTiling,
@@ -160,8 +160,8 @@ def _multiply(
         itertools.product(batches, block_order(problem, tiling, cores), range(len(depths)))
     )
     for core in Chip.current().blocks(min(cores, len(tasks)), "aic"):
-        scalar(CYCLES["quant_matmul_setup"] if problem.input_bits <= 8 else CYCLES["matmul_setup"])
-        pipeline = CubePipeline(tiling, CYCLES["matmul_step"], hf32)
+        scalar(scalar_cycles("quant_matmul_setup" if problem.input_bits <= 8 else "matmul_setup"))
+        pipeline = CubePipeline(tiling, scalar_cycles("matmul_step"), hf32)
         for batch, (row, column), split in tasks[core::cores]:
             rows = slice(row * block_m, (row + 1) * block_m)
             columns = slice(column * block_n, (column + 1) * block_n)
@@ -197,7 +197,10 @@ def _with_aligned_rows(matrix: Tensor) -> Tensor:
     )
     padded = whole[(*(slice(None) for _ in outer), slice(width))]
     copy = Formula(
-        lambda tile, _: tile, None, setup_cycles=CYCLES["padding_setup"], pads_rows_itself=True
+        lambda tile, _: tile,
+        None,
+        setup_cycles=scalar_cycles("padding_setup"),
+        pads_rows_itself=True,
     )
     map_tiles(copy, [stored, padded], default_map_tiling(copy, [stored], padded))
     return padded.T if stored is not matrix else padded

@@ -49,7 +49,7 @@ from ._common import (
     set_up,
     shape_of,
 )
-from ._library import CYCLES, RULES
+from ._library import RULES, scalar_cycles
 from ._plan import Plan, kernel
 from ._rows import copy_padded, padded_tile, padded_width
 
@@ -220,7 +220,7 @@ def softmax(x: Tensor, out: Tensor, tiling: RowTiling | None = None) -> Plan[Row
         return vexp(tile, tile)()[0]
 
     def record(chosen: RowTiling) -> None:
-        for walk in _walks(x, out, chosen, CYCLES["softmax_setup"]):
+        for walk in _walks(x, out, chosen, scalar_cycles("softmax_setup")):
             peak = _reduce_parts(walk.read(), MAX)
             total = _reduce_parts((weights(tile, peak) for tile in walk.read()), SUM)
             for part, tile in zip(walk.parts, walk.read(), strict=True):
@@ -248,9 +248,9 @@ def _reciprocal_root(walk: _RowWalk, tiles: Iterable[Tensor], epsilon: float) ->
     if rows == 1:  # the library takes a lone root on the scalar unit
         set_flag("PIPE-V", "PIPE-S", 0)
         wait_flag("PIPE-V", "PIPE-S", 0)
-        scalar(CYCLES["norm_row"])
+        scalar(scalar_cycles("norm_row"))
     elif walk.width * _FP32_BYTES % (2 * block_bytes()):
-        scalar(CYCLES["unaligned_row"] * rows)
+        scalar(scalar_cycles("unaligned_row") * rows)
     vmuls(total, 1 / walk.width, total)()
     vadds(total, epsilon, total)()
     return vrsqrt(total, total)()[0]
@@ -273,7 +273,7 @@ def _norm(
     batches_rows = width <= RULES["norm_most_batched_columns"]
 
     def record(chosen: RowTiling) -> None:
-        setup_cycles = CYCLES["norm_setup" if chosen.rows == 1 else "batched_norm_setup"]
+        setup_cycles = scalar_cycles("norm_setup" if chosen.rows == 1 else "batched_norm_setup")
         for walk in _walks(x, out, chosen, setup_cycles):
             normalise(walk)
 

@@ -18,6 +18,7 @@ from tilecast._operators.registry import find_op_type
 from tilecast._profiles.reader import Row, Table
 from tilecast._results.builder import build_result
 from tilecast._results.run import Run, simulate
+from tilecast.ops._library import library_costs
 
 DURATION = "Task Duration(us)"
 
@@ -53,9 +54,9 @@ class Prediction:
 def record_operator(
     operator: Operator, setup: Setup, most_instructions: int = DEFAULT_MAX_INSTRUCTIONS
 ) -> Callable[..., Run]:
-    """Records it once. The answer simulates it, on its own chip or on a variant of that."""
+    """Records the library's kernel once. The answer simulates it, on its chip or a variant."""
     found, read_arguments = find_op_type(operator.op_type)
-    with record(setup.open_chip(most_instructions)) as block:
+    with record(setup.open_chip(most_instructions)) as block, library_costs():
         tensors = PlacedTensors(operator, in_model=setup.l2 is None)
         found.kernel(**read_arguments(tensors))
     return functools.partial(simulate, block.program, dirty_l2_fraction=tensors.dirty_l2_fraction())
