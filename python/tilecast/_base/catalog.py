@@ -6,6 +6,7 @@ import functools
 import os
 
 from tilecast import _core
+from tilecast._base.timing_claim import TimingClaim
 from tilecast._errors import ArgumentTypeError, ChipError, located
 
 TYPE_CHECKING = False
@@ -49,7 +50,7 @@ class ChipFile:
         self.freq_mhz: float = cores["freq_mhz"]
         self.split_cores: bool = cores["split"]
         self.core_counts: dict[str, int] = {"aic": int(cores["cube"]), "aiv": int(cores["vector"])}
-        self.timing_is_measured: bool = self.figures["timing"].lower() == "measured"
+        self.claim = TimingClaim(self.figures, model, path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ChipFile, (self.path, self.model, self._patch_json)

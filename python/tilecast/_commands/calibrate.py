@@ -8,12 +8,14 @@ import os
 import random
 import statistics
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from tilecast._base.catalog import ChipFile, is_shipped, load_chip
 from tilecast._base.files import write_file
 from tilecast._base.table import table_text
+from tilecast._base.timing_claim import ALL_GROUPS, groups_text, in_order
 from tilecast._commands.replay import add_setup_arguments, read_setup
 from tilecast._errors import Error, ProfileError, UsageError
 from tilecast._measure.replay.operators import read_operator
@@ -21,20 +23,32 @@ from tilecast._measure.replay.predict import (
     DURATION,
     Setup,
     check_columns,
-    duration_predictor,
     measured_us,
+    record_operator,
 )
 from tilecast._measure.replay.scores import median_and_p90
 from tilecast._operators.profiled import NotModelledError, Operator
 from tilecast._profiles.reader import Table, read_table
 
 if TYPE_CHECKING:
-    from tilecast._measure.calibration import Case, Fit
+    from tilecast._measure.calibration import Fit
+    from tilecast._results.run import Run
 
 _LEAST_OPERATORS = 5
 _MOST_OPERATORS = 400
 # The fit simulates each operator many times, and the largest teach it nothing new.
 MOST_INSTRUCTIONS = 150_000
+
+
+class _Row(NamedTuple):
+    simulate: Callable[..., Run]
+    measured_us: float
+
+    def run_on(self, chip: ChipFile) -> Run:
+        return self.simulate(chip, strict=False)  # an overflow is no reason to stop a fit
+
+    def predict_us(self, chip: ChipFile) -> float:
+        return self.run_on(chip).task_duration_us
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,19 +65,24 @@ def run(arguments: argparse.Namespace) -> None:
         raise UsageError(
             f"-o {arguments.output} is the chip file that it would inherit from; give another name"
         )
-    cases = _cases(_durations(arguments.measurements), setup)
-    if len(cases) < _LEAST_OPERATORS:
+    rows = _recorded_rows(_durations(arguments.measurements), setup)
+    if len(rows) < _LEAST_OPERATORS:
         raise ProfileError(
-            f"{arguments.measurements}: {len(cases)} distinct operators have a {DURATION} and can "
+            f"{arguments.measurements}: {len(rows)} distinct operators have a {DURATION} and can "
             "be simulated, but a "
             f"fit needs at least {_LEAST_OPERATORS}. `tilecast replay` says why rows are left out"
         )
-    from tilecast._measure.calibration import fit
+    from tilecast._measure.calibration import Case, fit
+    from tilecast._measure.replay.evidence import judge_groups
 
-    chip, fitted = cases[0].chip, fit(cases)
+    chip = load_chip(setup.chip, freq_mhz=setup.freq_mhz)
+    fitted = fit([Case(chip, row.predict_us, row.measured_us) for row in rows])
+    groups = judge_groups(
+        chip, fitted.figures(chip), [row.run_on for row in rows], fitted.errors_held_out.tolist()
+    )
     write_file(
         arguments.output,
-        _chip_file_text(chip, fitted, setup, arguments.measurements, arguments.output),
+        _chip_file_text(chip, fitted, groups, setup, arguments.measurements, arguments.output),
     )
 
     changes = [
@@ -78,9 +97,11 @@ def run(arguments: argparse.Namespace) -> None:
         [name, *(f"{figure:.1%}" for figure in median_and_p90(each))]
         for name, each in errors.items()
     ]
-    print(f"Fitted {chip.name} to {len(cases)} distinct operators; wrote {arguments.output}\n")
+    print(f"Fitted {chip.name} to {len(rows)} distinct operators; wrote {arguments.output}\n")
     print(table_text([["Figure", "Was", "Fitted"], *changes], "<>>") + "\n")
     print(table_text([["Error", "Median", "p90"], *scores], "<>>"))
+    if assumed := ALL_GROUPS - groups[0]:
+        print(f"\nThese rows do not confirm the timing of {groups_text(assumed)}; it is assumed.")
 
 
 def _profile(path: str) -> Table:
@@ -119,22 +140,24 @@ def _durations(source: str) -> dict[Operator, list[float]]:
     return durations
 
 
-def _cases(durations: dict[Operator, list[float]], setup: Setup) -> list[Case]:
-    from tilecast._measure.calibration import Case
-
-    chip = load_chip(setup.chip, freq_mhz=setup.freq_mhz)
-    cases: list[Case] = []
+def _recorded_rows(durations: dict[Operator, list[float]], setup: Setup) -> list[_Row]:
+    rows: list[_Row] = []
     for operator in random.Random(0).sample(list(durations), len(durations)):
         with suppress(NotModelledError, Error):
-            predict_us = duration_predictor(operator, setup, MOST_INSTRUCTIONS)
-            cases.append(Case(chip, predict_us, statistics.median(durations[operator])))
-        if len(cases) == _MOST_OPERATORS:
+            simulate = record_operator(operator, setup, MOST_INSTRUCTIONS)
+            rows.append(_Row(simulate, statistics.median(durations[operator])))
+        if len(rows) == _MOST_OPERATORS:
             break
-    return cases
+    return rows
 
 
 def _chip_file_text(
-    chip: ChipFile, fitted: Fit, setup: Setup, measurements: str, output: str
+    chip: ChipFile,
+    fitted: Fit,
+    groups: tuple[set[str], set[str]],
+    setup: Setup,
+    measurements: str,
+    output: str,
 ) -> str:
     from tilecast._measure.calibration import FOLDS, nested
 
@@ -147,15 +170,19 @@ def _chip_file_text(
         figures["cores.freq_mhz"] = setup.freq_mhz
         sources["cores.freq_mhz"] = "given to tilecast calibrate"
     median, p90 = median_and_p90(fitted.errors_held_out)
+    measured, error_groups = groups
+    sources["timing"] = f"judged by tilecast calibrate from the operators of {origin}"
     content = {
         "format_version": 1,
         "name": f"{chip.name.removesuffix('-calibrated')}-calibrated",
         "inherits": chip.name
         if is_shipped(chip.path)
         else os.path.relpath(chip.path, os.path.dirname(os.path.abspath(output))),
-        "timing": "measured",
+        "timing": "measured" if measured else "assumed",
         **nested(figures),
         "calibration": {
+            "measured_groups": in_order(measured),
+            "error_groups": in_order(error_groups),
             "median_error": round(median, 4),
             "p90_error": round(p90, 4),
             "method": f"{FOLDS}-fold cross-validation of the task duration",

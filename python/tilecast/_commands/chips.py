@@ -6,6 +6,7 @@ import argparse
 
 from tilecast._base import catalog
 from tilecast._base.table import table_text
+from tilecast._base.timing_claim import ALL_GROUPS, TimingClaim, groups_text
 
 _MIB = 1 << 20
 
@@ -35,10 +36,19 @@ def _all_chips() -> str:
                 f"{chip.freq_mhz:g}",
                 f"{memory['l2_bytes'] / _MIB:g}",
                 f"{memory['hbm_gb_per_s']:.0f}",
-                chip.figures["timing"],
+                str(chip.claim),
             ]
         )
     return table_text(rows, "<<>><>>><")
+
+
+def _error_text(claim: TimingClaim) -> str:
+    if claim.median_error is None:
+        return "The error of its times is unknown."
+    text = f"The median error of its times is {claim.median_error:.1%}"
+    if others := ALL_GROUPS - claim.error_groups:
+        return f"{text}. It is unknown for {groups_text(others)}."
+    return f"{text}."
 
 
 def _one_chip(chip: catalog.ChipFile) -> str:
@@ -51,7 +61,8 @@ def _one_chip(chip: catalog.ChipFile) -> str:
             rows.append([key, shown, f"[{notes.setdefault(source, len(notes) + 1)}]"])
     return "\n".join(
         [
-            f"{chip.name}: family {chip.family}, timing {chip.figures['timing']}",
+            f"{chip.name}: family {chip.family}, timing {chip.claim}",
+            _error_text(chip.claim),
             "",
             table_text(rows, "<<<"),
             "",

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from tilecast._base.finding import Finding
+from tilecast._results.reliance import assumed_timing, measured_error
 from tilecast._results.result import BufferResult, OpResult, PathEntry, PipeResult, Result
 from tilecast._results.verdict import verdict_text
 
@@ -37,13 +37,7 @@ def build_result(run: Run) -> Result:
     bound_cycles, bounding_resource = _lower_bound(run, lanes)
     hits = sum(each.gm.read_hit_bytes for each in lanes)
     reads = hits + sum(each.gm.read_miss_bytes for each in lanes)
-    findings = list(run.findings)  # the terminal's summary words the next one differently
-    if not run.chip.timing_is_measured:
-        message = (
-            f"the timing of {run.chip.name} is assumed, not measured; `tilecast calibrate` fits "
-            "it to a profile"
-        )
-        findings.append(Finding("assumed-timing", "", 0, message))
+    findings = [*run.findings, *assumed_timing(run)]  # the summary shows the last, not a warning
 
     result = Result(
         elapsed_us=run.elapsed_us,
@@ -64,6 +58,7 @@ def build_result(run: Run) -> Result:
     )
     lane_ids = {name: totals[0].lane for name, totals in by_name.items()}
     run.result = replace(result, verdict=verdict_text(run, result, lane_ids))
+    object.__setattr__(run.result, "_model_error", measured_error(run))
     return run.result
 
 

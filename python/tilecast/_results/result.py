@@ -75,3 +75,6 @@ class Result:
     ranges: list[RangeResult]
     warnings: list[str]  # the texts of the findings
     findings: list[Finding] = field(default_factory=list)
+
+    if TYPE_CHECKING:  # set by the builder; not a field, so that it stays out of asdict()
+        _model_error: float | None = field(init=False)

@@ -28,8 +28,8 @@ def summary_text(
         lines.append(
             f"  Ascendxxxyy is the documentation's placeholder; it means {chip.name} here."
         )
-    if not chip.timing_is_measured:
-        lines.append(f"  The timing of {chip.name} is assumed, not measured.")
+    for remark in (each.message for each in result.findings if each.kind == "assumed-timing"):
+        lines.append(f"  {remark[0].upper()}{remark[1:]}.")
     lines.append(f"  {result.verdict}")
     if result.lower_bound_us:
         lines += _details(result)

@@ -37,7 +37,6 @@ class Job:
     chip_options: dict[str, Any]
     chip_name: str
     chip_json: str
-    model_error: float | None  # relative; None where the chip was never measured
     hit_ratio: float | None = None  # set before the search, so it holds for every candidate
 
     def open_chip(self, kind: type[Chip] = Chip, **options: Any) -> Chip:
@@ -82,6 +81,7 @@ class Job:
             buffer_peak_bytes={name: use.peak_bytes for name, use in result.buffers.items()},
             warnings=list(result.warnings),
             warning_kinds=[finding.kind for finding in result.findings],
+            _model_error=result._model_error,
         )
         return row, result
 
@@ -112,7 +112,6 @@ def make_job(
         chip_options={**options, "model": loaded.model},
         chip_name=loaded.name,
         chip_json=loaded.json,
-        model_error=loaded.figure("calibration.median_error"),
         hit_ratio=take_pending("hit_ratio", None),
     )
 

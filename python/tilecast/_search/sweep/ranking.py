@@ -18,26 +18,21 @@ from tilecast._search.sweep import tables
 from tilecast._search.sweep.job import Job
 from tilecast._search.sweep.row import PRUNED, Row, params_text, value_text
 
+_NO_ERROR = "The model's error for this kernel on this chip is unknown"
 _NO_CHIP = "The file does not name the chip"
 
 
 class RankedRows:
     """`rows` holds the valid candidates, fastest first, and then the others."""
 
-    def __init__(
-        self,
-        rows: Sequence[Row],
-        chip_name: str | None,
-        model_error: float | None,
-        resumed: int = 0,
-    ) -> None:
+    def __init__(self, rows: Sequence[Row], chip_name: str | None, resumed: int = 0) -> None:
         self._chip_name = chip_name
-        self._model_error = model_error
         self._resumed = resumed
         self._shown = 10
         # The sort is stable, so equal times keep the order of the space.
         ranked = sorted(rows, key=lambda row: row.duration_us or math.inf)
-        tie_us = (ranked[0].duration_us or 0) * (1 + (model_error or 0)) if ranked else 0
+        best = ranked[0] if ranked else Row({})
+        tie_us = (best.duration_us or 0) * (1 + (best._model_error or 0))
         self.rows = [
             dataclasses.replace(row, is_tie=True)
             if rank and (row.duration_us or math.inf) <= tie_us
@@ -127,9 +122,9 @@ class RankedRows:
         if not self._has_best():
             return [self._failure_text()]
         notes = [self._best_text(), str(self.best.verdict)]
-        error = self._model_error
+        error = self.best._model_error
         if error is None:
-            lack = "This chip's model has no measured error" if self._chip_name else _NO_CHIP
+            lack = _NO_ERROR if self._chip_name else _NO_CHIP
             notes.append(f"{lack}, so only equal times are ties.")
         elif self.ties:
             notes.append(
@@ -138,7 +133,7 @@ class RankedRows:
             )
         if limits := self._limits().most_common():
             notes.append(f"Rejected: {', '.join(f'{count:,} by {why}' for why, count in limits)}.")
-        # Remarks on the chip as a whole have been made above.
+        # That the timing is assumed shows above, as an unknown error.
         warnings = itertools.zip_longest(self.best.warnings, self.best.warning_kinds)
         notes += [f"Warning: {text}" for text, kind in warnings if kind != "assumed-timing"]
         return notes
@@ -148,7 +143,7 @@ class Ranking(RankedRows):
     """Ranked rows that still have their kernel."""
 
     def __init__(self, job: Job, rows: Sequence[Row], resumed: int) -> None:
-        super().__init__(rows, job.chip_name, job.model_error, resumed)
+        super().__init__(rows, job.chip_name, resumed)
         self._job = job
 
     def rerun(

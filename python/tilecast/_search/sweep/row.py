@@ -32,6 +32,8 @@ class Row:
     reason: str | None = field(default=None, repr=False, compare=False)
     # The kind of each of `warnings`; empty in a row that release 0.1 saved.
     warning_kinds: list[str] = field(default_factory=list, repr=False, compare=False)
+    # The model's relative error, where one was measured for this chip and such a kernel.
+    _model_error: float | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.reason is None:

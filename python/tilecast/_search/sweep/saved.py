@@ -20,8 +20,7 @@ class SavedSweep(RankedRows):
         # Workers finish in any order, and the order of the space decides between equal times.
         ordered = sorted(entries, key=lambda entry: entry.index or 0)
         chip_name = ordered[0].chip_name if ordered else None
-        model_error = ordered[0].model_error if ordered else None
-        super().__init__([_row_of(entry) for entry in ordered], chip_name, model_error)
+        super().__init__([_row_of(entry) for entry in ordered], chip_name)
         self.others: list[SavedSweep] = []
 
 

@@ -68,7 +68,6 @@ class Entry:
     literals: dict[str, str] | None  # each parameter's value, as Python writes it
     index: int | None  # in the space
     chip_name: str | None
-    model_error: float | None
 
 
 def row_line(row: Row, index: int, point: str, job: Job, job_digest: str) -> str:
@@ -81,7 +80,7 @@ def row_line(row: Row, index: int, point: str, job: Job, job_digest: str) -> str
             "values": literals_of(row.params),
             "index": index,
             "chip": job.chip_name,
-            "model_error": job.model_error,
+            "model_error": row._model_error,
             "reason": row.reason,
             "warning_kinds": row.warning_kinds,
         }
@@ -183,6 +182,7 @@ def _is_sound(record: dict[str, Any]) -> bool:
 def _entry_of(record: dict[str, Any]) -> Entry:
     figures = {name: record["row"][name] for name in _ROW_TYPES}
     figures.update(reason=record.get("reason"), warning_kinds=record.get("warning_kinds") or [])
+    figures["_model_error"] = record.get("model_error")
     return Entry(
         job=record["job"],
         point=record["point"],
@@ -191,5 +191,4 @@ def _entry_of(record: dict[str, Any]) -> Entry:
         literals=record.get("values"),
         index=record.get("index"),
         chip_name=record.get("chip"),
-        model_error=record.get("model_error"),
     )
