@@ -30,7 +30,7 @@ class TimingClaim:
             measured = frozenset()
         self.measured = measured
         self.error_groups = measured & _groups(calibration, "error_groups", path)
-        error = calibration.get("median_error")
+        error: Any = calibration.get("median_error")
         is_known = self.error_groups and type(error) in (int, float) and error >= 0
         self.median_error: float | None = error if is_known else None
         self.borrowed_from = calibration.get("borrowed_from")
