@@ -44,6 +44,14 @@ bool fills_cube_buffer(const Opcode& opcode, Memory out) {
          (out == Memory::L1 || out == Memory::L0A || out == Memory::L0B);
 }
 
+void require_cube_fill_dtype(const Opcode& opcode, const TensorType& filled) {
+  using namespace dtype_names;
+  constexpr DTypeSet kAllowed{FP16, BF16, FP32, INT16, INT32, UINT16, UINT32};
+  if (kAllowed.has(filled.dtype)) return;
+  fail(ErrorKind::Usage, opcode.name, ": y is ", filled.dtype, ", but a fill of ", filled.memory,
+       " takes ", kAllowed, "; fill a view of it as one of those");
+}
+
 DType given_dtype(const Opcode& opcode, DType from, DType wanted, DTypeSet allowed) {
   if (allowed.has(wanted)) return wanted;
   fail(ErrorKind::Usage, opcode.name, ": cannot make ", wanted, " from ", from, "; from ", from,
@@ -56,6 +64,10 @@ DType result_dtype(const Opcode& opcode, DType x, const Attributes& attributes) 
     fail(ErrorKind::Usage, opcode.name, ": x is ", x, " but must be one of ", opcode.x_dtypes,
          "; convert it with vconv");
   }
+  if (opcode.kernel == Kernel::ReduceSum && x == INT16) return INT32;
+  if (opcode.kernel == Kernel::ReduceSum && x == UINT16) return UINT32;
+  if (attributes.mix && is_integer(x))
+    fail(ErrorKind::Usage, opcode.name, ": x is ", x, ", but if_mix is for floats; drop it");
   switch (opcode.dtype_rule) {
     case DTypeRule::Same: return x;
     case DTypeRule::Narrow: return x == FP32 ? FP16 : INT8;
@@ -331,6 +343,7 @@ Form vector_form(const Opcode& opcode, const OperandTypes& types, const Attribut
 
   TensorType result{.memory = types.out->memory, .format = shaped.format};
   result.dtype = result_dtype(opcode, shaped.dtype, attributes);
+  if (is_on_cube) require_cube_fill_dtype(opcode, result);
   result.copy_shape(shaped);
   apply_shape_rule(opcode, result, attributes);
   if (types.extra && opcode.takes(Param::Indices)) gather_shape(opcode, result, *types.extra);

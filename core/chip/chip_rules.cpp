@@ -31,6 +31,69 @@ void check_cube(const ChipSpec& chip, const Form& form) {
   }
 }
 
+// What model="mskpp" takes. It has no rules that could report a dtype, so the others are errors.
+// Empty: all that the opcode table does.
+DTypeSet mskpp_dtypes(const Opcode& opcode) {
+  using namespace dtype_names;
+  constexpr DTypeSet kFloat{FP16, BF16, FP32};
+  constexpr DTypeSet kSigned{INT16, INT32};
+  constexpr DTypeSet kUnsigned{UINT16, UINT32};
+  if (opcode.family == CostFamily::Register || opcode.takes(Param::OutDType)) return {};
+  if (opcode.x_dtypes.empty()) return {};
+  if (opcode.name == "vcgmin") return {FP16};
+  switch (opcode.kernel) {
+    case Kernel::Relu: return kFloat | DTypeSet{INT32};
+    case Kernel::Not:
+    case Kernel::And:
+    case Kernel::Or: return {INT16, UINT16};
+    case Kernel::Copy:
+    case Kernel::ShiftLeft:
+    case Kernel::ShiftRight: return kSigned | kUnsigned;
+    case Kernel::Gather:
+    case Kernel::GatherBlocks:
+    case Kernel::Compact: return kUnsigned;
+    case Kernel::Repeat: return kFloat | kUnsigned;
+    case Kernel::Fill: return kFloat | kSigned | kUnsigned;
+    case Kernel::Add:
+    case Kernel::Sub:
+    case Kernel::Mul:
+    case Kernel::Max:
+    case Kernel::Min: return kFloat | kSigned;
+    case Kernel::AddRelu:
+    case Kernel::SubRelu: return kFloat | DTypeSet{INT16};
+    default: return kFloat;
+  }
+}
+
+DTypeSet mskpp_casts_from(DType dtype) {
+  using namespace dtype_names;
+  switch (dtype) {
+    case FP16: return {FP32, INT4, INT8, UINT8, INT16, INT32};
+    case FP32: return {FP16, BF16, INT32, INT64};
+    case INT16: return {FP16, FP32};
+    case INT4:
+    case INT8:
+    case UINT8: return {FP16};
+    case BF16:
+    case INT32:
+    case INT64: return {FP32};
+    default: return {};
+  }
+}
+
+void check_mskpp_dtype(const Form& form) {
+  if (form.opcode->dtype_rule == DTypeRule::Convert &&
+      !mskpp_casts_from(form.source().dtype).has(form.target().dtype)) {
+    fail(ErrorKind::Usage, form.opcode->name, ": cannot make ", form.target().dtype, " from ",
+         form.source().dtype, " under model=\"mskpp\"; cast in steps, or use the default model");
+  }
+  const DTypeSet allowed = mskpp_dtypes(*form.opcode);
+  const DType dtype = (form.opcode->kernel == Kernel::Fill ? form.target() : form.source()).dtype;
+  if (allowed.empty() || allowed.has(dtype)) return;
+  fail(ErrorKind::Usage, form.opcode->name, ": x is ", dtype, " but must be one of ", allowed,
+       " under model=\"mskpp\"; convert it with vconv");
+}
+
 void check_vector(const ChipSpec& chip, const Form& form) {
   const Opcode& opcode = *form.opcode;
   const bool uses_bf16 = form.source().dtype == DType::BF16 || form.target().dtype == DType::BF16;
@@ -71,6 +134,7 @@ void check_on_chip(const ChipSpec& chip, const Form& form) {
   if (form.is_matmul()) {
     check_cube(chip, form);
   } else if (form.opcode) {
+    if (!chip.layout_rules) check_mskpp_dtype(form);
     check_vector(chip, form);
   } else if (form.attributes.atomic == Atomic::Add &&
              !chip.memory.atomic_add_dtypes.has(form.target().dtype)) {

@@ -81,6 +81,12 @@ Outcome scalar_of(const Form& form, const Array& tensor, DType dtype) {
     fail(ErrorKind::Values, "the scalar is ", std::setprecision(15), number, ", but ", dtype,
          " holds whole numbers from ", range.least, " to ", range.most);
   }
+  // A number arrives as a double, which from here on may be a rounded neighbour.
+  constexpr double kFirstInexact = 0x1p53;
+  if (std::abs(number) >= kFirstInexact) {
+    fail(ErrorKind::Values, "the scalar is ", std::setprecision(15), number,
+         ", but a number is exact only below 2**53; put it in a tensor of ", dtype);
+  }
   return {.values = wrapped(Integers::Constant(1, static_cast<std::int64_t>(number)), dtype)};
 }
 

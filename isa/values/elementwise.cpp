@@ -1,5 +1,9 @@
 // Arithmetic on the vector unit.
 
+#include <algorithm>
+#include <limits>
+#include <type_traits>
+
 #include "isa/error.h"
 #include "isa/values/families.h"
 
@@ -56,29 +60,66 @@ Floats apply(const Form& form, const Floats& x, const Floats& y, const Floats& z
   }
 }
 
+// Flips the top bit of UINT64, so that its values order as signed ones do.
+std::int64_t in_order(std::int64_t value, DType dtype) {
+  return dtype == DType::UINT64 ? value ^ std::numeric_limits<std::int64_t>::min() : value;
+}
+
+Integers in_order(const Array& values) {
+  return to_integers(values).unaryExpr(
+      [&](std::int64_t each) { return in_order(each, values.dtype()); });
+}
+
+std::int64_t as_signed(std::uint64_t bits) { return static_cast<std::int64_t>(bits); }
+
+std::int64_t quotient(std::int64_t x, std::int64_t y, DType dtype) {
+  if (y == 0) fail(ErrorKind::Values, "it divides ", dtype, " by 0, which has no result");
+  const auto a = static_cast<std::uint64_t>(x);
+  if (dtype == DType::UINT64) return as_signed(a / static_cast<std::uint64_t>(y));
+  return y == -1 ? as_signed(0 - a) : x / y;  // the least INT64 over -1 would trap
+}
+
 // Sums and products are unsigned, so that 64-bit ones wrap.
-std::int64_t apply(const Form& form, std::int64_t x, std::int64_t y) {
+std::int64_t apply(Kernel kernel, DType dtype, std::int64_t x, std::int64_t y, std::int64_t z) {
   const auto a = static_cast<std::uint64_t>(x);
   const auto b = static_cast<std::uint64_t>(y);
-  const auto as_signed = [](std::uint64_t bits) { return static_cast<std::int64_t>(bits); };
-  const auto is_less = [&] { return form.source().dtype == DType::UINT64 ? a < b : x < y; };
-  switch (form.opcode->kernel) {
-    case Kernel::Relu: return std::max<std::int64_t>(x, 0);
-    case Kernel::Not: return ~x;
+  const auto c = static_cast<std::uint64_t>(z);
+  const bool is_less = in_order(x, dtype) < in_order(y, dtype);
+  const auto not_negative = [&](std::uint64_t bits) {
+    return dtype == DType::UINT64 ? as_signed(bits) : std::max<std::int64_t>(as_signed(bits), 0);
+  };
+  switch (kernel) {
+    case Kernel::Abs: return x < 0 ? as_signed(0 - a) : x;
+    case Kernel::Reciprocal: return quotient(1, x, dtype);
+    case Kernel::Relu: return not_negative(a);
     case Kernel::ShiftLeft: return as_signed(a << b);
-    case Kernel::ShiftRight: return x >> b;
+    case Kernel::ShiftRight: return dtype == DType::UINT64 ? as_signed(a >> b) : x >> b;
     case Kernel::Add: return as_signed(a + b);
     case Kernel::Sub: return as_signed(a - b);
     case Kernel::Mul: return as_signed(a * b);
-    case Kernel::Max: return is_less() ? y : x;
-    case Kernel::Min: return is_less() ? x : y;
-    case Kernel::AbsDiff: return as_signed(is_less() ? b - a : a - b);
-    case Kernel::AddRelu: return std::max<std::int64_t>(x + y, 0);
-    case Kernel::SubRelu: return std::max<std::int64_t>(x - y, 0);
+    case Kernel::Div: return quotient(x, y, dtype);
+    case Kernel::Max: return is_less ? y : x;
+    case Kernel::Min: return is_less ? x : y;
+    case Kernel::AbsDiff: return as_signed(is_less ? b - a : a - b);
+    case Kernel::AddRelu: return not_negative(a + b);
+    case Kernel::SubRelu: return not_negative(a - b);
     case Kernel::And: return x & y;
     case Kernel::Or: return x | y;
-    default: fail(ErrorKind::Values, "it has no values for ", form.source().dtype);
+    case Kernel::Select: return z != 0 ? x : y;
+    case Kernel::Madd: return as_signed((a * c) + b);
+    case Kernel::MaddRelu: return not_negative((a * c) + b);
+    case Kernel::Mla: return as_signed((a * b) + c);
+    default: fail(ErrorKind::Values, "it has no values for ", dtype);
   }
+}
+
+// Floats too have their bits inverted.
+Array inverted(const Array& x) {
+  Array result(x.dtype(), x.size());
+  std::transform(x.as<std::uint8_t>(), x.as<std::uint8_t>() + x.size_bytes(),
+                 result.as<std::uint8_t>(),
+                 [](std::uint8_t byte) { return static_cast<std::uint8_t>(~byte); });
+  return result;
 }
 
 Array comparison_mask(const Form& form, const Array& x, const Array& y) {
@@ -86,7 +127,7 @@ Array comparison_mask(const Form& form, const Array& x, const Array& y) {
   const DType dtype = form.target().dtype;
   Array flags = is_float(x.dtype())
                     ? rounded(compare(comparison, to_floats(x), to_floats(y)), dtype)
-                    : wrapped(compare(comparison, to_integers(x), to_integers(y)), dtype);
+                    : wrapped(compare(comparison, in_order(x), in_order(y)), dtype);
   if (form.attributes.packed) return pack_bits(flags);
   return flags;
 }
@@ -103,22 +144,77 @@ Array shift_of(const Form& form, const Array& scalar) {
 }
 
 // The first element that equals `value`, or the first NaN.
-std::int64_t position_of(float value, const Eigen::Ref<const Floats>& group) {
+template <typename Group>
+std::int64_t position_of(typename Group::Scalar value, const Group& group) {
   const auto found =
       std::ranges::find_if(group.data(), group.data() + group.size(),
-                           [&](float each) { return each == value || std::isnan(each); });
+                           [&](auto each) { return each == value || std::isnan(each); });
   return found - group.data();
 }
 
-Array on_integers(const Form& form, const Array& x, const Array& y) {
-  const Integers left = to_integers(x);
-  const Integers result =
-      left.binaryExpr(y.size() > 0 ? to_integers(y) : left,
-                      [&](std::int64_t a, std::int64_t b) { return apply(form, a, b); });
+float reduced(Kernel kernel, const Eigen::Ref<const Floats>& group) {
+  if (kernel == Kernel::ReduceMax) return group.redux(&larger);
+  if (kernel == Kernel::ReduceMin) return group.redux(&smaller);
+  // The chip adds in a tree, which loses far less than a running FP32 sum would.
+  return static_cast<float>(group.cast<double>().sum());
+}
+
+std::int64_t reduced(Kernel kernel, const Eigen::Ref<const Integers>& group) {
+  if (kernel == Kernel::ReduceMax) return group.maxCoeff();
+  return kernel == Kernel::ReduceMin ? group.minCoeff() : group.sum();
+}
+
+// Elements past a row's last whole group are left out, as they are from the result's shape.
+template <typename Values>
+Outcome reduce_groups(const Form& form, const Values& values) {
+  const DType dtype = form.target().dtype;
+  const std::int64_t row = form.source().last_dim();
+  const std::int64_t group = std::min(form.attributes.count, row);
+  const std::int64_t groups_per_row = row / group;
+  const auto group_at = [&](std::int64_t i) {
+    return Eigen::Ref<const Values>(
+        values.segment(((i / groups_per_row) * row) + ((i % groups_per_row) * group), group));
+  };
+  Values result(values.size() / row * groups_per_row);
+  for (std::int64_t i = 0; i < result.size(); ++i)
+    result[i] = reduced(form.opcode->kernel, group_at(i));
+  if (form.attributes.with_index) {
+    const Array extremes = rounded(result, dtype);
+    const Array indices = wrapped(
+        Integers::NullaryExpr(result.size(),
+                              [&](Eigen::Index i) { return position_of(result[i], group_at(i)); }),
+        bits_of(dtype) == 16 ? DType::UINT16 : DType::UINT32);
+    Array pairs(dtype, 2 * result.size());
+    for (std::int64_t i = 0; i < result.size(); ++i) {
+      pairs.copy_from(extremes, i, 2 * i);
+      pairs.copy_from(indices, i, (2 * i) + 1);
+    }
+    return {.values = std::move(pairs)};
+  }
+  if constexpr (std::is_same_v<Values, Integers>) {
+    return {.values = wrapped(result, dtype)};
+  } else {
+    return checked(rounded(result, dtype), [&](std::int64_t i) {
+      return NonFinite{.infinity = group_at(i).isInf().any(), .nan = group_at(i).isNaN().any()};
+    });
+  }
+}
+
+Array on_integers(const Form& form, const Array& first, const Array& second, const Array& third) {
+  const Kernel kernel = form.opcode->kernel;
+  Integers x = to_integers(first);
+  const Integers y = second.size() > 0 ? to_integers(second) : x;
+  Integers z = Integers::Zero(x.size());
+  if (kernel == Kernel::Select) {
+    z = (to_floats(third) != 0).cast<std::int64_t>();  // a mask may have any dtype
+  } else if (form.opcode->reads_output()) {
+    z = to_integers(third);
+  }
+  for (std::int64_t i = 0; i < x.size(); ++i) x[i] = apply(kernel, first.dtype(), x[i], y[i], z[i]);
   const DType dtype = form.target().dtype;
   const bool saturates =
-      form.opcode->kernel == Kernel::AddRelu || form.opcode->kernel == Kernel::SubRelu;
-  return saturates ? rounded(result, dtype) : wrapped(result, dtype);
+      (kernel == Kernel::AddRelu || kernel == Kernel::SubRelu) && bits_of(dtype) < 64;
+  return saturates ? rounded(x, dtype) : wrapped(x, dtype);
 }
 
 Outcome on_floats(const Form& form, const Array& first, const Array& second, const Array& third) {
@@ -147,49 +243,22 @@ Outcome elementwise(const Form& form, const Inputs& inputs) {
   }
   if (opcode.kernel == Kernel::Compare)
     return {.values = comparison_mask(form, inputs.x, *y), .made = scalar.made};
-  if (opcode.kernel == Kernel::Select && form.attributes.packed)
-    return on_floats(form, inputs.x, *y, unpack_bits(inputs.extra, inputs.x.size()));
-  if (!is_float(inputs.x.dtype())) return {.values = on_integers(form, inputs.x, *y)};
-  Outcome outcome =
-      on_floats(form, inputs.x, *y, opcode.takes(Param::Mask) ? inputs.extra : inputs.out);
+  if (opcode.kernel == Kernel::Not) return {.values = inverted(inputs.x)};
+  const Array* z = opcode.takes(Param::Mask) ? &inputs.extra : &inputs.out;
+  Array flags;
+  if (opcode.kernel == Kernel::Select && form.attributes.packed) {
+    flags = unpack_bits(inputs.extra, inputs.x.size());
+    z = &flags;
+  }
+  if (!is_float(inputs.x.dtype())) return {.values = on_integers(form, inputs.x, *y, *z)};
+  Outcome outcome = on_floats(form, inputs.x, *y, *z);
   outcome.made = outcome.made | scalar.made;
   return outcome;
 }
 
-// Elements past a row's last whole group are left out, as they are from the result's shape.
 Outcome reduce(const Form& form, const Array& x) {
-  const Floats values = to_floats(x);
-  const std::int64_t row = form.source().last_dim();
-  const std::int64_t group = std::min(form.attributes.count, row);
-  const std::int64_t groups_per_row = row / group;
-  const auto group_at = [&](std::int64_t i) {
-    return values.segment(((i / groups_per_row) * row) + ((i % groups_per_row) * group), group);
-  };
-  Floats result(x.size() / row * groups_per_row);
-  for (std::int64_t i = 0; i < result.size(); ++i) {
-    switch (form.opcode->kernel) {
-      case Kernel::ReduceMax: result[i] = group_at(i).redux(&larger); break;
-      case Kernel::ReduceMin: result[i] = group_at(i).redux(&smaller); break;
-      // The chip adds in a tree, which loses far less than a running FP32 sum would.
-      default: result[i] = static_cast<float>(group_at(i).cast<double>().sum());
-    }
-  }
-  if (form.attributes.with_index) {
-    const Array extremes = rounded(result, x.dtype());
-    const Array indices = wrapped(
-        Integers::NullaryExpr(result.size(),
-                              [&](Eigen::Index i) { return position_of(result[i], group_at(i)); }),
-        bits_of(x.dtype()) == 16 ? DType::UINT16 : DType::UINT32);
-    Array pairs(x.dtype(), 2 * result.size());
-    for (std::int64_t i = 0; i < result.size(); ++i) {
-      pairs.copy_from(extremes, i, 2 * i);
-      pairs.copy_from(indices, i, (2 * i) + 1);
-    }
-    return {.values = std::move(pairs)};
-  }
-  return checked(rounded(result, x.dtype()), [&](std::int64_t i) {
-    return NonFinite{.infinity = group_at(i).isInf().any(), .nan = group_at(i).isNaN().any()};
-  });
+  return is_float(x.dtype()) ? reduce_groups(form, to_floats(x))
+                             : reduce_groups(form, to_integers(x));
 }
 
 }  // namespace tilecast

@@ -63,6 +63,8 @@ Outcome compute(const Form& form, Inputs inputs) {
   switch (form.opcode->kernel) {
     case Kernel::Matmul: return matmul(form, inputs);
     case Kernel::Copy:
+      if (form.opcode->dtype_rule == DTypeRule::Same) return {.values = std::move(inputs.x)};
+      [[fallthrough]];
     case Kernel::Dequant: return cast(form, inputs.x, inputs.extra);
     case Kernel::Fill: return fill(form, inputs.x);
     case Kernel::ReduceSum:

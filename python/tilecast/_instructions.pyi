@@ -363,7 +363,7 @@ class vsel:
     def __call__(self) -> tuple[Tensor]: ...
 
 class vdiv:
-    """Computes x / y."""
+    """Computes x / y; integers round toward zero."""
 
     def __init__(
         self,
@@ -656,7 +656,7 @@ class vbrcb:
     def __call__(self) -> tuple[Tensor]: ...
 
 class vcadd:
-    """Computes the sum of each reduce_num elements of a row."""
+    """Computes the sum of each reduce_num elements of a row; 16-bit integers give 32 bits."""
 
     def __init__(
         self,

@@ -267,16 +267,14 @@ def test_packed_forms_refuse_what_cannot_be():
         with refused("multiples of 16"):
             tc.vtranspose(x, out, swap_axes=True)()
         with refused("one element in SCALAR"):
-            tc.vmuls(x, filled("SCALAR", 2), out)()
+            tc.vector_dup(x, Tensor("L1", "FP16"), [16, 16])()
+        tc.vmuls(x, x.get_value(0), out)()
 
 
-def test_a_scalar_read_at_run_time_serves_as_a_number(tmp_path):
-    figures = json.loads(TOY_CHIP.read_text())
-    figures["paths"]["ub_to_scalar"] = {"pipe": "V", "bytes_per_cycle": 64}
-    (tmp_path / "chip.json").write_text(json.dumps(figures))
+def test_a_scalar_read_at_run_time_serves_as_a_number():
     x, whole = small(64), small(64, np.int32)
-    with Chip(tmp_path / "chip.json", quiet=True):
-        two = loaded(loaded(np.array([2], np.float16)), "SCALAR")
+    with toy():
+        two = loaded(np.array([2], np.float16)).get_value(0)
         tile, integers = loaded(x), loaded(whole)
         cases = [
             (tc.vmuls(tile, two, Tensor("UB")), x * 2),
@@ -289,6 +287,16 @@ def test_a_scalar_read_at_run_time_serves_as_a_number(tmp_path):
         outs = [stored(instruction()[0]) for instruction, _ in cases]
     for out, (_, expected) in zip(outs, cases, strict=True):
         assert_same(out.numpy(), expected)
+
+
+def test_a_scalar_read_at_run_time_pads():
+    image = small((4, 4, 16))
+    with toy():
+        seven = loaded(np.array([7], np.float16)).get_value(0)
+        (a,) = tc.img2col(loaded(image, "L1"), Tensor("L0A"), 1, padding=2, pad_value=seven)()
+        b = loaded(np.eye(16, dtype=np.float16), "L0B")
+        out = stored(tc.mmad(a, b, Tensor("L0C"), accumulate=False)()[0], "FP16")
+    assert_same(out.numpy(), by_blocks(windows_of(image, (1, 1), (1, 1), (1, 1), (2,) * 4, 7)))
 
 
 def test_values_in_registers():

@@ -131,8 +131,8 @@ def test_parameters_results_and_costs(name):
 
 @pytest.mark.parametrize("name", [name for name in VECTOR if name[:3] not in ("rv_", "vtr", "vbi")])
 def test_an_unsupported_dtype_lists_the_supported(name):
-    with refused(name, "UINT64", VECTOR[name][1].split()[0]), toy():
-        getattr(tilecast, name)(**arguments_for(name, "UINT64"))()
+    with refused(name, "UINT2", VECTOR[name][1].split()[0]), toy():
+        getattr(tilecast, name)(**arguments_for(name, "UINT2"))()
 
 
 @pytest.mark.parametrize(

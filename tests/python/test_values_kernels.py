@@ -31,11 +31,17 @@ def sample(dtype, shape=SHAPE, seed=0):
 
 
 def wide(array):
+    if array.dtype == np.uint64:
+        return array
     return array.astype(np.int64 if array.dtype.kind in "iu" else np.float32)
 
 
 def relu(array):
     return np.maximum(array, 0)
+
+
+def quotient(x, y):
+    return (x - np.fmod(x, y)) // y if x.dtype.kind in "iu" else x / y
 
 
 def saturated(values, dtype):
@@ -55,9 +61,9 @@ def with_dtypes(names):
 
 UNARY = {
     "vabs": np.abs,
-    "vrec": lambda x: 1 / x,
+    "vrec": lambda x: quotient(np.ones_like(x), x),
     "vrelu": relu,
-    "vnot": np.invert,
+    "vnot": lambda x: np.invert(x.view(f"u{x.itemsize}")).view(x.dtype),
     "vcopy": np.copy,
 }
 ROOTS_AND_POWERS = {
@@ -70,7 +76,7 @@ BINARY = {
     "vadd": np.add,
     "vsub": np.subtract,
     "vmul": np.multiply,
-    "vdiv": np.divide,
+    "vdiv": quotient,
     "vmax": np.maximum,
     "vmin": np.minimum,
     "vand": np.bitwise_and,
@@ -119,7 +125,8 @@ def test_every_instruction_of_the_table_is_tested_here():
 @pytest.mark.parametrize(("name", "dtype"), with_dtypes(UNARY))
 def test_unary(name, dtype):
     x = sample(dtype)
-    assert_same(run(getattr(tilecast, name), x, ...), UNARY[name](wide(x)).astype(x.dtype))
+    expected = UNARY[name](x if name == "vnot" else wide(x)).astype(x.dtype)
+    assert_same(run(getattr(tilecast, name), x, ...), expected)
 
 
 @pytest.mark.parametrize(("name", "dtype"), with_dtypes(ROOTS_AND_POWERS))
@@ -179,7 +186,7 @@ def test_broadcasting(y_shape, line_up):
 @pytest.mark.parametrize(("name", "dtype"), with_dtypes(WITH_SCALAR))
 def test_with_a_scalar(name, dtype):
     x = sample(dtype)
-    number = 0.1 if dtype.startswith("FP") else -7
+    number = 0.1 if dtype.startswith("FP") else 7 if dtype.startswith("U") else -7
     scalar = np.array([number], x.dtype)
     expected = WITH_SCALAR[name](wide(x), wide(scalar)).astype(x.dtype)
     assert_same(run(getattr(tilecast, name), x, number, ...), expected)
@@ -245,7 +252,10 @@ def test_reductions(name, dtype, group):
     x = sample(dtype, (3, 48))
     length = min(group, 48)
     groups = x[:, : 48 // length * length].reshape(3, -1, length).astype(np.float64)
-    expected = REDUCTIONS[name](groups, axis=-1).astype(x.dtype).squeeze()
+    expected = REDUCTIONS[name](groups, axis=-1).squeeze()
+    is_integer = x.dtype.kind in "iu"
+    result_dtype = f"{x.dtype.kind}4" if is_integer and name == "vcadd" else x.dtype
+    expected = (expected.astype(np.int64) if is_integer else expected).astype(result_dtype)
     assert_same(run(getattr(tilecast, name), x, ..., group), expected)
 
 
@@ -305,9 +315,10 @@ def test_sort_then_merge(dtype, index_dtype):
 
 @pytest.mark.parametrize("dtype", TABLE["vector_dup"]["x_dtypes"].split(", "))
 def test_fill(dtype):
-    expected = np.full((3, 5), 9, NUMPY_DTYPES[dtype])
-    assert_same(run(tilecast.vector_dup, 9, Tensor("UB", dtype), [3, 5]), expected)
-    assert_same(run(tilecast.vector_dup, expected[0, :1], ..., [3, 5]), expected)
+    number = 1 if dtype.startswith(("FP4", "FP8", "BOOL")) else 9
+    expected = np.full((3, 6), number, NUMPY_DTYPES[dtype])
+    assert_same(run(tilecast.vector_dup, number, Tensor("UB", dtype), [3, 6]), expected)
+    assert_same(run(tilecast.vector_dup, expected[0, :1], ..., [3, 6]), expected)
 
 
 def test_repeat():

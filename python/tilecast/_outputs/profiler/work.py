@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 _CUBE_COUNTS = {"FP16": "mac_fp16", "BF16": "mac_fp16", "INT8": "mac_int8"}
 _VECTOR_COUNTS = {"FP32": "vec_fp32", "FP16": "vec_fp16", "BF16": "vec_fp16", "INT32": "vec_int32"}
 _CUBE_PIPES = ("PIPE-M", "PIPE-MTE1", "PIPE-FIX")
+# These read from x as much as they write, however large x is.
+_PICKING = ("IMG2COL", "VGATHER", "VGATHERB", "RV_VGATHER")
 
 
 class FormWork(NamedTuple):
@@ -37,6 +39,9 @@ def work_of(form: _core.Form, pipe: str, chip: ChipFile) -> FormWork:
         for way, happens in (("read", is_read), ("write", operand.is_written)):
             for key in _traffic_keys(each.memory, way, pipe, is_vector_pipe) if happens else ():
                 amounts[key] += each.size_bytes
+    if form.name in _PICKING:
+        for key in _traffic_keys(types[0].memory, "read", pipe, is_vector_pipe):
+            amounts[key] += types[-1].size_bytes - types[0].size_bytes
 
     if form.is_computation and types:
         dtype = types[0].dtype
@@ -44,7 +49,11 @@ def work_of(form: _core.Form, pipe: str, chip: ChipFile) -> FormWork:
             widest = max(each.size_bytes for each in types)
             repeats = ceil_div(widest, int(chip.figure("vector.repeat_bytes")))
             amounts[_VECTOR_COUNTS.get(dtype, "vec_misc")] = repeats
-        elif dtype in _CUBE_COUNTS and (depth := chip.figure(f"cube.dtypes.{dtype.lower()}.k")):
+        elif (
+            pipe == "PIPE-M"
+            and dtype in _CUBE_COUNTS
+            and (depth := chip.figure(f"cube.dtypes.{dtype.lower()}.k"))
+        ):
             rows = chip.figure("cube.fractal_rows")
             m, k, n = form.matmul
             fractals = ceil_div(m, rows) * ceil_div(k, depth) * ceil_div(n, rows)
@@ -55,9 +64,8 @@ def work_of(form: _core.Form, pipe: str, chip: ChipFile) -> FormWork:
         side = "aiv"
     elif pipe in _CUBE_PIPES:
         side = "aic"
-    elif form.is_transfer:
-        local = types[-1] if types[0].memory == "GM" else types[0]
-        side = "aiv" if local.memory == "UB" else "aic"
+    elif local := [each.memory for each in types if each.memory not in ("GM", "SCALAR")]:
+        side = "aiv" if local[0] == "UB" else "aic"
     return FormWork(side, form.size_bytes, amounts)
 
 
