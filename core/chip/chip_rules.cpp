@@ -65,18 +65,19 @@ DTypeSet mskpp_dtypes(const Opcode& opcode) {
   }
 }
 
+// msKPP's own, and the four to integers that tilecast.ops uses where the chip has them.
 DTypeSet mskpp_casts_from(DType dtype) {
   using namespace dtype_names;
   switch (dtype) {
     case FP16: return {FP32, INT4, INT8, UINT8, INT16, INT32};
-    case FP32: return {FP16, BF16, INT32, INT64};
+    case FP32: return {FP16, BF16, INT16, INT32, INT64};
     case INT16: return {FP16, FP32};
     case INT4:
     case INT8:
     case UINT8: return {FP16};
-    case BF16:
-    case INT32:
-    case INT64: return {FP32};
+    case BF16: return {FP32};
+    case INT32: return {FP32, INT16, INT64};
+    case INT64: return {FP32, INT32};
     default: return {};
   }
 }

@@ -82,11 +82,6 @@ LayoutRules read_layout_rules(const std::filesystem::path& shipped_dir, const st
   if (file.contains("l0c_plain")) rules.l0c_plain = read_table(file.at("l0c_plain"));
   if (file.contains("l0c_scaled")) rules.l0c_scaled = read_table(file.at("l0c_scaled"));
   rules.casts = read_table(file.at("casts"));
-  const json by_dtypes = file.value("vector_by_dtypes", json::object());
-  for (const auto& row : by_dtypes.items()) {
-    for (const std::string& name : words_of(row.value().get<std::string>()))
-      rules.vector_dtypes[name] = read_dtypes(row.key());
-  }
   for (const auto& row : file.at("vector").items()) {
     rules.vector_dtypes[row.key()] = read_dtypes(row.value());
   }

@@ -71,8 +71,8 @@ def test_the_mskpp_model_refuses_what_it_cannot_report(chip):
         for name, dtype in [*ONLY_ON_THE_950, ("vcopy", "FP16")]:
             with refused(name, f"x is {dtype} but must be one of"):
                 call(name, dtype)
-        with refused("cannot make INT16 from FP32"):
-            tc.vconv(filled("UB", 64, dtype="FP32"), Tensor("UB"), "INT16")()
+        with refused("cannot make INT32 from INT8"):
+            tc.vconv(filled("UB", 64, dtype="INT8"), Tensor("UB"), "INT32")()
 
 
 def extremes(dtype):
