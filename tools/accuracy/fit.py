@@ -1,120 +1,220 @@
-"""Refits the shipped A2 figures with the code behind `tilecast calibrate`."""
+"""Fits parameters.json to the measurements, and cross-validates that by source."""
 
 from __future__ import annotations
 
-import dataclasses
+import functools
 import json
 import math
-import re
-from collections import Counter
-from contextlib import suppress
-from pathlib import Path
-from typing import Any
+import sys
+import time
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 
-from tilecast import LimitError
-from tilecast._base.catalog import load_chip
-from tilecast._commands.calibrate import MOST_INSTRUCTIONS
-from tilecast._measure.calibration import (
-    FOLDS,
-    HBM_BANDWIDTH,
-    L2_BANDWIDTH,
-    PARAMETERS,
-    Case,
-    Parameter,
-    fit,
-    nested,
+import numpy as np
+
+from tilecast._measure.fitting import Loss, Point, Vector, descend
+from tools.accuracy.measurements import (
+    COMPILER_SYNC,
+    KERNELS,
+    ORDER_ONLY,
+    REBUILT,
+    ROOT,
+    TRUSTED,
+    Measurement,
 )
-from tilecast._measure.replay.scores import median_and_p90
-from tools.accuracy.measurements import KNOWN_TILINGS, ROOT, Measurement
-from tools.accuracy.scores import RANKED_GROUP
+from tools.accuracy.parameters import Parameter
+from tools.accuracy.predictor import Prediction, Predictor, Values, matters
 
-FAMILY_FILE = ROOT / "chips" / "families" / "a2.json"
-SOURCE = "fitted by tools/accuracy to the measurements listed in docs/accuracy.md"
+MOST_INSTRUCTIONS = 250_000
+SENSITIVITIES_FILE = ROOT / "build" / "accuracy_sensitivities.json"
 
-# 910B3 inherits 910B2's memory system.
-SHIPPED_PARAMETERS = (
-    dataclasses.replace(HBM_BANDWIDTH, chips=("Ascend910B1",)),
-    dataclasses.replace(HBM_BANDWIDTH, chips=("Ascend910B2", "Ascend910B3")),
-    dataclasses.replace(HBM_BANDWIDTH, chips=("Ascend910B4",)),
-    *(
-        # Profiles show this directly, as task duration less core time. Left free, it would soak
-        # up the host time in the tuners' figures.
-        dataclasses.replace(each, most=0.1) if each.keys == ("launch.per_cube_core_us",) else each
-        for each in PARAMETERS
-        # One published read measures L2 alone, which is better evidence than any fit.
-        if each not in (HBM_BANDWIDTH, L2_BANDWIDTH)
-    ),
-)
+_PROBE = 0.15  # in log units; wide, since simulated time moves in steps
+_FOLD_STEPS = 2
+_LAST_FOLD_STEP = 0.2
+
+_TRUST_WEIGHTS = {TRUSTED: 1, COMPILER_SYNC: 0.25, ORDER_ONLY: 0.1}
+_OPERATOR_WEIGHT = 0.5  # their tiling and software are guessed
+_TUNER_WEIGHT = 0.3  # a tuner's times seem to include the host's
+_FULL_GROUP = 12  # rows; larger groups count with the root of their size
+_PIPE_WEIGHT = 0.12
+_LEAST_PIPE_SHARE = 0.05
+_ORDER_WEIGHT = 1.0
+
+Time = tuple[Measurement, str]  # a row's duration (""), or one of its pipes' times
 
 
-def _weight(measurement: Measurement, counts: Counter[str]) -> float:
-    """Small classes are not drowned out, and kernels with no unknown software count double."""
-    weight = math.sqrt(max(counts.values()) / counts[measurement.kind])
-    if measurement.kind != KNOWN_TILINGS:
-        return weight
-    if measurement.group == RANKED_GROUP:  # its times seem to include the host's
-        return weight * 0.6
-    # Few rows show what one core can do when nothing is shared.
-    return weight * (8 if measurement.name.endswith(", 1 cores") else 2)
+def limit_of(row: Measurement, most_instructions: int) -> int:
+    """Operators are many, and are recorded again at each step for their software's constants."""
+    return most_instructions if row.kind in (KERNELS, REBUILT) else most_instructions // 5
 
 
-def _merge(into: dict[str, Any], changes: dict[str, Any]) -> None:
-    for key, value in changes.items():
-        if isinstance(value, dict):
-            _merge(into.setdefault(key, {}), value)
-        else:
-            into[key] = value
+def _weight(row: Measurement, group_size: int) -> float:
+    weight = _TRUST_WEIGHTS[row.trust] * math.sqrt(min(1, _FULL_GROUP / group_size))
+    if row.kind not in (KERNELS, REBUILT):
+        return weight * _OPERATOR_WEIGHT
+    return weight * (_TUNER_WEIGHT if row.metric == "kernel autotune time" else 1)
 
 
-def update_chip_file(path: Path, figures: dict[str, Any], sources: dict[str, str]) -> None:
-    content = json.loads(path.read_text(encoding="utf-8"))
-    _merge(content, {**nested(figures), "sources": sources})
-    content["sources"] = content.pop("sources")
-    text = json.dumps(content, indent=2)
-    # Innermost objects and lists go on one line where they fit.
-    for pattern in (r"\[[^\[\]{}]*\]", r"\{[^{}]*\}"):
-        text = re.sub(pattern, lambda match: _on_one_line(match[0]), text)
-    path.write_text(text + "\n", encoding="utf-8")
+def residual_rows(times: Sequence[Time]) -> tuple[Vector, Vector]:
+    """The mixing and the weights: each time alone, then each of a sweep against the sweep's mean."""
+    sizes = Counter((row.group, row.kind) for row, pipe in times if not pipe)
+    weights = [
+        _weight(row, sizes[row.group, row.kind]) * (_PIPE_WEIGHT if pipe else 1)
+        for row, pipe in times
+    ]
+    sweeps = defaultdict(list)
+    for index, (row, pipe) in enumerate(times):
+        if row.sweep and not pipe:
+            sweeps[row.sweep].append(index)
+    blocks = [alone := np.eye(len(times))]
+    for members in sweeps.values():
+        blocks.append(alone[members] - alone[members].mean(axis=0))
+        weights += [_ORDER_WEIGHT * math.sqrt(_TRUST_WEIGHTS[times[at][0].trust]) for at in members]
+    return np.vstack(blocks), np.array(weights)
 
 
-def _on_one_line(text: str) -> str:
-    line = re.sub(r"\n *", "", re.sub(r",\n *", ", ", text))
-    return line if len(line) < 76 else text
+def _label(time: Time) -> str:
+    row, pipe = time
+    return f"{row.group} {row.name} {row.shape} {row.measured_us} {pipe}"
 
 
-def _file_of(parameter: Parameter) -> Path:
-    return ROOT / "chips" / f"{parameter.chips[0]}.json" if parameter.chips else FAMILY_FILE
+class Fitter:
+    def __init__(
+        self,
+        predictor: Predictor,
+        rows: Sequence[Measurement],
+        parameters: Sequence[Parameter],
+        start: Values,
+        most_instructions: int,
+    ) -> None:
+        self._predictor, self._parameters = predictor, parameters
+        self._began = time.monotonic()
+        limit = functools.partial(limit_of, most_instructions=most_instructions)
+        self._first = predictor.predict(start, rows, limit)
+        self.rows = list(self._first)
+        self._times = [(row, "") for row in self.rows] + [
+            (row, pipe)
+            for row, prediction in self._first.items()
+            for pipe, measured_us in row.pipes_us.items()
+            if measured_us > _LEAST_PIPE_SHARE * row.measured_us and pipe in prediction.pipes_us
+        ]
+        self._start = Point(np.log(start), self._logs(self._first))
+        self._slopes = np.zeros((len(self._times), len(parameters)))
+        self._say(f"{len(self.rows)} of {len(rows)} rows are small enough to fit")
 
+    def _say(self, text: str) -> None:
+        print(f"{time.monotonic() - self._began:4.0f} s  {text}", file=sys.stderr, flush=True)
 
-def refit(measurements: list[Measurement]) -> None:
-    counts = Counter(each.kind for each in measurements)
-    cases = []
-    for each in measurements:
-        with suppress(LimitError):
-            cases.append(
-                Case(
-                    each.chip,
-                    each.record(MOST_INSTRUCTIONS),
-                    each.measured_us,
-                    _weight(each, counts),
-                )
+    def _values(self, logs: Vector) -> Values:
+        return tuple(
+            parameter.rounded(math.exp(log))
+            for parameter, log in zip(self._parameters, logs, strict=True)
+        )
+
+    def _logs(self, predictions: Mapping[Measurement, Prediction]) -> Vector:
+        """Not a number for the rows that were not predicted."""
+        logs = np.full(len(self._times), np.nan)
+        for index, (row, pipe) in enumerate(self._times):
+            if each := predictions.get(row):
+                logs[index] = math.log(each.pipes_us.get(pipe, 1e-3) if pipe else each.duration_us)
+        return logs
+
+    def _simulate(self, logs: Vector) -> Point:
+        values = self._values(logs)
+        return Point(np.log(values), self._logs(self._predictor.predict(values, self.rows)))
+
+    def _loss(self, without_source: str = "") -> Loss:
+        kept = [at for at, (row, _) in enumerate(self._times) if row.source != without_source]
+        mixing, weights = residual_rows([self._times[at] for at in kept])
+        measured = np.full(len(self._times), np.nan)
+        measured[kept] = [
+            row.pipes_us[pipe] if pipe else row.measured_us
+            for row, pipe in (self._times[at] for at in kept)
+        ]
+        return Loss(
+            measured=np.log(measured),
+            mixing=mixing @ np.eye(len(self._times))[kept],
+            weights=weights,
+            priors=np.log([each.prior for each in self._parameters]),
+            spreads=np.array([each.spread for each in self._parameters]),
+            least=np.log([each.bounds[0] for each in self._parameters]),
+            most=np.log([each.bounds[1] for each in self._parameters]),
+        )
+
+    def _feels(self, row: Measurement, parameter: Parameter) -> bool:
+        is_reached = not parameter.is_hardware or (
+            row.family == parameter.family and bool(parameter.keys_on(row.chip))
+        )
+        return is_reached and matters(parameter, self._first[row].uses)
+
+    def _probe(self, point: Point, columns: Sequence[int]) -> None:
+        values, jobs = self._values(point.parameters), []
+        # Software last, since it replaces the recordings.
+        columns = sorted(columns, key=lambda column: not self._parameters[column].is_hardware)
+        for column in columns:
+            parameter, now = self._parameters[column], values[column]
+            change = max(now * _PROBE, parameter.whole)
+            probed = parameter.rounded(
+                now + change if now + change <= parameter.bounds[1] else now - change
             )
-    fitted = fit(cases, SHIPPED_PARAMETERS)
+            rows = [row for row in self.rows if probed != now and self._feels(row, parameter)]
+            jobs.append(((*values[:column], probed, *values[column + 1 :]), rows))
+        answers = self._predictor.predict_all(jobs)
+        for column, (tried, _), predictions in zip(columns, jobs, answers, strict=True):
+            move = math.log(tried[column] / values[column]) or 1
+            self._slopes[:, column] = np.nan_to_num((self._logs(predictions) - point.times) / move)
+        self._say(f"probed {len(columns)} parameters")
 
-    values = {
-        each: fitted.figures(load_chip(each.chips[0] if each.chips else "910B1"))
-        for each in SHIPPED_PARAMETERS
-    }
-    for parameter, figures in values.items():
-        changed = {key: figures[key] for key in parameter.keys if key in figures}
-        update_chip_file(_file_of(parameter), changed, dict.fromkeys(changed, SOURCE))
-        print(*parameter.chips, changed)
-    median, p90 = median_and_p90(fitted.errors_held_out)
-    calibration = {
-        "calibration.median_error": round(float(median), 4),
-        "calibration.p90_error": round(float(p90), 4),
-        "calibration.method": f"{FOLDS}-fold cross-validation of the task duration",
-        "calibration.operators": len(cases),
-    }
-    update_chip_file(FAMILY_FILE, calibration, {})
-    print(calibration)
+    def find_sensitivities(self, reuse: bool) -> None:
+        """With `reuse`, only parameters that earlier fits did not see on these rows are probed."""
+        saved = self._saved() if reuse else {}
+        labels, missing = [_label(each) for each in self._times], []
+        for column, parameter in enumerate(self._parameters):
+            slopes = saved.get(parameter.name, {})
+            if sum(label in slopes for label in labels) < 0.95 * len(labels):
+                missing.append(column)
+            self._slopes[:, column] = [slopes.get(label, 0) for label in labels]
+        self._probe(self._start, missing)
+        self._save()
+
+    def _saved(self) -> dict[str, dict[str, float]]:
+        exists = SENSITIVITIES_FILE.exists()
+        return json.loads(SENSITIVITIES_FILE.read_text(encoding="utf-8")) if exists else {}
+
+    def _save(self) -> None:
+        saved, labels = self._saved(), [_label(each) for each in self._times]
+        for parameter, slopes in zip(self._parameters, self._slopes.T, strict=True):
+            column = zip(labels, slopes.round(4).tolist(), strict=True)
+            saved.setdefault(parameter.name, {}).update(column)
+        SENSITIVITIES_FILE.parent.mkdir(exist_ok=True)
+        SENSITIVITIES_FILE.write_text(json.dumps(saved), encoding="utf-8")
+
+    def fit(self, steps: int, rounds: int) -> Values:
+        loss, point = self._loss(), self._start
+        self._say(f"loss {loss.at(point):.1f}")
+
+        def simulate(logs: Vector) -> Point:
+            tried = self._simulate(logs)
+            self._say(f"loss {loss.at(tried):.1f}")
+            return tried
+
+        for turn in range(rounds):
+            if turn:
+                self._probe(point, range(len(self._parameters)))
+            point, self._slopes = descend(loss, point, self._slopes, simulate, steps)
+        self._save()
+        return self._values(point.parameters)
+
+    def held_out(self, rows: Sequence[Measurement]) -> dict[Measurement, Prediction]:
+        """Each row as predicted by a fit, from the priors, that left out its whole source."""
+        priors = self._simulate(self._loss().priors)
+        jobs = []
+        for source in dict.fromkeys(row.source for row in rows):
+            loss = self._loss(without_source=source)
+            point, slopes = descend(loss, priors, self._slopes, self._simulate, _FOLD_STEPS)
+            # The last step is small, so only the rows that are scored need simulating after it.
+            values = self._values(point.parameters + loss.step(point, slopes, _LAST_FOLD_STEP))
+            jobs.append((values, [row for row in rows if row.source == source]))
+            self._say(f"without {source}: loss {loss.at(priors):.1f} to {loss.at(point):.1f}")
+        found = self._predictor.predict_all(jobs)
+        return {row: prediction for each in found for row, prediction in each.items()}

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 import math
 import re
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
-from tilecast import Chip, Queue, Tensor, ops, scalar, vadd, vcopy, vrelu
+from tilecast import Chip, Queue, Tensor, _core, ops, scalar, vadd, vcopy, vrelu
 from tilecast._base.rounding import ceil_div, round_up
-from tilecast.ops._common import cut
+from tilecast._record.block import current_block
+from tilecast.ops._common import cut, shape_of
 from tilecast.ops._cube_pipeline import CubePipeline
 from tilecast.ops._matmul_tiling import Problem, block_order
 
-# Scalar cycles for each mmad, from the aic_scalar_us of the 8192-cubed rows.
-_STEP_CYCLES = {"NORM": 430, "MDL": 230, "other": 40}
+# What the published kernels' software adds: for each mmad, and for each row of a NORM store.
+COSTS_FILE = Path(__file__).with_name("kernel_costs.json")
+COSTS: dict[str, int] = json.loads(COSTS_FILE.read_text(encoding="utf-8"))["cycles"]
 # One core's run is simulated for this many rows of the output, and scaled to the rest.
 _ROWS_ON_ONE_CORE = 256
 
@@ -22,7 +26,7 @@ _ROWS_ON_ONE_CORE = 256
 class KnownKernel:
     def __init__(self, row: Mapping[str, str]) -> None:
         self.group, self.tiling, self.layout = row["group"], row["tiling"], row["layout"]
-        self.metric = row["metric"]
+        self.bypasses_l2 = "bypasses L2" in row["notes"]
         self.shape = [int(dim) for dim in re.findall(r"\d+", row["shape"])]
         self.out_dtype = "FP32" if row["dtype"].endswith("fp32") else "FP16"
         self.cores = int(float(row["block_dim"] or 20))
@@ -68,7 +72,7 @@ def _elementwise(kernel: KnownKernel) -> None:
         kernel.number("buffers", 1),
     )
     input_count = {"looped_add": 4, "looped_relu": 1}.get(kernel.group, 2)
-    l2 = "bypass" if "l2_bypass_inputs" in kernel.fields else "warm" if kernel.is_looped else None
+    l2 = "bypass" if "l2_bypass_inputs" in kernel.fields else None
     inputs, out = [_gm([count], l2=l2) for _ in range(input_count)], _gm([count])
     share = round_up(ceil_div(count, kernel.cores), 256)
     for core in Chip.current().blocks(kernel.cores, "aiv"):
@@ -87,7 +91,7 @@ def _elementwise(kernel: KnownKernel) -> None:
 
 def _copy(kernel: KnownKernel) -> None:
     (rows, columns), (height, width) = kernel.shape, kernel.dims("tile")
-    matrix = _gm([rows, columns])
+    matrix = _gm([rows, columns], l2="bypass" if kernel.bypasses_l2 else None)
     to_l1 = "L1" in kernel.group
     passes = kernel.number("passes", 1)
     stripes = list(cut(columns, columns // 4 if "per quarter" in kernel.tiling else columns))
@@ -100,12 +104,12 @@ def _copy(kernel: KnownKernel) -> None:
             else cut((core + 1) * share, height, core * share)
         )
         row_parts = list(own_rows)
+        first = core % len(row_parts) if "staggered" in kernel.tiling else 0
         for stripe in stripes:
             parts = list(cut(stripe.stop, width, stripe.start))
-            shift = core % len(parts) if "staggered" in kernel.tiling else 0
             for _ in range(passes):
-                for row_part in row_parts:
-                    for part in parts[shift:] + parts[:shift]:
+                for row_part in row_parts[first:] + row_parts[:first]:
+                    for part in parts:
                         queue.next(format="NZ" if to_l1 else None).load(matrix[row_part, part])
 
 
@@ -140,6 +144,18 @@ def _matrices(kernel: KnownKernel) -> tuple[Tensor, Tensor, Tensor]:
     return _gm([m, k]), b, _gm([m, n], kernel.out_dtype)
 
 
+class _NormPipeline(CubePipeline):
+    """The NORM template keeps the FixPipe busy for each row that it stores."""
+
+    def _store(self, total: Tensor, target: Tensor, scale: Tensor | None) -> None:
+        block = current_block()
+        assert block is not None
+        cycles = COSTS["norm_store_row"] * shape_of(target)[0]
+        site = block.recording.site_at(__file__, 1)
+        _core.record_custom("NORM_STORE", "PIPE-FIX", [total], [], 0, cycles, site)
+        super()._store(total, target, scale)
+
+
 def _ascend_c_matmul(kernel: KnownKernel) -> None:
     """Each core takes one rectangle of the output, or of each L2 split of it."""
     (m, n, _), (base_m, base_n, base_k) = kernel.shape, kernel.dims("base")
@@ -165,7 +181,8 @@ def _ascend_c_matmul(kernel: KnownKernel) -> None:
     )
     rectangles = [(rows, columns) for rows in cut(m, single_m) for columns in cut(n, single_n)]
     for core in Chip.current().blocks(kernel.cores, "aic"):
-        pipeline = CubePipeline(tiling, _STEP_CYCLES[template])
+        kind = _NormPipeline if template == "NORM" else CubePipeline
+        pipeline = kind(tiling, COSTS[f"{template.lower()}_step"])
         pipeline.unit_flag = kernel.fields.get("unitflag") == "1"
         for rows, columns in rectangles[core :: kernel.cores]:
             for across in cut(columns.stop, base_n, columns.start):
@@ -188,7 +205,7 @@ def _catlass_matmul(kernel: KnownKernel) -> None:
         block_order(Problem(1, m, n, k, 16, 16, False, False, False), tiling, kernel.cores)
     )
     for core in Chip.current().blocks(kernel.cores, "aic"):
-        pipeline = CubePipeline(tiling, _STEP_CYCLES["other"])
+        pipeline = CubePipeline(tiling, COSTS["other_step"])
         scalar(1)  # a core without a block is launched all the same
         for row, column in blocks[core :: kernel.cores]:
             rows, columns = (

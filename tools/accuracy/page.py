@@ -1,100 +1,110 @@
-"""Rewrites the measured parts of docs/accuracy.md, and draws its plot."""
+"""Rewrites the measured parts of docs/accuracy.md and README.md, and draws the plot."""
 
 from __future__ import annotations
 
+import json
+import math
 import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
-from tilecast._base.catalog import load_chip
-from tilecast.ops._library import CYCLES
-from tools.accuracy.fit import SHIPPED_PARAMETERS
-from tools.accuracy.measurements import KNOWN_TILINGS, ROOT
-from tools.accuracy.scores import Outcome, by_kind, clear_pairs, scores, wrong_pairs
+from tools.accuracy.listing import FIGURES, percent
+from tools.accuracy.measurements import FAMILIES, KERNELS, REBUILT, ROOT, TRUSTED
+from tools.accuracy.parameters import Parameter, update_json
+from tools.accuracy.scores import KNOWN, Durations, Scores, scores, set_name
 
-PAGE = ROOT / "docs" / "accuracy.md"
+PAGES = (ROOT / "docs" / "accuracy.md", ROOT / "README.md")
 PLOT = ROOT / "docs" / "images" / "accuracy.png"
-_LABELS = {
-    "matmul": "Matmul operators",
-    "elementwise": "Elementwise operators",
-    "rowwise": "Softmax and RmsNorm",
-    "attention": "Attention",
-    KNOWN_TILINGS: "Kernels with known tilings",
-}
+HELD_OUT = Path(__file__).with_name("held_out.json")
 _WORST_SHOWN = 10
+_NOT_VALIDATED = "Not cross-validated yet."
 
 
-def _errors_text(outcomes: list[Outcome]) -> str:
-    figures, kinds = scores(outcomes), by_kind(outcomes)
-    calibration = load_chip("910B1").figures["calibration"]
-    pairs, wrong = len(clear_pairs(outcomes)), len(wrong_pairs(outcomes))
-    return "\n".join(
-        [
-            "| Measurements | Rows | Median error | p90 |",
-            "|---|--:|--:|--:|",
-            *(
-                f"| {label} | {len(kinds[kind])} | {figures[f'{kind}: median']:.1%} | "
-                f"{figures[f'{kind}: p90']:.1%} |"
-                for kind, label in _LABELS.items()
-            ),
-            "",
-            "- Order of msKL's 12 matmul tilings: rank correlation "
-            f"{1 - figures['1 - rank correlation']:.2f}. "
-            f"The predicted best was measured {figures['pick behind the best']:.1%} behind the "
-            "real best.",
-            f"- Of {pairs} pairs of tilings measured over 10% apart, {pairs - wrong} come out in "
-            "the right order.",
-            f"- Cross-validated over the {calibration['operators']} rows in the fit: median "
-            f"{calibration['median_error']:.1%}, p90 {calibration['p90_error']:.1%}.",
-        ]
+def write_scores(path: Path, figures: Scores) -> None:
+    lines = ",\n".join(f"  {json.dumps(name)}: {json.dumps(each)}" for name, each in figures.items())
+    path.write_text(f"{{\n{lines}\n}}\n", encoding="utf-8")
+
+
+def store_held_out(held_out: Scores) -> None:
+    write_scores(HELD_OUT, held_out)
+    for family in FAMILIES:
+        figures = held_out[set_name(family, "all trusted rows")]
+        calibration = {
+            "median_error": figures["median"],
+            "p90_error": figures["p90"],
+            "method": "cross-validation of the task duration, leaving out whole sources",
+            "operators": figures["rows"],
+        }
+        path = ROOT / "chips" / "families" / f"{family.lower()}.json"
+        update_json(path, {"calibration": calibration})
+
+
+def _table(head: Sequence[str], text_columns: int, rows: Iterable[Sequence[object]]) -> str:
+    rule = ["---"] * text_columns + ["--:"] * (len(head) - text_columns)
+    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (head, rule, *rows))
+
+
+def _scores_text(figures: Scores) -> str:
+    return _table(
+        ["Measurements", "Rows", "Median", "Mean", "p90", "Mean regret", "Worst regret"],
+        1,
+        (
+            [name, each["rows"], *(percent(each.get(figure)) for figure in FIGURES)]
+            for name, each in figures.items()
+        ),
     )
 
 
-def _parameters_text() -> str:
-    sources = load_chip("910B1").figures["sources"]
-    jointly = {key for parameter in SHIPPED_PARAMETERS for key in parameter.keys}
-    singly = sum(
-        source.startswith("fitted") and "assumed equal" not in source and key not in jointly
-        for key, source in sources.items()
-    )
-    return "\n".join(
-        [
-            "| Fitted parameters | Count | Where |",
-            "|---|--:|---|",
-            f"| Hardware, fitted together to whole kernels | {len(SHIPPED_PARAMETERS)} | `chips/` "
-            "|",
-            f"| Hardware, each fitted to one instruction's or one pipe's time | {singly} | "
-            "`chips/` |",
-            f"| Scalar costs of Huawei's library kernels | {len(CYCLES)} | `ops/library.json` |",
-            "| The state of L2 inside a model | 3 | `_measure/replay/tensors.py` |",
-            "| Scalar costs of the published matmuls | 3 | `tools/accuracy/known_kernels.py` |",
-        ]
+def _summary_text(fitted: Scores, held_out: Scores) -> str:
+    return _scores_text(
+        {
+            f"{name}, {label}": figures[name]
+            for name in (set_name(family, KNOWN) for family in FAMILIES)
+            for label, figures in (("held out", held_out), ("in sample", fitted))
+            if name in figures
+        }
     )
 
 
-def _worst_text(outcomes: list[Outcome]) -> str:
-    worst = sorted(outcomes, key=lambda each: -max(each.error + 1, 1 / (each.error + 1)))[
-        :_WORST_SHOWN
+def _sources_text(durations: Durations) -> str:
+    counts = Counter((row.source, row.family) for row in durations)
+    sources = sorted({source for source, _ in counts}, key=str.lower)
+    rows = ([source, *(counts[source, family] or "" for family in FAMILIES)] for source in sources)
+    return _table(["Source", *(f"Rows on {name}" for name in FAMILIES.values())], 1, rows)
+
+
+def _parameters_text(parameters: Sequence[Parameter]) -> str:
+    counts = Counter(f"`{each.file}`" for each in parameters)
+    bound = [
+        f"`{each.name}` ({value:g})"
+        for each in parameters
+        if (value := each.stored()) is not None and each.is_on_bound(value)
     ]
-    return "\n".join(
-        [
-            "| Source | Kernel | Shapes | Measured, µs | Predicted, µs |",
-            "|---|---|---|--:|--:|",
-            *(
-                f"| {each.measurement.group} | {each.measurement.name} | {each.measurement.shape} "
-                f"| {each.measured_us:.1f} | {each.predicted_us:.1f} |"
-                for each in worst
-            ),
-        ]
+    table = _table(["File", "Fitted parameters"], 1, counts.items())
+    return f"{table}\n\nOn a bound: {', '.join(bound) or 'none'}."
+
+
+def _worst_text(durations: Durations) -> str:
+    worst = sorted(durations, key=lambda row: -abs(math.log(durations[row] / row.measured_us)))
+    return _table(
+        ["Group", "Kernel", "Shapes", "Measured, µs", "Predicted, µs"],
+        3,
+        (
+            [row.group, row.name, row.shape, f"{row.measured_us:.1f}", f"{durations[row]:.1f}"]
+            for row in worst[:_WORST_SHOWN]
+        ),
     )
 
 
-def _draw(outcomes: list[Outcome]) -> None:
+def _draw(durations: Durations) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(6.4, 5.6), layout="constrained")
     axes = figure.add_subplot(
         xscale="log", yscale="log", xlabel="Measured, µs", ylabel="Predicted, µs"
     )
-    ends = [1.0, max(each.measured_us for each in outcomes) * 1.5]
+    ends = [1.0, max(row.measured_us for row in durations) * 1.5]
     axes.fill_between(
         ends,
         [end / 1.25 for end in ends],
@@ -102,31 +112,35 @@ def _draw(outcomes: list[Outcome]) -> None:
         color="0.88",
         label="Within a factor of 1.25",
     )
-    for kind, label in _LABELS.items():
-        group = by_kind(outcomes)[kind]
-        axes.scatter(
-            [each.measured_us for each in group],
-            [each.predicted_us for each in group],
-            s=12,
-            alpha=0.8,
-            label=label,
-        )
+    series = defaultdict(list)
+    for row in durations:
+        kind = KNOWN if row.kind in (KERNELS, REBUILT) else "library operators"
+        series[set_name(row.family, kind)].append(row)
+    for label, rows in series.items():
+        measured, predicted = [row.measured_us for row in rows], [durations[row] for row in rows]
+        axes.scatter(measured, predicted, s=12, alpha=0.8, label=label)
     axes.legend()
     figure.savefig(PLOT, dpi=100)
 
 
-def write_page(outcomes: list[Outcome]) -> None:
-    text = PAGE.read_text(encoding="utf-8")
+def write_page(durations: Durations, parameters: Sequence[Parameter]) -> None:
+    fitted = scores(durations)
+    held_out = json.loads(HELD_OUT.read_text(encoding="utf-8")) if HELD_OUT.exists() else {}
+    trusted = {row: us for row, us in durations.items() if row.trust == TRUSTED}
     parts = {
-        "errors": _errors_text(outcomes),
-        "parameters": _parameters_text(),
-        "worst": _worst_text(outcomes),
+        "accuracy": _summary_text(fitted, held_out),
+        "held_out": _scores_text(held_out) if held_out else _NOT_VALIDATED,
+        "in_sample": _scores_text(fitted),
+        "sources": _sources_text(durations),
+        "parameters": _parameters_text(parameters),
+        "worst": _worst_text(trusted),
     }
-    text = re.sub(
-        r"<!-- (\w+) -->\n.*?<!-- end -->",
-        lambda match: f"<!-- {match[1]} -->\n{parts[match[1]]}\n<!-- end -->",
-        text,
-        flags=re.DOTALL,
-    )
-    PAGE.write_text(text, encoding="utf-8")
-    _draw(outcomes)
+    for page in PAGES:
+        text = re.sub(
+            rf"<!-- ({'|'.join(parts)}) -->\n.*?<!-- end -->",
+            lambda match: f"<!-- {match[1]} -->\n{parts[match[1]]}\n<!-- end -->",
+            page.read_text(encoding="utf-8"),
+            flags=re.DOTALL,
+        )
+        page.write_text(text, encoding="utf-8")
+    _draw(trusted)

@@ -2,75 +2,92 @@
 
 from __future__ import annotations
 
-import itertools
+import statistics
 from collections import defaultdict
-from dataclasses import dataclass
-
-from scipy.stats import spearmanr
+from collections.abc import Callable, Mapping
+from types import SimpleNamespace
 
 from tilecast._measure.replay.scores import median_and_p90, relative_error
-from tools.accuracy.measurements import KNOWN_TILINGS, Measurement
+from tools.accuracy.measurements import (
+    COMPILER_SYNC,
+    FAMILIES,
+    KERNELS,
+    ORDER_ONLY,
+    REBUILT,
+    TRUSTED,
+    Measurement,
+    rebuild,
+)
 
-RANKED_GROUP = "mskl_kernel"
-_CLEAR_GAP = 1.1
+Durations = Mapping[Measurement, float]  # predicted, in microseconds
+Scores = dict[str, dict[str, float]]  # by set of rows, then by figure
 
-
-@dataclass(frozen=True)
-class Outcome:
-    measurement: Measurement
-    predicted_us: float
-
-    @property
-    def measured_us(self) -> float:
-        return self.measurement.measured_us
-
-    @property
-    def error(self) -> float:
-        return relative_error(self.predicted_us, self.measured_us)
+KNOWN = "known tilings"
+ALL_SWEEPS = "Both: all rebuilt sweeps"
 
 
-def by_kind(outcomes: list[Outcome]) -> dict[str, list[Outcome]]:
-    kinds = defaultdict(list)
-    for outcome in outcomes:
-        kinds[outcome.measurement.kind].append(outcome)
-    return kinds
+def _is_known(row: Measurement) -> bool:
+    return row.kind in (KERNELS, REBUILT)
 
 
-def clear_pairs(outcomes: list[Outcome]) -> list[tuple[Outcome, Outcome]]:
-    """Different tilings of one problem, the first measured over 10% faster than the second."""
+def _of_kind(kind: str) -> Callable[[Measurement], bool]:
+    return lambda row: row.kind == kind
+
+
+_SETS: dict[str, Callable[[Measurement], bool]] = {
+    KNOWN: lambda row: _is_known(row) and row.trust == TRUSTED,
+    "of these, kernels.csv": _of_kind(KERNELS),
+    "rebuilt, without order only": lambda row: row.kind == REBUILT and row.trust != ORDER_ONLY,
+    COMPILER_SYNC: lambda row: row.trust == COMPILER_SYNC,
+    ORDER_ONLY: lambda row: row.trust == ORDER_ONLY,
+    "matmul operators": _of_kind("matmul"),
+    "elementwise operators": _of_kind("elementwise"),
+    "softmax and RmsNorm": _of_kind("rowwise"),
+    "attention": _of_kind("attention"),
+    "all trusted rows": lambda row: row.trust == TRUSTED,
+}
+
+
+def set_name(family: str, rows: str) -> str:
+    return f"{FAMILIES[family]}: {rows}"
+
+
+def regrets(durations: Durations) -> dict[str, float]:
+    """By sweep, how much slower than the best the predicted best was measured."""
+    sweeps = defaultdict(list)
+    for row, predicted_us in durations.items():
+        if row.sweep:
+            sweeps[row.sweep].append(SimpleNamespace(predicted=predicted_us, us=row.measured_us))
+    return {name: rebuild().regret(rows) - 1 for name, rows in sweeps.items() if len(rows) > 1}
+
+
+def figures(durations: Durations) -> dict[str, float]:
+    errors = [abs(relative_error(us, row.measured_us)) for row, us in durations.items()]
+    median, p90 = median_and_p90(errors)
+    found = {"rows": len(errors), "median": median, "mean": statistics.fmean(errors), "p90": p90}
+    if lost := list(regrets(durations).values()):
+        found |= {"sweeps": len(lost), "mean regret": statistics.fmean(lost)}
+        found["worst regret"] = max(lost)
+    return {name: round(figure, 4) for name, figure in found.items()}
+
+
+def scores(durations: Durations) -> Scores:
+    sets = {
+        set_name(family, name): {
+            row: us for row, us in durations.items() if row.family == family and belongs(row)
+        }
+        for family in FAMILIES
+        for name, belongs in _SETS.items()
+    }
+    sets[ALL_SWEEPS] = {r: us for r, us in durations.items() if r.kind == REBUILT and r.sweep}
+    return {name: figures(members) for name, members in sets.items() if members}
+
+
+def worse(now: Scores, baseline: Scores, slack: float = 0.002) -> list[str]:
     return [
-        (fast, slow)
-        for fast, slow in itertools.permutations(by_kind(outcomes)[KNOWN_TILINGS], 2)
-        if fast.measurement.group == slow.measurement.group
-        and fast.measurement.shape == slow.measurement.shape
-        and fast.measurement.name != slow.measurement.name
-        and slow.measured_us > _CLEAR_GAP * fast.measured_us
+        f"{name}, {figure}: {now.get(name, {}).get(figure)}, and was {before}"
+        for name, each in baseline.items()
+        for figure, before in each.items()
+        if figure not in ("rows", "sweeps")
+        and now.get(name, {}).get(figure, float("inf")) > before + slack
     ]
-
-
-def wrong_pairs(outcomes: list[Outcome]) -> list[tuple[Outcome, Outcome]]:
-    return [
-        (fast, slow)
-        for fast, slow in clear_pairs(outcomes)
-        if fast.predicted_us >= slow.predicted_us
-    ]
-
-
-def scores(outcomes: list[Outcome]) -> dict[str, float]:
-    """For each, lower is better."""
-    figures = {}
-    for kind, group in by_kind(outcomes).items():
-        figures[f"{kind}: median"], figures[f"{kind}: p90"] = median_and_p90(
-            each.error for each in group
-        )
-    ranked = [each for each in outcomes if each.measurement.group == RANKED_GROUP]
-    measured = [each.measured_us for each in ranked]
-    pick = min(ranked, key=lambda each: each.predicted_us)
-    figures["1 - rank correlation"] = (
-        1 - spearmanr(measured, [each.predicted_us for each in ranked]).statistic
-    )
-    figures["pick behind the best"] = pick.measured_us / min(measured) - 1
-    figures["share of pairs in the wrong order"] = len(wrong_pairs(outcomes)) / len(
-        clear_pairs(outcomes)
-    )
-    return {name: round(float(figure), 4) for name, figure in figures.items()}

@@ -1,9 +1,4 @@
-"""Fits a chip's physical parameters to measured durations.
-
-The fit is Gauss-Newton on the logarithms of parameters and durations. A robust loss keeps poor
-library kernels from bending the hardware, and a pull towards the starting figures holds those
-that the measurements say nothing about.
-"""
+"""Fits a chip's physical parameters to the durations that a user measured."""
 
 from __future__ import annotations
 
@@ -16,21 +11,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
-from scipy.optimize import least_squares
 
 from tilecast._base.catalog import ChipFile
 from tilecast._base.progress import ProgressBar
-
-Vector = npt.NDArray[np.float64]
+from tilecast._measure.fitting import Loss, Point, Vector, descend
 
 FOLDS = 5
-_ROUNDS = 6
-_PROBE = 0.08  # in log units; wide, since simulated time moves in steps
-_LONGEST_STEP = 0.5
-_TYPICAL_ERROR = 0.08  # larger errors count less and less
-_PULL = 0.08
-_LEAST_EFFECT = 0.02
+_ROUNDS = 3
+_STEPS = 4  # for each round of probes
+PROBE = 0.08  # in log units; wide, since simulated time moves in steps
 
 
 @dataclass(frozen=True)
@@ -61,7 +50,7 @@ PARAMETERS = (
     L2_BANDWIDTH,
     Parameter(("memory.miss_latency_ns",), 20, 2000),
     Parameter(("memory.hbm_write_cost",), 1, 3),
-    Parameter(("memory.latency_overlap",), 0.01, 1),
+    Parameter(("memory.drift_us",), 0.01, 20),
     Parameter(("launch.base_us",), 0.05, 100),
     Parameter(("launch.multi_core_us",), 0.01, 100),
     Parameter(("launch.per_cube_core_us",), 1e-3, 2),
@@ -127,7 +116,6 @@ class _Fitter:
         bar: ProgressBar,
     ) -> None:
         self.cases, self.parameters = cases, parameters
-        self.weights = np.sqrt([case.weight for case in cases])
         self._pool, self._bar = pool, bar
 
     def residuals(self, log_scales: Vector, chosen: Sequence[int] | None = None) -> Vector:
@@ -155,73 +143,53 @@ class _Fitter:
             if not rows:
                 continue
             now = self.cases[rows[0]].chip.figure(parameter.keys[0]) * math.exp(log_scales[column])
-            probe = _PROBE if now * math.exp(_PROBE) <= parameter.most else -_PROBE
+            probe = PROBE if now * math.exp(PROBE) <= parameter.most else -PROBE
             probed = log_scales.copy()
             probed[column] += probe
             jacobian[rows, column] = (self.residuals(probed, rows) - residuals[rows]) / probe
         return jacobian
 
-    def terms(self, log_scales: Vector, residuals: Vector, weights: Vector) -> Vector:
-        """Their squares sum to the loss, which grows as log(1 + r * r) for large residuals."""
-        scaled = residuals / _TYPICAL_ERROR
-        robust = np.sign(scaled) * np.sqrt(np.log1p(scaled**2))
-        return np.concatenate([weights * robust, _PULL / _TYPICAL_ERROR * log_scales])
+    def simulate(self, log_scales: Vector) -> Point:
+        return Point(log_scales, self.residuals(log_scales))
 
-    def loss(self, log_scales: Vector, residuals: Vector) -> float:
-        return float(np.sum(self.terms(log_scales, residuals, self.weights) ** 2))
-
-    def step(
-        self, log_scales: Vector, residuals: Vector, jacobian: Vector, weights: Vector
-    ) -> Vector:
-        """The best move if the model were linear. Parameters without effect stay where they are."""
-        free = np.max(np.abs(jacobian[weights > 0]), axis=0, initial=0) >= _LEAST_EFFECT
-
-        def spread(move: Vector) -> Vector:
-            whole = np.zeros(len(free))
-            whole[free] = move
-            return whole
-
-        def terms(move: Vector) -> Vector:
-            return self.terms(
-                log_scales + spread(move), residuals + jacobian @ spread(move), weights
-            )
-
-        if not free.any():
-            return np.zeros(len(free))
-        # An error that most cases share is no outlier, so also start from the plain solution.
-        plain = np.linalg.lstsq(
-            jacobian[:, free] * weights[:, None], -residuals * weights, rcond=0.05
-        )[0]
-        starts = (np.zeros(len(plain)), np.clip(plain, -0.99 * _LONGEST_STEP, 0.99 * _LONGEST_STEP))
-        solutions = [
-            least_squares(terms, start, bounds=(-_LONGEST_STEP, _LONGEST_STEP)) for start in starts
-        ]
-        return spread(min(solutions, key=lambda solution: solution.cost).x)
+    def loss(self, chosen: Sequence[int]) -> Loss:
+        """Over the chosen cases, with the chip's own figures as priors."""
+        count = len(self.parameters)
+        least, most = np.zeros(count), np.zeros(count)
+        for column, parameter in enumerate(self.parameters):
+            if chip := next((c.chip for c in self.cases if parameter.applies_to(c.chip)), None):
+                figure = chip.figure(parameter.keys[0])
+                least[column] = math.log(parameter.least / figure)
+                most[column] = math.log(parameter.most / figure)
+        return Loss(
+            measured=np.zeros(len(self.cases)),
+            mixing=np.eye(len(self.cases))[list(chosen)],
+            weights=np.array([self.cases[index].weight for index in chosen]),
+            priors=np.zeros(count),
+            spreads=np.ones(count),
+            least=least,
+            most=most,
+        )
 
 
 def fit(cases: Sequence[Case], parameters: Sequence[Parameter] = PARAMETERS) -> Fit:
-    passes = _ROUNDS * (len(parameters) + 1) + FOLDS + 1
+    passes = _ROUNDS * (len(parameters) + _STEPS) + FOLDS * _STEPS + 1
     with ThreadPoolExecutor(os.cpu_count()) as pool, ProgressBar("Fitting", passes) as bar:
         fitter = _Fitter(cases, parameters, pool, bar)
-        log_scales = np.zeros(len(parameters))
-        before = residuals = fitter.residuals(log_scales)
+        loss = fitter.loss(range(len(cases)))
+        start = point = fitter.simulate(loss.priors)
         for _ in range(_ROUNDS):
-            jacobian = fitter.jacobian(log_scales, residuals)
-            move = fitter.step(log_scales, residuals, jacobian, fitter.weights)
-            loss = fitter.loss(log_scales, residuals)
-            for share in (1, 0.5, 0.25):
-                tried = fitter.residuals(log_scales + share * move)
-                if fitter.loss(log_scales + share * move, tried) < loss:
-                    log_scales, residuals = log_scales + share * move, tried
-                    break
-            if fitter.loss(log_scales, residuals) > 0.995 * loss:
+            before, slopes = loss.at(point), fitter.jacobian(point.parameters, point.times)
+            point, slopes = descend(loss, point, slopes, fitter.simulate, _STEPS)
+            if loss.at(point) > 0.98 * before:
                 break
 
-        # Each fold is refitted, by one step from the whole fit, and then simulated.
-        held_out = residuals.copy()
+        # Each fold starts again from the chip's own figures, and shares only the sensitivities.
+        held_out = point.times.copy()
         folds = np.random.default_rng(0).permutation(len(cases)) % FOLDS
         for fold in np.unique(folds):
-            rows = np.flatnonzero(folds == fold).tolist()
-            move = fitter.step(log_scales, residuals, jacobian, fitter.weights * (folds != fold))
-            held_out[rows] = fitter.residuals(log_scales + move, rows)
-    return Fit(parameters, log_scales, np.expm1(before), np.expm1(residuals), np.expm1(held_out))
+            others = fitter.loss(np.flatnonzero(folds != fold).tolist())
+            refitted, _ = descend(others, start, slopes, fitter.simulate, _STEPS)
+            held_out[folds == fold] = refitted.times[folds == fold]
+    errors = (np.expm1(each) for each in (start.times, point.times, held_out))
+    return Fit(parameters, point.parameters, *errors)
