@@ -56,7 +56,7 @@ def _weight(row: Measurement, group_size: int) -> float:
 
 
 def residual_rows(times: Sequence[Time]) -> tuple[Vector, Vector]:
-    """The mixing and the weights: each time alone, then each of a sweep against the sweep's mean."""
+    """The mixing and weights: each time alone, then each of a sweep against the sweep's mean."""
     sizes = Counter((row.group, row.kind) for row, pipe in times if not pipe)
     weights = [
         _weight(row, sizes[row.group, row.kind]) * (_PIPE_WEIGHT if pipe else 1)

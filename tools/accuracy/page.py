@@ -22,7 +22,9 @@ _NOT_VALIDATED = "Not cross-validated yet."
 
 
 def write_scores(path: Path, figures: Scores) -> None:
-    lines = ",\n".join(f"  {json.dumps(name)}: {json.dumps(each)}" for name, each in figures.items())
+    lines = ",\n".join(
+        f"  {json.dumps(name)}: {json.dumps(each)}" for name, each in figures.items()
+    )
     path.write_text(f"{{\n{lines}\n}}\n", encoding="utf-8")
 
 
