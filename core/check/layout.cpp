@@ -2,9 +2,13 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <tuple>
 
 #include "core/check/layout_faults.h"
+#include "core/check/ragged_loads.h"
+#include "core/link/real_bytes.h"
+#include "core/link/rows.h"
 
 namespace tilecast {
 namespace {
@@ -34,7 +38,8 @@ struct Plan final : FaultSink {
 
   std::vector<Entry> faults;
   std::vector<OperandPlan> operands;
-  bool may_overrun = false;  // a store that the chip rounds up to whole blocks
+  std::optional<RowRule> rows;
+  bool stores_whole_blocks = false;  // the chip rounds up each row of this store
 };
 
 // What the pass reads for every instruction.
@@ -67,6 +72,8 @@ class LayoutChecker final : public FaultSink {
       }
       if (is_suspect) check(id);
     }
+    for (const InstructionId id : find_harmful_ragged_loads(program_, *chip_.layout_rules, options))
+      report_ragged_load(id);
     return std::move(findings_);
   }
 
@@ -93,10 +100,12 @@ class LayoutChecker final : public FaultSink {
   void plan(const Form& form, Plan& plan, Glance& glance) const {
     if (form.is_empty || (form.kind != Kind::Transfer && form.kind != Kind::Compute)) return;
     check_form(program_, chip_, form, plan);
-    plan.may_overrun = !chip_.layout_rules->has_unaligned_copy && form.touches_gm() &&
-                       form.source().memory == Memory::UB && form.size_bytes % kBlockBytes != 0;
+    plan.stores_whole_blocks = !chip_.layout_rules->has_unaligned_copy && form.touches_gm() &&
+                               form.source().memory == Memory::UB;
+    if (!padding_.empty()) plan.rows.emplace(program_, *chip_.layout_rules, form);
+    const bool may_overrun = plan.stores_whole_blocks && form.size_bytes % kBlockBytes != 0;
     glance.needs_closer_look =
-        !plan.faults.empty() || plan.may_overrun || !program_.given_addresses.empty();
+        !plan.faults.empty() || may_overrun || !program_.given_addresses.empty();
     for (const Operand& operand : form.operands) {
       const PlaceRule rule = place_rule(chip_, form, operand);
       const bool minds = minds_overlap(form, operand);
@@ -128,10 +137,10 @@ class LayoutChecker final : public FaultSink {
     for (const Plan::Entry& entry : plan.faults) {
       add(entry.fault, entry.is_certain, [&] { return entry.complaint; });
     }
-    if (plan.may_overrun) check_overrun(form, refs.back());
+    if (plan.stores_whole_blocks) check_store(id);
     for (std::size_t i = 0; i < refs.size(); ++i) {
       const auto& [rule, minds] = plan.operands[i];
-      if (minds) check_against_output(form, form.operands[i], refs[i], refs.back());
+      if (minds) check_against_output(id, i);
       if (rule.layout == PlaceRule::Layout::Free) continue;
       const std::int64_t address = std::max<std::int64_t>(address_of(refs[i].storage), 0);
       const std::int64_t row_bits = padding_.row_bits_of(instruction.first_operand + i);
@@ -139,22 +148,71 @@ class LayoutChecker final : public FaultSink {
       const TensorType& whole = program_.types[program_.storages[refs[i].storage].type].type;
       check_place(form, rule, {form.operands[i], refs[i].offset, address, row_bits, whole}, *this);
     }
+    if (plan.rows) check_rows(id, *plan.rows);
   }
 
-  void check_against_output(const Form& form, const Operand& input, const OperandRef& in,
-                            const OperandRef& out) {
-    std::int64_t distance_bytes = 0;
+  [[nodiscard]] std::int64_t row_bits_of(InstructionId id, std::size_t operand) const {
+    return padding_.row_bits_of(program_.instructions[id].first_operand + operand);
+  }
+
+  // Padding has met every need that it could.
+  void check_rows(InstructionId id, const RowRule& rule) {
+    ByOperand padded{};
+    for (std::size_t i = 0; i < kMostOperands; ++i) {
+      if (rule.binds(i)) padded[i] = row_bits_of(id, i);
+    }
+    const ByOperand needed = rule.needed_row_bits(padded);
+    for (std::size_t i = 0; i < kMostOperands; ++i) {
+      if (are_rows_padded(needed[i], padded[i])) continue;
+      const Form& form = program_.form_of(id);
+      const StorageId storage = program_.refs_of(id)[i].storage;
+      const TensorType& whole = program_.types[program_.storages[storage].type].type;
+      // Tiles that share a flat buffer may each have rows of their own, which we do not follow.
+      const bool shares_buffer =
+          whole.rank == 1 && form.operands[i].type.size_bytes() < whole.size_bytes();
+      if (shares_buffer && padding_.bytes_of(storage) != 0) continue;
+      report_dense_rows(chip_, form, form.operands[i], needed[i], !shares_buffer, *this);
+    }
+  }
+
+  void check_against_output(InstructionId id, std::size_t operand) {
+    const Form& form = program_.form_of(id);
+    const std::span<const OperandRef> refs = program_.refs_of(id);
+    const OperandRef& in = refs[operand];
+    const OperandRef& out = refs.back();
+    Region read = program_.region_of(form.operands[operand], in);
+    Region written = program_.region_of(form.operands.back(), out);
     if (in.storage != out.storage) {
       const std::int64_t from = address_of(in.storage);
       const std::int64_t to = address_of(out.storage);
       if (from < 0 || to < 0) return;
-      // The regions of padded tensors are not their bytes.
-      if (padding_.bytes_of(in.storage) != 0 || padding_.bytes_of(out.storage) != 0) return;
-      distance_bytes = to - from;
+      read = real_bytes_.of_padded(read, row_bits_of(id, operand));
+      written = real_bytes_.of_padded(written, row_bits_of(id, refs.size() - 1));
+      written.begin_bit += (to - from) * 8;
     }
-    Region written = program_.region_of(form.operands.back(), out);
-    written.begin_bit += distance_bytes * 8;
-    check_overlap(chip_, form, input, program_.region_of(input, in), written, *this);
+    check_overlap(chip_, form, form.operands[operand], read, written, *this);
+  }
+
+  void check_store(InstructionId id) {
+    const Form& form = program_.form_of(id);
+    const Pattern& source = program_.types[form.operands.front().type_id].pattern;
+    const std::int64_t row_bits = row_bits_of(id, 0);
+    if (row_bits != 0 && source.run_bits > row_bits) {
+      report_ragged_copy(chip_, row_bits, source.element_bits, *this);
+    } else if (form.size_bytes % kBlockBytes != 0) {
+      check_overrun(form, program_.refs_of(id).back());
+    }
+  }
+
+  void report_ragged_load(InstructionId id) {
+    site_ = program_.instructions[id].site;
+    add(Fault::UnalignedCopy, false, [&] {
+      return Complaint{
+          concat("load: this loads ", program_.form_of(id).size_bytes, " B, but ", chip_.name,
+                 " copies only whole blocks of ", kBlockBytes,
+                 " B, so it also overwrites what follows in UB, which is read later"),
+          concat("Load a multiple of ", kBlockBytes, " B, or write what follows after this load")};
+    });
   }
 
   // Past the end of a tensor lies the allocator's own padding, so a last tile is safe.
@@ -178,6 +236,7 @@ class LayoutChecker final : public FaultSink {
   std::vector<Glance> glances_;
   std::vector<std::uint32_t> reported_;  // by site: two bits for each Fault
   std::map<std::tuple<std::string, int, Fault>, std::size_t> by_line_;
+  RealBytes real_bytes_;
   SiteId site_ = 0;
   Findings findings_;
 };

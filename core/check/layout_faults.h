@@ -73,6 +73,13 @@ struct Place {
 };
 void check_place(const Form& form, const PlaceRule& rule, const Place& place, FaultSink& sink);
 
+// For an operand whose rows of `row_bits` must each start on a block, but could not be padded.
+void report_dense_rows(const ChipSpec& chip, const Form& form, const Operand& operand,
+                       std::int64_t row_bits, bool is_certain, FaultSink& sink);
+// For a chip that copies only whole blocks.
+void report_ragged_copy(const ChipSpec& chip, std::int64_t row_bits, int element_bits,
+                        FaultSink& sink);
+
 // Whether the form may be wrong when this input meets its output.
 bool minds_overlap(const Form& form, const Operand& input);
 // The regions count from the same origin.

@@ -113,14 +113,11 @@ class FormChecker {
       lacks("compact copy", "Let the copy pad each row to 32 B");
     if (rules_.has_unaligned_copy) return;
     if (form_.attributes.has_pad) lacks("copy that pads", "Fill the tile with vector_dup first");
-    const Operand& in_gm =
-        form_.source().memory == Memory::GM ? form_.operands.front() : form_.operands.back();
-    const Pattern& pattern = program_.types[in_gm.type_id].pattern;
-    if (pattern.rank == 0 || pattern.run_bits % kBlockBits == 0) return;
-    add(Fault::UnalignedCopy, true,
-        concat("this copies rows of ", ceil_div(pattern.run_bits, 8), " B, but ", chip_.name,
-               " copies only whole blocks of ", kBlockBytes, " B"),
-        concat("Copy rows of a multiple of ", kBlockBits / pattern.element_bits, " elements"));
+    for (const Operand& operand : form_.operands) {
+      const Pattern& pattern = program_.types[operand.type_id].pattern;
+      if (pattern.rank != 0 && pattern.run_bits % kBlockBits != 0)
+        report_ragged_copy(chip_, pattern.run_bits, pattern.element_bits, sink_);
+    }
   }
 
   void check_vector_dtypes() {
@@ -208,6 +205,15 @@ class FormChecker {
 };
 
 }  // namespace
+
+void report_ragged_copy(const ChipSpec& chip, std::int64_t row_bits, int element_bits,
+                        FaultSink& sink) {
+  sink.add(Fault::UnalignedCopy, true, [&] {
+    return Complaint{concat("load: this copies rows of ", ceil_div(row_bits, 8), " B, but ",
+                            chip.name, " copies only whole blocks of ", kBlockBytes, " B"),
+                     concat("Copy rows of a multiple of ", kBlockBits / element_bits, " elements")};
+  });
+}
 
 void check_form(const Program& program, const ChipSpec& chip, const Form& form, FaultSink& sink) {
   FormChecker(program, chip, form, sink).check();

@@ -194,9 +194,13 @@ void check_fractals(const Form& form, const PlaceRule& rule, const Place& place,
   });
 }
 
-bool needs_other_output(const Opcode& opcode) {
-  return opcode.kernel == Kernel::MergeSort || opcode.kernel == Kernel::Gather ||
-         opcode.kernel == Kernel::GatherBlocks;
+bool needs_other_output(const Form& form) {
+  const Kernel kernel = form.opcode->kernel;
+  // One repeat reads a tile of 16 blocks before it writes any.
+  if (kernel == Kernel::Transpose)
+    return form.attributes.transposed && form.source().size_bytes() > kFractalRows * kBlockBytes;
+  return kernel == Kernel::MergeSort || kernel == Kernel::Gather ||
+         kernel == Kernel::GatherBlocks || kernel == Kernel::Repeat;
 }
 
 }  // namespace
@@ -256,16 +260,31 @@ void check_place(const Form& form, const PlaceRule& rule, const Place& place, Fa
   }
 }
 
+void report_dense_rows(const ChipSpec& chip, const Form& form, const Operand& operand,
+                       std::int64_t row_bits, bool is_certain, FaultSink& sink) {
+  sink.add(Fault::Misaligned, is_certain, [&] {
+    return Complaint{
+        concat(name_in_call(form, operand), " is used in rows of ", ceil_div(row_bits, 8),
+               " B. Each must start on a multiple of ", kBlockBytes,
+               " B, but they were written without gaps",
+               chip.layout_rules->has_unaligned_copy
+                   ? ""
+                   : concat(", and ", chip.name, " has no copy that pads")),
+        concat("Give its tensor rows of a multiple of ", kBlockBits / bits_of(operand.type.dtype),
+               " elements, and use a slice of them")};
+  });
+}
+
 bool minds_overlap(const Form& form, const Operand& input) {
   if (form.kind != Kind::Compute || form.pipe != Pipe::V || input.role == Role::Out) return false;
-  if (needs_other_output(*form.opcode)) return input.role == Role::X;
+  if (needs_other_output(form)) return input.role == Role::X;
   return is_elementwise(form) && !holds_scalars(form, input) && input.type.elements() == form.ops;
 }
 
 void check_overlap(const ChipSpec& chip, const Form& form, const Operand& input, const Region& read,
                    const Region& written, FaultSink& sink) {
   if (!overlap(read, written)) return;
-  if (needs_other_output(*form.opcode)) {
+  if (needs_other_output(form)) {
     sink.add(Fault::InPlace, true, [&] {
       return Complaint{concat(name_in_call(form, input), " overlaps the output, but ",
                               call_name(form), " cannot work in place"),

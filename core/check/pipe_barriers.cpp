@@ -45,7 +45,7 @@ class BarrierChecker {
       }
       history.latest = id;
       const Access access{
-          .region = linked_.aliases.in_space(storage_id, program_.region_of(operand, refs[i])),
+          .region = linked_.aliases.in_space(program_, operand, refs[i]),
           .instruction = id,
           .lane = lane,
           .atomic = operand.use == Use::Atomic ? form.attributes.atomic : Atomic::None};

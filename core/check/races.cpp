@@ -145,8 +145,7 @@ class RaceFinder {
         if (!state.is_watched()) continue;
         const Operand& operand = form.operands[i];
         const Access access{
-            .region =
-                linked_.aliases.in_space(refs[i].storage, program_.region_of(operand, refs[i])),
+            .region = linked_.aliases.in_space(program_, operand, refs[i]),
             .instruction = id,
             .lane = program_.instructions[id].lane,
             .atomic = operand.use == Use::Atomic ? form.attributes.atomic : Atomic::None};

@@ -33,8 +33,7 @@ void check_scalar_writes(const Program& program, const Linked& linked, const Opt
       const std::span<const OperandRef> refs = program.refs_of(id);
       for (std::size_t i = 0; i < refs.size(); ++i) {
         const StorageId space = linked.aliases.space_of(refs[i].storage);
-        const Region region =
-            linked.aliases.in_space(refs[i].storage, program.region_of(form.operands[i], refs[i]));
+        const Region region = linked.aliases.in_space(program, form.operands[i], refs[i]);
         if (is_scalar_write(form) && i + 1 == refs.size())
           writes_by_space[space].add({.region = region, .instruction = id, .lane = lane});
         const auto pending = writes_by_space.find(space);

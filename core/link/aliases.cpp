@@ -73,8 +73,8 @@ class Ownership {
   void visit(const Dump& dump) {
     const StorageId storage = dump.tensor.storage;
     if (!aliases_.has(storage)) return;
-    const Region region(program_.types[dump.type].pattern, dump.tensor.offset);
-    read(dump.site, storage, aliases_.in_space(storage, region), Use::Read, false);
+    const Region region = aliases_.dump_in_space(&dump - program_.dumps.data());
+    read(dump.site, storage, region, Use::Read, false);
   }
 
   void visit(InstructionId id) {
@@ -83,7 +83,7 @@ class Ownership {
     for (std::size_t i = 0; i < refs.size(); ++i) {
       const StorageId storage = refs[i].storage;
       if (!aliases_.has(storage)) continue;
-      const Region region = aliases_.in_space(storage, program_.region_of(operands[i], refs[i]));
+      const Region region = aliases_.in_space(program_, operands[i], refs[i]);
       if (operands[i].use != Use::Write)
         read(program_.instructions[id].site, storage, region, operands[i].use, true);
       if (writes(operands[i].use)) write(id, storage, region);
@@ -163,17 +163,63 @@ Aliases::Aliases(const Program& program, const ChipSpec& chip) {
     if (storage.memory != Memory::GM && !is_register(storage.memory) && storage.first_use != kNone)
       pinned.emplace_back(storage.core, storage.memory, address, id);
   }
+  if (pinned.size() < 2) return;
   std::ranges::sort(pinned);
+  const Padding padding(program, chip);
   for (std::size_t first = 0, next = 0; first < pinned.size(); first = next) {
     const auto [core, memory, begin, space] = pinned[first];
-    std::int64_t end = begin + aligned_bytes(program, chip, space);
+    std::int64_t end = begin + aligned_bytes(program, chip, space, padding);
     for (next = first + 1; next < pinned.size(); ++next) {
       const auto [its_core, its_memory, address, id] = pinned[next];
       if (its_core != core || its_memory != memory || address >= end) break;
-      end = std::max(end, address + aligned_bytes(program, chip, id));
+      end = std::max(end, address + aligned_bytes(program, chip, id, padding));
       places_.resize(program.storages.size());
       places_[space] = {.space = space};
       places_[id] = {.space = space, .first_bit = (address - begin) * 8};
+    }
+  }
+  if (!empty()) locate_operands(program, chip, padding);
+}
+
+void Aliases::locate_operands(const Program& program, const ChipSpec& chip,
+                              const Padding& padding) {
+  // What each storage holds now. It may have held another shape before.
+  struct Content {
+    TypeId type = 0;
+    std::int64_t row_bits = 0;
+  };
+  std::vector<Content> contents;
+  contents.reserve(program.storages.size());
+  for (const Storage& storage : program.storages) contents.push_back({.type = storage.type});
+  const bool l0a_is_nz = chip.family == "950";
+  const auto locate = [&](StorageId storage, const Region& view) {
+    if (!has(storage)) return view;
+    const auto [type, row_bits] = contents[storage];
+    Region region = row_bits != 0
+                        ? real_bytes_.of_padded(view, row_bits)
+                        : real_bytes_.of_fractals(view, program.types[type].type, l0a_is_nz);
+    region.begin_bit += places_[storage].first_bit;
+    return region;
+  };
+  operand_regions_.reserve(program.operand_refs.size());
+  auto dump = program.dumps.begin();
+  for (InstructionId id = 0; id <= program.size(); ++id) {
+    for (; dump != program.dumps.end() && dump->position <= id; ++dump) {
+      dump_regions_.push_back(
+          locate(dump->tensor.storage, {program.types[dump->type].pattern, dump->tensor.offset}));
+    }
+    if (id == program.size()) break;
+    const Form& form = program.form_of(id);
+    const std::span<const OperandRef> refs = program.refs_of(id);
+    for (std::size_t i = 0; i < refs.size(); ++i) {
+      const Operand& operand = form.operands[i];
+      const std::size_t index = program.instructions[id].first_operand + i;
+      Content& content = contents[refs[i].storage];
+      content.row_bits = padding.row_bits_of(index);
+      if (operand.use == Use::Write && form.kind <= Kind::Compute && !form.attributes.into_view)
+        content.type = operand.type_id;
+      operand_regions_.resize(index + 1,
+                              locate(refs[i].storage, program.region_of(operand, refs[i])));
     }
   }
 }

@@ -7,6 +7,8 @@
 #include "core/link/access_set.h"
 #include "core/link/finding_list.h"
 #include "core/link/graph_builder.h"
+#include "core/link/padding.h"
+#include "core/link/real_bytes.h"
 
 namespace tilecast {
 
@@ -23,17 +25,26 @@ class Aliases {
   [[nodiscard]] StorageId space_of(StorageId storage) const {
     return has(storage) ? places_[storage].space : storage;
   }
-  [[nodiscard]] Region in_space(StorageId storage, Region region) const {
-    if (!empty()) region.begin_bit += places_[storage].first_bit;
-    return region;
+  // The bits of its space that an operand touches. `ref` is an element of Program::operand_refs.
+  [[nodiscard]] Region in_space(const Program& program, const Operand& operand,
+                                const OperandRef& ref) const {
+    return has(ref.storage) ? operand_regions_[&ref - program.operand_refs.data()]
+                            : program.region_of(operand, ref);
   }
+  // For an index into Program::dumps, of a storage that has aliases.
+  [[nodiscard]] Region dump_in_space(std::size_t dump) const { return dump_regions_[dump]; }
 
  private:
+  void locate_operands(const Program& program, const ChipSpec& chip, const Padding& padding);
+
   struct Place {
     StorageId space = kNone;
     std::int64_t first_bit = 0;
   };
   std::vector<Place> places_;  // by storage
+  RealBytes real_bytes_;
+  std::vector<Region> operand_regions_;
+  std::vector<Region> dump_regions_;
 };
 
 // Orders the accesses of different tensors to the same bytes.

@@ -123,8 +123,7 @@ class Linker {
     const Storage& storage = program_.storages[ref.storage];
     if (aliases_.has(ref.storage)) {
       alias_order_.link(aliases_.space_of(ref.storage), ref.storage,
-                        aliases_.in_space(ref.storage, program_.region_of(operand, ref)),
-                        operand.use, builder_);
+                        aliases_.in_space(program_, operand, ref), operand.use, builder_);
     }
     if (storage.last_write == id && storage.first_use == id) {
       history.is_filled_once =

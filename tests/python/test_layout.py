@@ -76,7 +76,56 @@ def l0c(**options):
     return Tensor("L0C", "FP32", [32, 32], "NZ", **options)
 
 
+def dense(*size, dtype="FP16", **options):
+    return loaded("UB", gm(*size, dtype=dtype), **options)
+
+
+def row_sums(tile):
+    return tc.vcadd(tile, out(), tile.size[-1])()[0]
+
+
+def compacted():
+    return tc.vreduce(ub(512), ub(32, dtype="UINT16"), out(), 400)()[0].reshape([8, 50])
+
+
+def transposed_in_place(side, dtype="FP16"):
+    tile = ub(side, side, dtype=dtype)
+    tc.vtranspose(tile, tile, swap_axes=True)()
+
+
+def repeated_in_place():
+    tile = ub(512, dtype="FP32")
+    tc.vbrcb(tile[:64], tile, 8)()
+
+
+def padded_to_address(address):
+    tile = Tensor("UB", address=0)
+    tile.load(gm(8, 1000)[:, :17])  # 512 B
+    tc.vabs(tile, Tensor("UB", address=address))()
+
+
+def ragged_load(read, *, is_filled=True, is_mended=False):
+    tile = dense(128) if is_filled else Tensor("UB", "FP16", [128], "ND")
+    tile[:50].load(gm(50))
+    if is_mended:
+        tile[48:64].load(gm(16))
+    tc.vabs(tile[read], out())()
+
+
 CERTAIN = [
+    ("misaligned", A2, lambda: row_sums(compacted())),
+    ("misaligned", A2, lambda: gm(8, 1000)[:, :50].load(compacted())),
+    ("misaligned", A5, lambda: row_sums(dense(8, 50, compact=True))),
+    ("misaligned", EDGE, lambda: row_sums(dense(8, 50))),
+    ("misaligned", OLD, lambda: tc.vadd(dense(8, 50), ub(50), out())()),
+    ("shifted-overlap", A2, lambda: padded_to_address(32)),
+    ("shifted-overlap", A2, lambda: padded_to_address(384)),
+    ("in-place", A2, repeated_in_place),
+    ("in-place", A2, lambda: transposed_in_place(64)),
+    ("in-place", A2, lambda: transposed_in_place(16, "FP32")),
+    ("unaligned-copy", EDGE, lambda: stored(ub(8, 64)[:, :50])),
+    ("unaligned-copy", EDGE, lambda: ub(8, 64)[:, :50].load(gm(8, 50))),
+    ("unaligned-copy", OLD, lambda: stored(tc.vabs(ub(8, 64)[:, :50], out())()[0])),
     ("misaligned", A2, lambda: tc.vabs(ub(256)[3:131], out())()),
     ("misaligned", A2, lambda: tc.vabs(ub(8, 100)[1], out())()),
     ("misaligned", A2, lambda: tc.vabs(ub(8, 100)[:, :64], out())()),
@@ -115,6 +164,8 @@ CERTAIN = [
     ("unsupported", EDGE, lambda: tc.vbitsort(ub(32), ub(32, dtype="UINT32"), out())()),
 ]
 DOUBTFUL = [
+    ("unaligned-copy", EDGE, lambda: ragged_load(slice(None))),
+    ("unaligned-copy", OLD, lambda: ragged_load(slice(48, 64))),
     ("fractal-cut", A2, lambda: loaded("L0A", l1(64, 64)[3:19, :16])),
     ("shifted-overlap", A2, minus_own_first_row),
     ("unaligned-copy", OLD, lambda: gm(100)[:17].load(ub(17))),
@@ -126,6 +177,21 @@ DOUBTFUL = [
     ("ambiguous-broadcast", A2, lambda: tc.vmul(ub(64), ub(64, 64), out())()),
 ]
 LEGAL = [
+    (A2, lambda: stored(padded())),
+    (A2, lambda: stored(row_sums(dense(8, 50)))),
+    (A2, lambda: row_sums(dense(400).reshape([8, 50]))),
+    (A2, lambda: row_sums(tc.vadd(dense(4, 3, 50), dense(3, 50), out())()[0])),
+    (A2, lambda: stored(tc.vadd(padded(), dense(8, 100), out())()[0][3])),
+    (A2, lambda: padded_to_address(0)),
+    (A2, lambda: padded_to_address(512)),
+    (A2, lambda: transposed_in_place(16)),
+    (A2, lambda: ragged_load(slice(None))),
+    (EDGE, lambda: ragged_load(slice(50))),
+    (EDGE, lambda: ragged_load(slice(64, None))),
+    (EDGE, lambda: ragged_load(slice(64), is_filled=False)),
+    (EDGE, lambda: ragged_load(slice(None), is_mended=True)),
+    (EDGE, lambda: stored(tc.vadd(dense(8, 50), dense(8, 50), out())()[0])),
+    (EDGE, lambda: tc.vcpadd(dense(8, 50), out(), 2)()),
     (A2, lambda: tc.vadd(ub(8, 100), ub(8, 100), out())()),
     (A2, lambda: tc.vabs(padded()[1], out())()),
     (A2, lambda: tc.vabs(padded()[:, 16:50], out())()),
@@ -266,6 +332,28 @@ def test_padded_rows_count_against_ub(source, need):
     assert finding.kind == "overflow"
     assert f"needs {need} B" in finding.message
     assert found(lambda: loaded("UB", gm(*source().size, dtype=source().dtype))) == []
+
+
+@pytest.mark.parametrize(
+    ("kernel", "need"),
+    [
+        (lambda: gm(1900, 1000)[:, :50].load(dense(1900, 50)), 1900 * 128),
+        (lambda: row_sums(dense(1900, 50)), 1900 * 128 + 3808),
+        (lambda: tc.vadd(dense(800, 50), dense(50), out())(), 2 * 800 * 128 + 128),
+        (lambda: tc.vadd(dense(600, 50), ub(600, 64)[:, :50], out())(), 3 * 600 * 128),
+        (lambda: row_sums(tc.vabs(dense(800, 50), out())()[0]), 2 * 800 * 128),
+        (lambda: gm(4000, 8)[:, 0].load(row_sums(dense(4000, 16))), 2 * 4000 * 32),
+    ],
+)
+def test_dense_rows_are_padded_where_their_use_needs_it(kernel, need):
+    (finding,) = found(kernel)
+    assert finding.kind == "overflow"
+    assert f"needs {need} B" in finding.message
+
+
+def test_rows_stay_dense_where_nothing_needs_gaps():
+    assert found(lambda: stored(tc.vmul(dense(900, 50), dense(1), out())()[0])) == []
+    assert found(lambda: gm(1900, 1000)[:, :50].load(dense(1900, 50), compact=True), A5) == []
 
 
 def test_a_buffer_is_dense_again_after_a_padded_turn():
@@ -414,3 +502,30 @@ def test_views_scalars_and_padding_values_are_clean():
 def test_the_older_chips_have_no_atomic_max():
     assert kinds(lambda: gm(128).load(ub(128), atomic="max"), EDGE) == ["unsupported"]
     assert kinds(lambda: gm(128).load(ub(128), atomic="max"), A2) == []
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_any_mix_of_work_on_whole_ragged_tiles_can_be_padded(seed):
+    rng = random.Random(seed)
+    rows, width = rng.randint(2, 9), rng.randint(10, 70)
+
+    def in_gm(columns):
+        return gm(rows, columns + rng.choice([0, 7]))[:, :columns]
+
+    def kernel():
+        queue = Queue("UB", 2)
+        tiles = [loaded("UB", in_gm(width))]
+        for _ in range(12):
+            x = rng.choice(tiles)
+            fresh = queue.next()
+            fresh.load(in_gm(width))
+            sums = row_sums(rng.choice(tiles)).reshape([rows, 1]) if rng.random() < 0.2 else x
+            y = rng.choice([fresh, sums, dense(1, width), loaded("UB", in_gm(1))])
+            tiles += tc.vadd(x, y, rng.choice([x, out()]))()
+            wide = tc.vconv(tiles[-1], out(), "FP32")()[0]
+            tiles += tc.vconv(wide, out(), "FP16")()
+            in_gm(width).load(rng.choice(tiles))
+            if sums is not x:
+                in_gm(1).load(sums)
+
+    assert found(kernel, rng.choice([A2, A5])) == []

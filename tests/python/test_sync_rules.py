@@ -529,3 +529,81 @@ def test_a_scalar_write_needs_a_flag(has_flag):
             tilecast.vabs(tile, tile)()
 
     assert kinds_found(kernel, sync="manual") == ([] if has_flag else ["scalar-write"])
+
+
+def loaded_at(memory, address, source, format=None):
+    tensor = Tensor(memory, format=format, address=address)
+    tensor.load(source)
+    return tensor
+
+
+@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize(
+    ("memory", "name"),
+    [("L1", "910B3"), ("L0A", "910B3"), ("L0A", "950PR_9579"), ("L0B", "910B3"), ("L0C", "910B3")],
+)
+def test_slices_of_fractals_are_compared_by_their_bytes(memory, name, seed):
+    rng = random.Random(seed)
+    height, width = rng.randint(2, 4), rng.randint(2, 4)  # in fractals
+    top, bottom = sorted(rng.sample(range(height + 1), 2))
+    left, right = sorted(rng.sample(range(width + 1), 2))
+    hit = rng.randrange(height * width)
+    missing_rows = rng.choice([0, 5])
+    by_columns = memory in ("L1", "L0C") or name.startswith("950")
+    row, column = divmod(hit, height)[::-1] if by_columns else divmod(hit, width)
+
+    def operand(side, rows, columns):
+        return filled(side, rows, columns, format="NZ")
+
+    def place(fractal, rows, columns):
+        if memory != "L0C":
+            source = gm(rows, columns) if memory == "L1" else operand("L1", rows, columns)
+            return loaded_at(memory, 512 * fractal, source, "NZ")
+        sums = Tensor("L0C", address=1024 * fractal)
+        return mmad(operand("L0A", rows, 16), operand("L0B", 16, columns), sums)()[0]
+
+    def kernel():
+        whole = place(0, 16 * height - missing_rows, 16 * width)
+        place(hit, 16, 16)
+        part = whole[16 * top : 16 * bottom, 16 * left : 16 * right]
+        rows, columns = part.size
+        if memory == "L1":
+            loaded("L0A", part)
+        elif memory == "L0A":
+            mmad(part, operand("L0B", columns, 16), Tensor("L0C"))()
+        elif memory == "L0B":
+            mmad(operand("L0A", 16, rows), part, Tensor("L0C"))()
+        else:
+            gm(rows, columns, dtype="FP32").load(part)
+
+    is_hit = top <= row < bottom and left <= column < right
+    assert judge(kernel, name) == (certain("overwritten") if is_hit else CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("address", "size", "rows", "is_hit"),
+    [(384, 16, slice(None), True), (0, 128, slice(4, None), False), (256, 16, slice(4, 5), True)],
+)
+def test_padded_rows_are_compared_by_their_bytes(address, size, rows, is_hit):
+    def kernel():
+        tile = loaded_at("UB", 0, gm(8, 1000)[:, :17])[rows]  # 64 B a row
+        loaded_at("UB", address, gm(size))
+        gm(*tile.size).load(tile)
+
+    assert judge(kernel) == (certain("overwritten") if is_hit else CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("part", "races"), [((slice(None), slice(32, 64)), False), ((slice(32, 64), slice(32)), True)]
+)
+def test_races_between_fractal_tensors_go_by_their_bytes(part, races):
+    def kernel():
+        with Core("aic0"):
+            first = loaded_at("L1", 0, gm(64, 64), "NZ")
+            set_flag("PIPE-MTE2", "PIPE-MTE1", 0)
+            wait_flag("PIPE-MTE2", "PIPE-MTE1", 0)
+            loaded("L0A", first[part])
+            pipe_barrier("PIPE-MTE2")
+            loaded_at("L1", 0, gm(64, 32), "NZ")
+
+    assert judge(kernel, sync="manual") == (certain("race") if races else CLEAN)

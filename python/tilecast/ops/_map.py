@@ -146,10 +146,14 @@ def map_tiles(formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTi
         return
     cores = cores_to_use("aiv", tiling.cores)
     check_length("the kernel", 2 * math.prod(shape) // tiling.tile_elements)
-    # A copy with gaps pads each row in UB. Where no copy can, the kernel does.
+    # A copy with gaps pads each row in UB, and a broadcast needs that too. Where no copy can pad,
+    # the kernel does.
     has_gaps = formula.stacked > 0 or not all(map(is_dense, tensors))
-    pitch = padded_width(shape[-1], *(each.dtype for each in tensors)) if has_gaps else shape[-1]
-    pads = has_gaps and any(map(goes_by_rows, tensors))
+    broadcasts = any(1 < math.prod(shape_of(each)) < math.prod(shape) for each in inputs)
+    pitch = shape[-1]
+    if has_gaps or broadcasts:
+        pitch = padded_width(pitch, *(each.dtype for each in tensors))
+    pads = any(map(goes_by_rows, tensors)) if has_gaps else broadcasts and goes_by_rows(out)
     tile_elements = tiling.tile_elements
     if spread := [each for each in inputs if shape_of(each)[-1] > 1 and each.strides[-1] != 1]:
         tile_elements = max(tile_elements // padded_width(1, *(each.dtype for each in spread)), 1)
