@@ -54,6 +54,10 @@ class Section {
     return static_cast<std::int64_t>(value);
   }
 
+  void optional(const std::string& key, Range range, std::int64_t& figure) {
+    if (has(key)) figure = integer(key, range);
+  }
+
   // A figure that the instruction set fixes. A file may leave it out, but cannot change it.
   void fixed(const std::string& key, std::int64_t figure) {
     if (has(key) && get(key) != figure) reject(key, concat(figure, ", as on every Ascend chip"));
@@ -156,6 +160,10 @@ void read_rates(Section& in, PathRates& rates) {
   in.optional("miss_bytes_per_cycle", kRate, rates.miss_bytes_per_cycle);
   in.optional("miss_row_cycles", kCycles, rates.miss_row_cycles);
   in.optional("unaligned_bytes_per_cycle", kRate, rates.unaligned_bytes_per_cycle);
+  in.optional("unaligned_row_cycles", kCycles, rates.unaligned_row_cycles);
+  in.optional("grid_bytes", {1, 4096}, rates.grid_bytes);
+  in.optional("l2_cost", kFactor, rates.l2_cost);
+  in.optional("same_line_cost", {0, 1e3}, rates.same_line_cost);
   in.optional("cycles_by_bytes", rates.cycles_by_bytes);
   in.optional("rate_by_repeat", rates.rate_by_repeat);
   in.optional("miss_slowdown", kFactor, rates.miss_slowdown);
@@ -204,6 +212,8 @@ void read_buffers(Section& in, ChipSpec& chip) {
 void read_cube(Section& in, CubeSpec& cube) {
   in.fixed("fractal_rows", kFractalRows);
   cube.startup_cycles = in.integer("startup_cycles", kCycles);
+  in.optional("hf32_fraction_bits", {10, 11}, cube.hf32_fraction_bits);
+  in.optional("scale_bytes_per_cycle", kBytes, cube.scale_bytes_per_cycle);
   cube.gap_cycles = in.integer("gap_cycles", kCycles);
   cube.barrier_below_fractals = in.integer("barrier_below_fractals", kCycles);
   cube.unit_flag_cycles = in.integer("unit_flag_cycles", kCycles);
@@ -266,6 +276,8 @@ void read_scalar(Section& in, ScalarSpec& scalar) {
   scalar.issue_cycles = in.integer("issue_cycles", kCycles);
   scalar.flag_issue_cycles = in.integer("flag_issue_cycles", kCycles);
   scalar.queue_depth = in.integer("queue_depth", {1, 65536});
+  scalar.access_cycles = std::max<std::int64_t>(scalar.issue_cycles, 1);
+  in.optional("access_cycles", kCycles, scalar.access_cycles);
   scalar.cross_core_cycles = in.integer("cross_core_cycles", kCycles);
   scalar.cross_core_wait_holds_issue = in.flag("cross_core_wait_holds_issue");
 }
@@ -275,7 +287,14 @@ void read_memory(Section& in, MemorySpec& memory) {
   memory.l2_bytes_per_cycle = in.number("l2_bytes_per_cycle", kRate);
   memory.hbm_gb_per_s = in.number("hbm_gb_per_s", kRate);
   memory.miss_latency_ns = in.number("miss_latency_ns", kCycles);
-  in.optional("latency_overlap", {0, 1}, memory.latency_overlap);
+  double latency_overlap = 0;  // older files' way to give the drift
+  in.optional("latency_overlap", {0, 1}, latency_overlap);
+  memory.drift_us = latency_overlap * memory.miss_latency_ns / 1e3;
+  in.optional("drift_us", kMicroseconds, memory.drift_us);
+  in.optional("same_line_l2_share", {0, 1e3}, memory.same_line_l2_share);
+  in.optional("l2_ways", {1, 1e6}, memory.l2_ways);
+  in.optional("l2_least_row_bytes", {0, 4096}, memory.l2_least_row_bytes);
+  in.optional("bypass_row_bytes", {0, 4096}, memory.bypass_row_bytes);
   memory.hbm_write_cost = in.number("hbm_write_cost", kFactor);
   memory.line_bytes = in.integer("line_bytes", {1, 4096});
   memory.sector_bytes = in.integer("sector_bytes", {1, static_cast<double>(memory.line_bytes)});
@@ -322,6 +341,10 @@ ChipSpec load_chip(const ChipRequest& request) {
                    .per_vector_core_us = s.number("per_vector_core_us", kMicroseconds),
                    .core_start_us = s.number("core_start_us", kMicroseconds)};
     s.optional("multi_core_us", kMicroseconds, chip.launch.multi_core_us);
+    s.optional("cold_start_us", kMicroseconds, chip.launch.cold_start_us);
+    s.optional("per_mixed_core_us", kMicroseconds, chip.launch.per_mixed_core_us);
+    chip.launch.next_block_us = chip.launch.core_start_us;
+    s.optional("next_block_us", kMicroseconds, chip.launch.next_block_us);
   });
   if (in.has("model")) {
     in.section("model", [&](Section& s) {

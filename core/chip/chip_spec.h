@@ -23,10 +23,14 @@ struct PathRates {
   double row_cycles = 0;  // the least that one row takes
   double miss_bytes_per_cycle = 0;
   double miss_row_cycles = 0;            // added to each row that misses L2
-  double unaligned_bytes_per_cycle = 0;  // rows off the 32-byte grid; 0: no slower
-  Curve cycles_by_bytes;                 // replaces the figures above
-  Curve rate_by_repeat;                  // likewise
-  double miss_slowdown = 1;              // for curves only
+  double grid_bytes = 32;                // rows that start off it are unaligned
+  double unaligned_bytes_per_cycle = 0;  // 0: no slower
+  double unaligned_row_cycles = 0;
+  double l2_cost = 1;         // of a byte, on L2's link
+  double same_line_cost = 1;  // scales MemorySpec::same_line_cycles
+  Curve cycles_by_bytes;      // replaces the figures above
+  Curve rate_by_repeat;       // likewise
+  double miss_slowdown = 1;   // for curves only
 };
 
 struct PathSpec {
@@ -52,6 +56,8 @@ struct CubeSpec {
   std::int64_t gap_cycles = 0;
   std::int64_t barrier_below_fractals = 0;
   std::int64_t unit_flag_cycles = 0;  // 0: the chip has no unit flag
+  std::int64_t hf32_fraction_bits = 11;
+  std::int64_t scale_bytes_per_cycle = 32;  // of MX scales, into L0A and L0B
 };
 
 struct VectorRate {
@@ -102,6 +108,7 @@ struct ScalarSpec {
   std::int64_t flag_issue_cycles = 0;
   std::int64_t queue_depth = 0;
   std::int64_t cross_core_cycles = 0;
+  std::int64_t access_cycles = 1;  // to one element of UB
   bool cross_core_wait_holds_issue = false;
 };
 
@@ -110,12 +117,16 @@ struct MemorySpec {
   double l2_bytes_per_cycle = 0;
   double hbm_gb_per_s = 0;
   double miss_latency_ns = 0;
-  double latency_overlap = 0;  // the share of a latency that passes while it queues for the links
-  double hbm_write_cost = 1;   // of a byte written, in bytes read
+  double l2_ways = 0;             // 0: fully associative
+  double l2_least_row_bytes = 0;  // what even a short row takes of L2's link
+  double drift_us = 0;            // how far cores drift apart
+  double bypass_row_bytes = 0;    // added to row_overhead_bytes
+  double hbm_write_cost = 1;      // of a byte written, in bytes read
   std::int64_t line_bytes = 0;
   std::int64_t sector_bytes = 0;
   double row_overhead_bytes = 0;
   double same_line_cycles = 0;
+  double same_line_l2_share = 1;  // of those cycles, where L2 serves the line
   double atomic_add_cost = 1;
   DTypeSet atomic_add_dtypes;
 };
@@ -125,7 +136,10 @@ struct LaunchSpec {
   double multi_core_us = 0;  // once, for more than one core
   double per_cube_core_us = 0;
   double per_vector_core_us = 0;
-  double core_start_us = 0;  // on the core, before its first instruction
+  double core_start_us = 0;      // on the core, before its first instruction
+  double cold_start_us = 0;      // added to that, unless the kernel has just run
+  double per_mixed_core_us = 0;  // for each cube core after the first, beside vector cores
+  double next_block_us = 0;
 };
 
 // The mechanisms that model="mskpp" turns off.

@@ -19,18 +19,28 @@ Cost matmul_cost(const ChipSpec& chip, const Form& form) {
   return {.startup = cube.startup_cycles, .busy = (fractals * rate.cycles) + cube.gap_cycles};
 }
 
+// A read of GM also waits as long as a load does.
+Cycles scalar_access_cycles(const ChipSpec& chip, const Form& form) {
+  const bool reads_gm = form.operands.size() > 1 && form.source().memory == Memory::GM;
+  const auto& load = chip.path(Memory::GM, Memory::UB);
+  return chip.scalar.access_cycles +
+         (reads_gm && load ? std::llround(load->plain.latency_cycles) : 0);
+}
+
 Cost fixed_cost(const ChipSpec& chip, const Form& form) {
   const Cycles crossing = chip.scalar.cross_core_cycles;
   switch (form.kind) {
     case Kind::Transfer: return transfer_cost(chip, form, chip.memory.line_bytes);
     case Kind::Compute:
       return form.is_matmul() ? matmul_cost(chip, form) : vector_cost(chip, form, {});
-    case Kind::Custom:
-    case Kind::Scalar: return {.busy = form.attributes.count};
+    case Kind::Custom: return {.busy = form.attributes.count};
+    case Kind::Scalar:
+      return {.busy =
+                  form.operands.empty() ? form.attributes.count : scalar_access_cycles(chip, form)};
     case Kind::SetFlag: return {.busy = 1};
     case Kind::WaitFlag: return {.busy = 1};
     case Kind::SyncAll: return {.busy = crossing};
-    case Kind::NextBlock: return {.busy = std::llround(chip.launch.core_start_us * chip.freq_mhz)};
+    case Kind::NextBlock: return {.busy = std::llround(chip.launch.next_block_us * chip.freq_mhz)};
     default: return {};
   }
 }

@@ -17,7 +17,8 @@ struct Traffic {
   double miss_cycles = 0;  // the same, if all of it misses
   double l2_bytes = 0;     // after rounding rows up to requests
   double hbm_bytes = 0;
-  double lines = 0;
+  double bypass_bytes = 0;  // of HBM, where L2 does not gather its rows
+  double turn_cycles = 0;   // for each core that reads the same lines at the same time
 };
 
 struct Cost {

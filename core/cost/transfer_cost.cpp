@@ -46,6 +46,7 @@ struct Rows {
   std::int64_t count = 1;
   std::int64_t bytes = 0;
   std::int64_t alignment = 1;
+  bool touch = false;  // each starts where the one before ends
 };
 
 Rows rows_in_gm(const Form& form, std::int64_t start_alignment, std::int64_t line_bytes) {
@@ -77,6 +78,7 @@ Rows rows_in_gm(const Form& form, std::int64_t start_alignment, std::int64_t lin
   // Conversion handles each matrix row by itself, even where the rows touch.
   const std::int64_t matrix_row_bytes = ceil_div(type.last_dim() * bits_of(type.dtype), 8);
   if (form.converts_format && matrix_row_bytes < rows.bytes) {
+    rows.touch = rows.count == 1;
     rows.count *= rows.bytes / matrix_row_bytes;
     rows.bytes = matrix_row_bytes;
     rows.alignment = std::gcd(rows.alignment, matrix_row_bytes);
@@ -102,6 +104,13 @@ double requested_bytes(const Rows& rows, const MemorySpec& memory) {
   return static_cast<double>(total) / static_cast<double>(places);
 }
 
+// Such rows are shifted into place. Short rows of whole blocks that touch are fetched together.
+bool is_off_grid(const Rows& rows, const PathRates& rates, const MemorySpec& memory) {
+  if (rows.count == 1) return false;
+  const bool are_gathered = rows.touch && rows.bytes <= memory.line_bytes / 2;
+  return static_cast<double>(rows.alignment) < (are_gathered ? kBlockBytes : rates.grid_bytes);
+}
+
 }  // namespace
 
 Cost transfer_cost(const ChipSpec& chip, const Form& form, std::int64_t start_alignment) {
@@ -110,9 +119,9 @@ Cost transfer_cost(const ChipSpec& chip, const Form& form, std::int64_t start_al
   const PathRates& rates = form.converts_format ? path.converting : path.plain;
   if (!chip.model.shared_memory || !form.touches_gm()) {
     Cost cost = private_cost(rates, form);
-    // Scales follow their operand, a block a cycle.
+    // Scales follow their operand.
     if (const Operand* scales = mx_scales_of(form))
-      cost.busy += ceil_div(scales->type.size_bytes(), kBlockBytes);
+      cost.busy += ceil_div(scales->type.size_bytes(), chip.cube.scale_bytes_per_cycle);
     return cost;
   }
 
@@ -123,9 +132,12 @@ Cost transfer_cost(const ChipSpec& chip, const Form& form, std::int64_t start_al
   const double weight = form.attributes.is_atomic() ? memory.atomic_add_cost : 1;
 
   double least_row_cycles = rates.row_cycles;
-  if (rates.unaligned_bytes_per_cycle > 0 && rows.count > 1 && rows.alignment < kBlockBytes) {
-    least_row_cycles = std::max(least_row_cycles,
-                                static_cast<double>(rows.bytes) / rates.unaligned_bytes_per_cycle);
+  if (is_off_grid(rows, rates, memory)) {
+    const double shift_cycles =
+        rates.unaligned_bytes_per_cycle > 0
+            ? static_cast<double>(rows.bytes) / rates.unaligned_bytes_per_cycle
+            : 0;
+    least_row_cycles = std::max(least_row_cycles, rates.unaligned_row_cycles + shift_cycles);
   }
   const double hit_row_cycles =
       std::max(least_row_cycles, weight * requested / rates.bytes_per_cycle);
@@ -139,11 +151,15 @@ Cost transfer_cost(const ChipSpec& chip, const Form& form, std::int64_t start_al
       .startup = whole_cycles(rates.latency_cycles),
       .busy = whole_cycles(rates.gap_cycles),
       .is_shared = true,
-      .traffic = {.hit_cycles = count * hit_row_cycles,
-                  .miss_cycles = count * std::max(hit_row_cycles, miss_row_cycles),
-                  .l2_bytes = count * requested * weight,
-                  .hbm_bytes = count * (requested + memory.row_overhead_bytes),
-                  .lines = count * std::ceil(requested / static_cast<double>(memory.line_bytes))}};
+      .traffic = {
+          .hit_cycles = count * hit_row_cycles,
+          .miss_cycles = count * std::max(hit_row_cycles, miss_row_cycles),
+          .l2_bytes =
+              count * std::max(requested * rates.l2_cost, memory.l2_least_row_bytes) * weight,
+          .hbm_bytes = count * (requested + memory.row_overhead_bytes),
+          .bypass_bytes = count * (requested + memory.row_overhead_bytes + memory.bypass_row_bytes),
+          .turn_cycles = count * std::ceil(requested / static_cast<double>(memory.line_bytes)) *
+                         memory.same_line_cycles * rates.same_line_cost}};
 }
 
 }  // namespace tilecast

@@ -1,32 +1,24 @@
-// L2 as an LRU over cells of GM tensors. Each tensor's cells have the shape of its usual tile, so
-// a transfer costs a few steps however many lines it moves.
+// L2, sector by sector. The sectors that one transfer touched last age together, as an extent, so
+// reading a tile again costs a few steps however large it is.
+//
+// Which set a line falls in is not known, so hits are expected values: a sector survives with the
+// chance that fewer than `ways` of the lines touched since fell in its set.
 #pragma once
 
 #include <cstdint>
-#include <deque>
-#include <unordered_map>
 #include <vector>
 
 #include "core/cost/costs.h"
+#include "core/memory/gm_access.h"
+#include "core/memory/sector_map.h"
 #include "core/options.h"
-#include "isa/program.h"
 
 namespace tilecast {
-
-// The GM end of a transfer.
-struct GmAccess {
-  GmAccess(const Program& program, InstructionId id);
-
-  bool is_write;
-  const Operand* operand;
-  OperandRef ref;
-};
 
 class L2Cache {
  public:
   struct Outcome {
-    double bytes = 0;
-    double missed_bytes = 0;
+    double missed_share = 0;
     double evicted_dirty_bytes = 0;
     InstructionId awaited = kNone;  // a transfer that is still fetching some of the bytes
   };
@@ -38,60 +30,59 @@ class L2Cache {
   Outcome access(InstructionId id, const GmAccess& access);
 
  private:
-  // A cell counts the bytes it holds, not which ones: partial tiles fill it bit by bit.
-  struct Cell {
-    std::uint32_t* slot = nullptr;
-    std::int64_t filled_bytes = 0;
-    std::int64_t dirty_bytes = 0;
-    std::uint32_t newer = 0;
-    std::uint32_t older = 0;
+  using ExtentId = SectorMap::Owner;
+
+  struct Extent {
+    Offset offset;  // with the type, the region that made it
+    TypeId type = 0;
+    std::uint32_t sectors = 0;
+    float dirty_share = 0;
+    ExtentId newer = 0;
+    ExtentId older = 0;
     InstructionId filler = kNone;
+    std::uint8_t band = 0;  // the number of bands means evicted
+    bool is_whole = true;   // no other extent has taken any of its sectors
   };
 
-  struct Grid {
-    struct Shape {
-      TypeId type;
-      double bytes;
-    };
-    std::vector<Shape> shapes;  // of the tensor's accesses
-    std::int64_t accesses = 0;
-    std::int64_t total_bytes = 0;
-    std::int64_t pitch_bytes = 0;
-    std::int64_t cell_rows = 1;
-    std::int64_t cell_bytes = 1;
-    std::int64_t columns = 1;
-    std::vector<std::uint32_t> dense;
-    std::unordered_map<std::int64_t, std::uint32_t> sparse;
+  // Extents in order of age lie in bands. In passing from one to the next, an equal share of an
+  // extent is evicted. Extent i + 1 closes the ring of band i.
+  struct Band {
+    std::int64_t limit_sectors = 0;  // of this band and all younger ones
+    std::int64_t sectors = 0;
   };
 
-  void survey();
-  void choose_cells(Grid& grid) const;
-  void warm_up(const Options& options);
-  void touch_region(const GmAccess& access);
-  void touch_run(Grid& grid, std::int64_t begin, std::int64_t bytes);
-  void touch_box(Grid& grid, std::int64_t row, std::int64_t rows, std::int64_t column,
-                 std::int64_t width);
-  void touch(std::uint32_t& slot, std::int64_t bytes, std::int64_t capacity_bytes);
-  void unlink(std::uint32_t index);
-  void evict();
+  // What a transfer found, in sectors.
+  struct Found {
+    std::int64_t total = 0;
+    std::int64_t untouched = 0;  // by this program
+    double present = 0;
+    double dirty = 0;
+    InstructionId awaited = kNone;
+  };
 
-  static constexpr std::uint32_t kGridBit = 1U << 31U;
+  ExtentId extent_for(const GmAccess& access, Found& found);
+  void take(ExtentId id, std::int64_t sectors, Found& found);
+  void claim(StorageId storage, ExtentId id, Found& found);
+  template <typename Visit>
+  void for_each_run(const Extent& extent, Visit visit) const;
+  [[nodiscard]] double warm_share(StorageId storage) const;
+  void link(ExtentId id, std::size_t band);
+  void unlink(ExtentId id);
+  double age();
+
+  static constexpr ExtentId kMapped = kNone;
 
   const Program* program_;
   const Options* options_;
   const BigVector<Cycles>* ends_;
-  std::int64_t capacity_bytes_;
-  std::int64_t used_bytes_ = 0;
-  std::int64_t foreign_bytes_ = 0;  // other operators' data, which goes first
-  double foreign_dirty_fraction_ = 0;
-  BigVector<std::uint32_t> slots_;  // by storage: 0, its one cell, or kGridBit and its grid
-  std::deque<Grid> grids_;
-  BigVector<Cell> cells_{Cell{}};  // cell 0 closes the LRU ring
-  std::vector<std::uint32_t> spare_cells_;
-
-  Outcome outcome_;
-  InstructionId id_ = kNone;
-  bool is_write_ = false;
+  std::int64_t sector_bits_;
+  std::int64_t foreign_sectors_;  // other operators' data, which goes first
+  std::int64_t touched_sectors_ = 0;
+  std::int64_t banded_sectors_ = 0;
+  std::vector<Band> bands_;
+  BigVector<Extent> extents_;
+  BigVector<ExtentId> only_extents_;  // by storage: 0, its one extent, or kMapped
+  SectorMap map_;
 };
 
 }  // namespace tilecast

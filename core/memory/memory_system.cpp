@@ -1,6 +1,8 @@
 #include "core/memory/memory_system.h"
 
 #include <algorithm>
+#include <numeric>
+#include <tuple>
 #include <utility>
 
 #include "isa/intern_table.h"
@@ -19,6 +21,19 @@ constexpr double kRoundingCycles = 1e-4;
 Cycles whole_cycles(double time) {
   const auto floor = static_cast<Cycles>(time);
   return time - static_cast<double>(floor) > kRoundingCycles ? floor + 1 : floor;
+}
+
+std::vector<CoreId> rank_cores(const Program& program) {
+  std::vector<CoreId> order(program.cores.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](CoreId id) {
+    const CoreInfo& core = program.cores[id];
+    return std::tie(core.kind, core.number, core.name);
+  });
+  std::vector<CoreId> ranks(order.size());
+  for (std::size_t rank = 0; rank < order.size(); ++rank)
+    ranks[order[rank]] = static_cast<CoreId>(rank);
+  return ranks;
 }
 
 }  // namespace
@@ -40,20 +55,20 @@ MemorySystem::MemorySystem(const Program& program, const ChipSpec& chip, const O
       chip_(&chip),
       ends_(&ends),
       miss_latency_cycles_(chip.memory.miss_latency_ns * chip.freq_mhz / 1e3),
+      core_ranks_(rank_cores(program)),
       l2_(program, chip, options, ends),
-      links_({chip.memory.l2_bytes_per_cycle, chip.hbm_bytes_per_cycle()}),
+      links_({chip.memory.l2_bytes_per_cycle, chip.hbm_bytes_per_cycle()},
+             chip.memory.drift_us * chip.freq_mhz),
       transfers_(program.lane_count()),
       crowds_(kCrowdSlots) {}
 
 Cycles MemorySystem::now() const { return whole_cycles(links_.now()); }
 
-void MemorySystem::submit(InstructionId id, const Cost& cost, Cycles requested, Cycles start,
-                          bool after_drain) {
-  const LaneId lane = program_->instructions[id].lane;
+void MemorySystem::submit(InstructionId id, const Cost& cost, Cycles requested, Cycles start) {
+  const LaneId lane = ranked_lane(id);
   Transfer& transfer = transfers_[lane];
   transfer.id = id;
   transfer.stage = Stage::LookUp;
-  transfer.after_drain = after_drain;
   transfer.cost = &cost;
   transfer.requested = static_cast<double>(requested);
   transfer.flow_begin = static_cast<double>(start);
@@ -94,7 +109,7 @@ void MemorySystem::look_up(LaneId lane) {
     absent = 1.0 - form.attributes.hit_ratio;
   } else if (!transfer.bypasses_l2) {
     const L2Cache::Outcome outcome = l2_.access(transfer.id, access);
-    absent = outcome.missed_bytes / outcome.bytes;
+    absent = outcome.missed_share;
     transfer.awaited = outcome.awaited;
     transfer.write_back_bytes = outcome.evicted_dirty_bytes * chip_->memory.hbm_write_cost;
     allocates = true;
@@ -114,15 +129,11 @@ void MemorySystem::look_up(LaneId lane) {
   if (!access.is_write && (transfer.miss_fraction > 0 || transfer.awaited != kNone)) {
     latency += miss_latency_cycles_ * (allocates ? 1 : absent);
   }
-  // Real cores drift apart, so one's latency is spent while others use the links. Simulated cores
-  // stay in step; joining the links early keeps them from all idling at once.
-  const double exposed = std::max(transfer.requested + latency - transfer.flow_begin,
-                                  transfer.after_drain ? static_cast<double>(cost.startup) : 0.0);
   const Traffic& traffic = cost.traffic;
-  transfer.flow_begin += static_cast<double>(cost.busy);
-  transfer.end_alone = transfer.flow_begin + exposed + traffic.hit_cycles +
+  transfer.flow_begin =
+      std::max(transfer.flow_begin, transfer.requested + latency) + static_cast<double>(cost.busy);
+  transfer.end_alone = transfer.flow_begin + traffic.hit_cycles +
                        (transfer.miss_fraction * (traffic.miss_cycles - traffic.hit_cycles));
-  transfer.flow_begin += exposed * (1 - chip_->memory.latency_overlap);
   transfer.stage = Stage::Latency;
   timers_.push({transfer.flow_begin, lane});
 }
@@ -150,7 +161,8 @@ std::optional<MemorySystem::Completion> MemorySystem::step(LaneId lane) {
     case Stage::Hits:
       transfer.stage = Stage::Misses;
       if (transfer.miss_fraction > 0) {
-        const double all_bytes = traffic.hbm_bytes * transfer.hbm_weight;
+        const double all_bytes =
+            (transfer.bypasses_l2 ? traffic.bypass_bytes : traffic.hbm_bytes) * transfer.hbm_weight;
         const double bytes = all_bytes * transfer.miss_fraction;
         totals.hbm_link_bytes += bytes;
         if (!transfer.bypasses_l2) totals.l2_link_bytes += bytes;
@@ -170,7 +182,7 @@ std::optional<MemorySystem::Completion> MemorySystem::try_to_end(LaneId lane) {
   Transfer& transfer = transfers_[lane];
   if (transfer.writing_back) return std::nullopt;
   if (transfer.awaited != kNone && (*ends_)[transfer.awaited] < 0) {
-    transfers_[program_->instructions[transfer.awaited].lane].joiners.push_back(lane);
+    transfers_[ranked_lane(transfer.awaited)].joiners.push_back(lane);
     return std::nullopt;
   }
   const Traffic& traffic = transfer.cost->traffic;
@@ -180,8 +192,9 @@ std::optional<MemorySystem::Completion> MemorySystem::try_to_end(LaneId lane) {
           transfer.crowd == kNone ? 0 : crowds_[transfer.crowd].most_readers;
       readers > 1) {
     earliest_end =
-        std::max(earliest_end,
-                 transfer.flow_begin + (traffic.lines * chip_->memory.same_line_cycles * readers));
+        std::max(earliest_end, transfer.flow_begin +
+                                   (traffic.turn_cycles * readers *
+                                    (transfer.bypasses_l2 ? 1 : chip_->memory.same_line_l2_share)));
   }
   if (earliest_end > now + kRoundingCycles) {
     timers_.push({earliest_end, lane});
@@ -204,6 +217,7 @@ std::optional<MemorySystem::Completion> MemorySystem::run_to_next_completion() {
     if (timer_time > links_.now() && links_.next_finish() <= timer_time) {
       if (links_.next_finish() == kNever) return std::nullopt;
       const std::uint32_t token = links_.finish_next();
+      if (token == SharedLinks::kNoFlow) continue;
       lane = static_cast<LaneId>(token);
       if ((token & kWriteBackBit) != 0) {
         transfers_[lane].writing_back = false;

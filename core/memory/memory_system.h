@@ -37,8 +37,8 @@ class MemorySystem {
                const BigVector<Cycles>& ends);
 
   // One transfer a lane at a time. Its latency runs from `requested`, which is at most `start`.
-  // After a drained pipe, it pays at least its path's own latency.
-  void submit(InstructionId id, const Cost& cost, Cycles requested, Cycles start, bool after_drain);
+  void submit(InstructionId id, const Cost& cost, Cycles requested, Cycles start);
+  void realign_cores(Cycles time) { links_.realign(static_cast<double>(time)); }
   // Runs until a transfer ends; nothing when none is in flight.
   std::optional<Completion> run_to_next_completion();
   // Nothing may be submitted to start before this.
@@ -53,7 +53,6 @@ class MemorySystem {
   struct Transfer {
     InstructionId id = kNone;
     Stage stage = Stage::LookUp;
-    bool after_drain = false;
     bool writing_back = false;
     bool bypasses_l2 = false;
     const Cost* cost = nullptr;
@@ -84,6 +83,12 @@ class MemorySystem {
     }
   };
 
+  // Lanes are numbered here by their cores' kind and number, so that the order in which cores were
+  // recorded settles no tie.
+  [[nodiscard]] LaneId ranked_lane(InstructionId id) const {
+    const LaneId lane = program_->instructions[id].lane;
+    return lane_of(core_ranks_[core_of(lane)], pipe_of(lane));
+  }
   void look_up(LaneId lane);
   void join_crowd(Transfer& transfer, const GmAccess& access);
   std::optional<Completion> step(LaneId lane);
@@ -93,6 +98,7 @@ class MemorySystem {
   const ChipSpec* chip_;
   const BigVector<Cycles>* ends_;
   double miss_latency_cycles_;
+  std::vector<CoreId> core_ranks_;
   L2Cache l2_;
   SharedLinks links_;
   std::vector<Transfer> transfers_;  // by lane

@@ -43,6 +43,8 @@ void SharedLinks::start(double bytes, double cap, Links links, std::uint32_t tok
 // Water-filling: all rates rise together, and a class stops at its cap or when a link is full.
 void SharedLinks::share() {
   std::array<double, 2> rising{};
+  for (std::size_t link = 0; link < 2; ++link)
+    limits_[link] = saved_bytes_[link] >= 1 ? kNever : capacities_[link];
   loads_ = {};
   for (std::size_t i = 0; i < active_; ++i) {
     FlowClass& group = classes_[i];
@@ -53,7 +55,7 @@ void SharedLinks::share() {
       loads_[link] += group.cap * static_cast<double>(group.flows.size());
     }
   }
-  if (loads_[0] <= capacities_[0] && loads_[1] <= capacities_[1]) return;
+  if (loads_[0] <= limits_[0] && loads_[1] <= limits_[1]) return;
 
   loads_ = {};
   std::array<double, 2> full_at{kNever, kNever};
@@ -72,7 +74,7 @@ void SharedLinks::share() {
       continue;
     }
     for (std::size_t link = 0; link < 2; ++link) {
-      full_at[link] = rising[link] > 0 ? (capacities_[link] - loads_[link]) / rising[link] : kNever;
+      full_at[link] = rising[link] > 0 ? (limits_[link] - loads_[link]) / rising[link] : kNever;
     }
     const std::size_t first_full = full_at[0] <= full_at[1] ? 0 : 1;
     if (classes_[lowest].cap <= full_at[first_full]) {
@@ -100,6 +102,15 @@ double SharedLinks::next_finish() {
       next_class_ = i;
     }
   }
+  next_spent_link_ = -1;
+  for (int link = 0; link < 2; ++link) {
+    if (limits_[link] != kNever || loads_[link] <= capacities_[link]) continue;
+    const double spent = now_ + (saved_bytes_[link] / (loads_[link] - capacities_[link]));
+    if (spent < next_finish_) {
+      next_finish_ = spent;
+      next_spent_link_ = link;
+    }
+  }
   return next_finish_;
 }
 
@@ -111,11 +122,43 @@ void SharedLinks::advance(double time) {
       classes_[i].odometer += classes_[i].rate * (time - now_);
     history_.add(now_, time, loads_);
   }
+  if (drift_cycles_ > 0 && time > drifts_from_) {
+    for (std::size_t link = 0; link < 2; ++link) {
+      const double unused = capacities_[link] - (active_ > 0 ? loads_[link] : 0);
+      saved_bytes_[link] =
+          std::clamp(saved_bytes_[link] + (unused * (time - std::max(now_, drifts_from_))), 0.0,
+                     capacities_[link] * drift_cycles_);
+    }
+  }
   now_ = time;
+}
+
+void SharedLinks::realign(double time) {
+  saved_bytes_ = {};
+  drifts_from_ = std::max(drifts_from_, time);
+  is_stale_ = true;
+}
+
+// Bytes that were paid for with savings show when those were made.
+LinkHistory SharedLinks::take_history() {
+  for (std::size_t slice = history_.bytes.size(); slice-- > 1;) {
+    for (std::size_t link = 0; link < 2 && drift_cycles_ > 0; ++link) {
+      const double excess =
+          std::max(history_.bytes[slice][link] - (capacities_[link] * history_.slice_cycles), 0.0);
+      history_.bytes[slice][link] -= excess;
+      history_.bytes[slice - 1][link] += excess;
+    }
+  }
+  return std::move(history_);
 }
 
 std::uint32_t SharedLinks::finish_next() {
   advance(next_finish());
+  is_stale_ = true;
+  if (next_spent_link_ >= 0) {
+    saved_bytes_[next_spent_link_] = 0;
+    return kNoFlow;
+  }
   std::vector<Flow>& flows = classes_[next_class_].flows;
   const std::uint32_t token = flows.front().token;
   std::ranges::pop_heap(flows, std::greater<Flow>{});
@@ -124,7 +167,6 @@ std::uint32_t SharedLinks::finish_next() {
     for (std::size_t i = next_class_ + 1; i < active_; ++i) std::swap(classes_[i - 1], classes_[i]);
     --active_;
   }
-  is_stale_ = true;
   return token;
 }
 

@@ -25,14 +25,23 @@ class SharedLinks {
  public:
   using Links = std::array<bool, 2>;
 
-  explicit SharedLinks(std::array<double, 2> capacities) : capacities_(capacities) {}
+  static constexpr std::uint32_t kNoFlow = std::numeric_limits<std::uint32_t>::max();
 
+  // Real cores drift apart, so that some use a link while others compute. Equal simulated cores
+  // would stay in step and leave it idle together. So a link saves up to `drift_cycles` of unused
+  // time, and spends it on the next rush. In total it never carries more than its capacity allows.
+  explicit SharedLinks(std::array<double, 2> capacities, double drift_cycles = 0)
+      : capacities_(capacities), drift_cycles_(drift_cycles) {}
+
+  // The cores are in step again at that time: a launch, or a barrier.
+  void realign(double time);
   void start(double bytes, double cap, Links links, std::uint32_t token);
   [[nodiscard]] double now() const { return now_; }
-  double next_finish();         // kNever without flows
-  void advance(double time);    // at most to next_finish()
-  std::uint32_t finish_next();  // advances to next_finish(), and returns that flow's token
-  LinkHistory take_history() { return std::move(history_); }
+  double next_finish();       // kNever without flows
+  void advance(double time);  // at most to next_finish()
+  std::uint32_t
+  finish_next();  // advances to next_finish(), and returns that flow's token or kNoFlow
+  LinkHistory take_history();
 
  private:
   struct Flow {
@@ -53,6 +62,10 @@ class SharedLinks {
   void share();
 
   std::array<double, 2> capacities_;
+  double drift_cycles_;
+  double drifts_from_ = 0;
+  std::array<double, 2> saved_bytes_{};
+  std::array<double, 2> limits_{};  // the capacities, or none while savings last
   std::array<double, 2> loads_{};
   std::vector<FlowClass> classes_;  // the first `active_` have flows, by rising cap
   std::size_t active_ = 0;
@@ -60,6 +73,7 @@ class SharedLinks {
   bool is_stale_ = false;
   double next_finish_ = kNever;
   std::size_t next_class_ = 0;
+  int next_spent_link_ = -1;  // where the next event is that a link's savings run out
   LinkHistory history_;
 };
 

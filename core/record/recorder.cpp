@@ -73,15 +73,6 @@ bool is_scalar_access(const Call& call) {
                           call.out->type.memory == Memory::SCALAR);
 }
 
-// Assumed: an access takes as long as issuing an instruction, and a read of GM also waits as long
-// as a load does.
-std::int64_t scalar_access_cycles(const ChipSpec& chip, const Form& form) {
-  const Memory from = form.operands.size() > 1 ? form.source().memory : Memory::SCALAR;
-  const auto& load = chip.path(Memory::GM, Memory::UB);
-  return std::max<std::int64_t>(chip.scalar.issue_cycles, 1) +
-         (from == Memory::GM && load ? std::llround(load->plain.latency_cycles) : 0);
-}
-
 // Whether an mmad is scaled follows from the loads of its operands. A tensor that has had both
 // kinds of load, or none yet, may be either.
 void follow_mx_scales(const Call& call, const Form& form) {
@@ -142,7 +133,6 @@ Form Recorder::build_form(const Call& call) const {
   Form form;
   if (is_scalar_access(call)) {
     form = scalar_access_form(types, attributes);
-    if (chip_) form.attributes.count = scalar_access_cycles(*chip_, form);
   } else if (!call.opcode) {
     attributes.hit_ratio = hit_ratio_;
     const Pipe pipe =
@@ -159,7 +149,8 @@ Form Recorder::build_form(const Call& call) const {
   check_on_chip(*chip_, form);
   const bool uses_cube_arithmetic =
       form.is_matmul() || (form.kind == Kind::Transfer && form.source().memory == Memory::L0C);
-  if (uses_cube_arithmetic && chip_->family == "950") form.attributes.variant = k950Arithmetic;
+  if (uses_cube_arithmetic && chip_->cube.hf32_fraction_bits == 10)
+    form.attributes.variant = k950Arithmetic;
   return form;
 }
 

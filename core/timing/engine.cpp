@@ -99,7 +99,7 @@ class Engine {
           is_cube ? chip_.split_cores && (sides[core] & kVectorSide) != 0 : sides[core] != 0;
       op.vector_cores += is_vector ? 1 : 0;
     }
-    op.launch_cycles = launch_cycles(chip_, op.cube_cores, op.vector_cores);
+    op.launch_cycles = launch_cycles(chip_, op.cube_cores, op.vector_cores, !options_.warm_l2);
     return op;
   }
 
@@ -124,6 +124,7 @@ class Engine {
     const Edge after_last(schedule_.last_to_end == kNone ? Edge::kNoSource : schedule_.last_to_end,
                           start == 0 ? Cause::Issue : Cause::Launch);
     schedule_.elapsed_cycles = start;
+    memory_.realign_cores(start);
     for (ScalarUnit& scalar : scalars_) scalar = {.runs = {}, .time = start, .blocker = after_last};
     for (Lane& lane : lanes_) {
       // A pipe that sat out the end of the last phase was waiting at its barrier.
@@ -340,14 +341,12 @@ class Engine {
     lane.totals.bank_stall_cycles += cost.bank_stall;
 
     if (cost.is_shared) {
-      // Only transfers recorded back to back hide the path's own latency: on the chip, anything
-      // between them brings a flag with it, which drains the pipe.
-      const bool follows_transfer =
-          id > 0 && lane.previous == id - 1 && program_.form_of(id - 1).kind == Kind::Transfer;
       lane.in_flight = true;
-      memory_.submit(id, cost, lane.ready_floor, begin, !follows_transfer);
+      memory_.submit(id, cost, lane.ready_floor, begin);
       return;
     }
+    if (form.kind == Kind::SyncAll || (form.kind == Kind::WaitFlag && form.route.mode == 0))
+      memory_.realign_cores(begin);
     if (form.touches_gm()) count_private_gm(lane.totals.gm, form);
     complete(lane, id, std::max(begin, lane.ready_floor + cost.startup) + cost.busy);
     if (form.kind == Kind::PipeBarrier) lane.ready_floor = lane.free_at;
