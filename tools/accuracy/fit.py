@@ -28,6 +28,7 @@ from tools.accuracy.predictor import Prediction, Predictor, Values, matters
 MOST_INSTRUCTIONS = 250_000
 SENSITIVITIES_FILE = ROOT / "build" / "accuracy_sensitivities.json"
 
+_MOST_IN_OPERATOR = 50_000
 _PROBE = 0.15  # in log units; wide, since simulated time moves in steps
 _FOLD_STEPS = 2
 _LAST_FOLD_STEP = 0.2
@@ -45,7 +46,8 @@ Time = tuple[Measurement, str]  # a row's duration (""), or one of its pipes' ti
 
 def limit_of(row: Measurement, most_instructions: int) -> int:
     """Operators are many, and are recorded again at each step for their software's constants."""
-    return most_instructions if row.kind in (KERNELS, REBUILT) else most_instructions // 5
+    is_known = row.kind in (KERNELS, REBUILT)
+    return most_instructions if is_known else min(most_instructions, _MOST_IN_OPERATOR)
 
 
 def _weight(row: Measurement, group_size: int) -> float:
@@ -97,6 +99,8 @@ class Fitter:
             for row, prediction in self._first.items()
             for pipe, measured_us in row.pipes_us.items()
             if measured_us > _LEAST_PIPE_SHARE * row.measured_us and pipe in prediction.pipes_us
+            # Only these kernels restate their software's scalar work.
+            if pipe != "aic_scalar" or row.kind == KERNELS
         ]
         self._start = Point(np.log(start), self._logs(self._first))
         self._slopes = np.zeros((len(self._times), len(parameters)))

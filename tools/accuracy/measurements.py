@@ -28,6 +28,7 @@ TRUSTED, ORDER_ONLY, COMPILER_SYNC = "trusted", "order only", "compiler's flags"
 # As the files' columns name them.
 PIPES = {
     "aic_mac": "PIPE-M",
+    "aic_scalar": "PIPE-S",
     "aic_mte1": "PIPE-MTE1",
     "aic_mte2": "PIPE-MTE2",
     "aic_fixpipe": "PIPE-FIX",
