@@ -33,6 +33,14 @@ def tiles_3d(chip: Chip, count: int) -> None:
             out[:4, :4, i * 16 : i * 16 + 16].load(tile)
 
 
+def rows_read_back(_: Chip, count: int) -> None:
+    """Each new row of a cache is read with those just before it, at ever new offsets."""
+    cache, row = Tensor("GM", "FP16", [count, 128], "ND"), filled(1, 128)
+    for i in range(count):
+        cache[i : i + 1].load(row)
+        Tensor("UB").load(cache[i - i % 200 : i + 1])
+
+
 def barriers(_: Chip, cores: int) -> None:
     out = Tensor("GM", "FP16", [cores, 16], "ND")
     for core in range(cores):
@@ -52,7 +60,7 @@ def cpu_seconds(kernel: Callable[[Chip, int], None], size: int) -> float:
 
 def main() -> int:
     worst = 0.0
-    cases = ((mixed_sizes, 2000), (tiles_3d, 2000), (barriers, 4))
+    cases = ((mixed_sizes, 2000), (tiles_3d, 2000), (rows_read_back, 2000), (barriers, 4))
     for kernel, size in cases:
         small, large = (min(cpu_seconds(kernel, n) for _ in range(2)) for n in (size, 10 * size))
         print(f"{kernel.__name__:16}{small:7.3f} s{large:7.3f} s  x{large / small:.0f}")

@@ -44,7 +44,8 @@ with Chip("Ascend910B1"):
 - A reduction divides the last dimension by `reduce_num`, and drops it if 1 remains.
 - A scalar is a number, or a tensor of one element in SCALAR. Such a tensor also serves as `scale`,
   as `shift`, and as `y` of `vsel` and `rv_vadds`.
-- The dtypes and casts below are those of all chips together.
+- The dtypes and casts below are those of all chips together. A dtype that the chip lacks gives a
+  `dtype` finding, or an error under `model="mskpp"`. Integers wrap.
 - BF16 arithmetic on the vector unit needs a chip that has it. `tilecast chips NAME` shows that,
   and the rate of each cost family.
 

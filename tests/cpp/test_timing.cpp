@@ -42,8 +42,8 @@ TEST_CASE("two buffers overlap, whether tensors or halves of one") {
     exp_through(s, s.slice(both, 0, 0, kTile));
     exp_through(s, s.slice(both, 0, kTile, kTile));
   }
-  // The second load spends its miss latency while it waits behind the first.
-  CHECK(s.run() == 230 + 180 + 40 + 180);
+  // The second load spends its latency while it waits behind the first.
+  CHECK(s.run() == 230 + 80 + 40 + 180);
   CHECK(buffer_uses(s.recorder.program(), s.result).front().peak_bytes <= 2 * 2560);
 }
 

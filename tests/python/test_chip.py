@@ -78,7 +78,7 @@ def test_every_chip_of_huaweis_platform_files_is_there_with_its_figures(shared):
         ("950DT_9578", "Ascend950DT_9578", "950", (28, 56), 2494.8),
         ("950", "Ascend950PR_9589", "950", (32, 64), 1600),
         ("310P1", "Ascend310P1", "310P", (10, 18), 256.5),
-        ("910B", "Ascend910B", "910", (30, 30), 960),
+        ("ascend910b", "Ascend910B", "910", (30, 30), 960),
     ],
 )
 def test_what_a_name_means(name, full_name, family, cores, gb_per_s):
@@ -286,3 +286,8 @@ def test_a_runaway_loop_of_ever_new_scalars_meets_the_limit_sooner():
     ):
         for number in range(1_000_000):
             tilecast.vadds(tile, number, tile)()
+
+
+def test_910b_alone_is_refused_as_ambiguous():
+    with pytest.raises(ValueError, match="910B1 to 910B4"):
+        Chip("910B")

@@ -35,8 +35,8 @@ def stream(queue, tiles, size=TILE, dtype="FP16"):
         gm(size, dtype=dtype).load(x)
 
 
-# With two buffers the second tile ends one load, less its hidden miss latency, after the first.
-@pytest.mark.parametrize(("depth", "cycles"), [(1, 4 * 450), (2, 2 * 450 + 180)])
+# With two buffers the second tile hides its latency, and ends one flow of 80 after the first.
+@pytest.mark.parametrize(("depth", "cycles"), [(1, 4 * 450), (2, 2 * 450 + 80)])
 def test_a_queue_s_depth_decides_the_overlap(depth, cycles):
     with toy() as chip:
         stream(Queue("UB", depth), 4)

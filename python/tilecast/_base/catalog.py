@@ -96,6 +96,11 @@ def find_chip_file(name: str | os.PathLike[str]) -> str:
     if not isinstance(name, (str, os.PathLike)):
         raise ArgumentTypeError(located(f"a chip is a name or a file's path, not {name!r}"))
     text = os.fspath(name)
+    if text.strip().lower() == "910b":
+        raise ChipError(
+            '"910B" could mean two chips: for an Atlas A2 give one of 910B1 to 910B4, and for the '
+            'first-generation part give "Ascend910B"'
+        )
     wanted = "ascend" + text.strip().lower().removeprefix("ascend")
     wanted = _ALIASES.get(wanted, wanted).lower()
     for known in shipped_names():
