@@ -16,11 +16,7 @@ namespace {
 void bind_chip(py::module_& module) {
   py::class_<ChipSpec, std::shared_ptr<ChipSpec>>(module, "ChipSpec")
       .def_readonly("json", &ChipSpec::json);
-  // The least: with the kernel's code in L2.
-  module.def("launch_cycles",
-             [](const ChipSpec& chip, std::int64_t cube_cores, std::int64_t vector_cores) {
-               return launch_cycles(chip, cube_cores, vector_cores, false);
-             });
+  module.def("launch_cycles", &launch_cycles);
   // Paths come as bytes, which need not be UTF-8.
   module.def("load_chip", [](const std::string& file, const std::string& shipped_dir,
                              const std::string& cost_file, const std::string& patch_json) {

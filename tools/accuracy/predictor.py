@@ -62,6 +62,10 @@ def _needs(key: str) -> set[str]:
     return needs
 
 
+def _needs_simulation(key: str) -> bool:
+    return not key.startswith("launch.") or key == "launch.next_block_us"
+
+
 def _constant(parameter: Parameter) -> str:
     return parameter.keys[0].rpartition(".")[2]
 
@@ -123,7 +127,7 @@ class _Watched(dict[str, Any]):
 @dataclass(frozen=True)
 class _Simulated:
     cycles: float
-    cores: tuple[int, int]
+    launch: tuple[int, int, bool]  # the cores of each kind, and whether it is cold
     pipes_us: Mapping[str, float]
 
 
@@ -162,7 +166,7 @@ class _Worker:
     def _chip_for(self, chip: ChipFile, values: Values) -> tuple[ChipFile, Hashable]:
         """With the figures that a simulation depends on."""
         figures = chip_figures(chip, self._parameters, values)
-        timing = frozenset(item for item in figures.items() if not item[0].startswith("launch."))
+        timing = frozenset(item for item in figures.items() if _needs_simulation(item[0]))
         return variant(chip, figures), timing
 
     def _software(self, kernel: _Kernel, values: Values) -> Values:
@@ -192,7 +196,7 @@ class _Worker:
         op = run.simulation.ops[0]
         kernel.simulated[timing, software] = simulated = _Simulated(
             run.simulation.elapsed_cycles * kernel.scale,
-            (op.cube_cores, op.vector_cores),
+            (op.cube_cores, op.vector_cores, not run.program.options["warm_l2"]),
             _pipes_us(run, kernel.scale),
         )
         return simulated
@@ -213,7 +217,7 @@ class _Worker:
         elif row.metric == "max aic_time":
             duration_us = simulated.cycles / chip.freq_mhz + chip.figure("launch.core_start_us")
         else:
-            cycles = simulated.cycles + _core.launch_cycles(chip.spec, *simulated.cores)
+            cycles = simulated.cycles + _core.launch_cycles(chip.spec, *simulated.launch)
             duration_us = cycles / chip.freq_mhz + row.host_us
         return Prediction(duration_us, simulated.pipes_us, kernel.instructions, kernel.uses)
 

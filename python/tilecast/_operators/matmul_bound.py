@@ -118,7 +118,8 @@ class MatmulBounds:
         l2_cycles = sum(work.l2_cycles * count for work, count in tasks)
         cycles = max(cycles, l2_cycles)
         bound_us = (
-            cycles * ROUNDING_MARGIN + _core.launch_cycles(chip.spec, cores, 0)
+            cycles * ROUNDING_MARGIN
+            + _core.launch_cycles(chip.spec, cores, 0, not self._chip._options["warm_l2"])
         ) / chip.freq_mhz
         return bound_us, int(sum(work.instructions * count for work, count in tasks))
 

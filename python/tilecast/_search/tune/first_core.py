@@ -25,5 +25,7 @@ def first_core_bound_us(job: Job, params: Params) -> float:
     cube, vector = (
         min(run.ops[0].blocks.get(kind, 0), chip.core_count(kind)) for kind in ("aic", "aiv")
     )
-    launch_cycles = _core.launch_cycles(run.chip.spec, cube, vector)
+    launch_cycles = _core.launch_cycles(
+        run.chip.spec, cube, vector, not run.program.options["warm_l2"]
+    )
     return run.elapsed_us * ROUNDING_MARGIN + run.microseconds(launch_cycles)
