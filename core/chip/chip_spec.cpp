@@ -292,6 +292,7 @@ void read_memory(Section& in, MemorySpec& memory) {
   memory.drift_us = latency_overlap * memory.miss_latency_ns / 1e3;
   in.optional("drift_us", kMicroseconds, memory.drift_us);
   in.optional("same_line_l2_share", {0, 1e3}, memory.same_line_l2_share);
+  in.optional("restart_bytes", {0, 1e6}, memory.restart_bytes);
   in.optional("l2_ways", {1, 1e6}, memory.l2_ways);
   in.optional("l2_least_row_bytes", {0, 4096}, memory.l2_least_row_bytes);
   in.optional("bypass_row_bytes", {0, 4096}, memory.bypass_row_bytes);
@@ -342,6 +343,7 @@ ChipSpec load_chip(const ChipRequest& request) {
                    .core_start_us = s.number("core_start_us", kMicroseconds)};
     s.optional("multi_core_us", kMicroseconds, chip.launch.multi_core_us);
     s.optional("cold_start_us", kMicroseconds, chip.launch.cold_start_us);
+    s.optional("cold_cube_start_us", kMicroseconds, chip.launch.cold_cube_start_us);
     s.optional("per_mixed_core_us", kMicroseconds, chip.launch.per_mixed_core_us);
     chip.launch.next_block_us = chip.launch.core_start_us;
     s.optional("next_block_us", kMicroseconds, chip.launch.next_block_us);

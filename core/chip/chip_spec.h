@@ -120,6 +120,7 @@ struct MemorySpec {
   double l2_ways = 0;             // 0: fully associative
   double l2_least_row_bytes = 0;  // what even a short row takes of L2's link
   double drift_us = 0;            // how far cores drift apart
+  double restart_bytes = 0;       // of HBM, for a read that no earlier one keeps it busy for
   double bypass_row_bytes = 0;    // added to row_overhead_bytes
   double hbm_write_cost = 1;      // of a byte written, in bytes read
   std::int64_t line_bytes = 0;
@@ -136,9 +137,10 @@ struct LaunchSpec {
   double multi_core_us = 0;  // once, for more than one core
   double per_cube_core_us = 0;
   double per_vector_core_us = 0;
-  double core_start_us = 0;      // on the core, before its first instruction
-  double cold_start_us = 0;      // added to that, unless the kernel has just run
-  double per_mixed_core_us = 0;  // for each cube core after the first, beside vector cores
+  double core_start_us = 0;       // on the core, before its first instruction
+  double cold_start_us = 0;       // added to that, unless the kernel has just run
+  double cold_cube_start_us = 0;  // more, for a kernel on cube cores
+  double per_mixed_core_us = 0;   // for each cube core after the first, beside vector cores
   double next_block_us = 0;
 };
 

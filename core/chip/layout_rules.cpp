@@ -70,6 +70,7 @@ LayoutRules read_layout_rules(const std::filesystem::path& shipped_dir, const st
   rules.has_l0c_to_l1_as_nd = has.at("l0c_to_l1_as_nd");
   rules.has_l0c_to_l1_unconverted = has.at("l0c_to_l1_unconverted");
   rules.has_mx = has.at("mx");
+  rules.has_nz_in_l0a = has.at("nz_in_l0a");
   rules.has_atomic_extremes = has.at("atomic_extremes");
   rules.has_integer_ordering = has.at("integer_ordering");
 

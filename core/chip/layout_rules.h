@@ -43,6 +43,7 @@ struct LayoutRules {
   bool has_l0c_to_l1_as_nd = false;
   bool has_l0c_to_l1_unconverted = false;
   bool has_mx = false;
+  bool has_nz_in_l0a = false;  // otherwise ZZ
   bool has_atomic_extremes = false;
   bool has_integer_ordering = false;  // integers compare for more than equality
 

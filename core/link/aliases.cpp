@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/chip/layout_rules.h"
 #include "core/link/placement.h"
 
 namespace tilecast {
@@ -191,7 +192,7 @@ void Aliases::locate_operands(const Program& program, const ChipSpec& chip,
   std::vector<Content> contents;
   contents.reserve(program.storages.size());
   for (const Storage& storage : program.storages) contents.push_back({.type = storage.type});
-  const bool l0a_is_nz = chip.family == "950";
+  const bool l0a_is_nz = chip.layout_rules && chip.layout_rules->has_nz_in_l0a;
   const auto locate = [&](StorageId storage, const Region& view) {
     if (!has(storage)) return view;
     const auto [type, row_bits] = contents[storage];

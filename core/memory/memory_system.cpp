@@ -130,8 +130,12 @@ void MemorySystem::look_up(LaneId lane) {
     latency += miss_latency_cycles_ * (allocates ? 1 : absent);
   }
   const Traffic& traffic = cost.traffic;
-  transfer.flow_begin =
-      std::max(transfer.flow_begin, transfer.requested + latency) + static_cast<double>(cost.busy);
+  const double exposed = std::max(transfer.requested + latency - transfer.flow_begin, 0.0);
+  // HBM reaches its peak only with requests queued. A read that starts from rest leaves it a gap.
+  if (!access.is_write && exposed > 0)
+    transfer.hbm_weight +=
+        exposed / latency * std::min(chip_->memory.restart_bytes / traffic.hbm_bytes, 1.0);
+  transfer.flow_begin += exposed + static_cast<double>(cost.busy);
   transfer.end_alone = transfer.flow_begin + traffic.hit_cycles +
                        (transfer.miss_fraction * (traffic.miss_cycles - traffic.hit_cycles));
   transfer.stage = Stage::Latency;

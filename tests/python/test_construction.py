@@ -153,3 +153,14 @@ def test_short_rows_take_a_whole_request_of_l2(toy_chip):
     with Chip(name, quiet=True, l2="warm") as chip:
         Tensor("UB").load(gm(8, 256)[:, :16])
     assert cycles(chip) == 100 + 8 * 512 // 128
+
+
+def test_a_read_from_rest_wastes_some_of_hbm(toy_chip):
+    name = changed(toy_chip, memory={"restart_bytes": 512})
+    x = gm(4, 2, 2048)
+    with Chip(name, quiet=True) as chip:
+        for core in chip.blocks(4, "aiv"):
+            for turn in range(2):
+                Tensor("UB").load(x[core, turn])
+    # Only each core's first read waits out its latency of 150. HBM carries 64 bytes a cycle.
+    assert cycles(chip) == 150 + 4 * (512 + 2 * 4096) // 64
