@@ -18,7 +18,11 @@ inline Cycles launch_cycles(const ChipSpec& chip, std::int64_t cube_cores,
   const double pairing_us = cube_cores > 0 && vector_cores > 0
                                 ? spec.per_mixed_core_us * static_cast<double>(cube_cores - 1)
                                 : 0;
-  const double cold_us = spec.cold_start_us + (cube_cores > 0 ? spec.cold_cube_start_us : 0);
+  const double cube_share = cube_cores > 1
+                                ? static_cast<double>(cube_cores - 1) /
+                                      static_cast<double>(std::max(chip.cube_cores, cube_cores) - 1)
+                                : 0;
+  const double cold_us = spec.cold_start_us + (cube_share * spec.cold_cube_start_us);
   const double start_us = spec.core_start_us + (is_cold ? cold_us : 0);
   return std::llround((spec.base_us + fan_out_us + cores_us + pairing_us + start_us) *
                       chip.freq_mhz);

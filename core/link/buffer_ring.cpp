@@ -60,7 +60,11 @@ std::int64_t BufferRing::place(StorageId storage, std::int64_t size_bytes, Instr
     needed -= segment.size_bytes;
     segments_.pop_front();
   }
-  segments_.push_back({address, size_bytes, storage});
+  // Filled in place: copying a struct that was just built in parts stalls the processor.
+  Segment& placed = segments_.emplace_back();
+  placed.address = address;
+  placed.size_bytes = size_bytes;
+  placed.storage = storage;
   return address;
 }
 

@@ -13,11 +13,25 @@
 namespace tilecast {
 namespace {
 
+struct LastUse {
+  InstructionId id;
+  std::uint32_t lane;
+};
+
+void keep_latest(std::vector<LastUse>& by_lane, LastUse use) {
+  for (LastUse& known : by_lane) {
+    if (known.lane != use.lane) continue;
+    known.id = std::max(known.id, use.id);
+    return;
+  }
+  by_lane.push_back(use);
+}
+
 // What later accesses need to know about one storage. Pooled, so that its vectors are reused.
 struct History {
   Hazards hazards;
-  std::vector<InstructionId> last_by_lane;
-  std::vector<InstructionId> inherited;  // the last uses of this memory's previous occupants
+  std::vector<LastUse> last_by_lane;
+  std::vector<LastUse> inherited;  // the last uses of this memory's previous occupants
   std::uint16_t pipes_after_inherited = 0;
   std::uint32_t phase = 0;
   bool is_filled_once = false;  // whole, by its first use: then every read waits just for that
@@ -104,10 +118,10 @@ class Linker {
     }
     const auto pipe_bit = static_cast<std::uint16_t>(1U << index_of(pipe_of(builder_.lane())));
     if ((history.pipes_after_inherited & pipe_bit) == 0 || storage.on_many_cores) {
-      for (const InstructionId last : history.inherited) builder_.wait_for(last, Cause::Space);
+      for (const LastUse last : history.inherited) builder_.wait_for(last.id, Cause::Space);
       history.pipes_after_inherited |= pipe_bit;
     }
-    if (storage.memory != Memory::GM) keep_latest(history.last_by_lane, id);
+    if (storage.memory != Memory::GM) keep_latest(history.last_by_lane, {id, builder_.lane()});
     // Under manual sync the hardware still tracks registers, and L0C behind a unit flag.
     if (!options_.manual_sync || is_register(storage.memory)) {
       link_hazards(history, operand, ref);
@@ -185,7 +199,7 @@ class Linker {
     history.is_filled_once = false;
     for (const auto& [occupant, is_gone] : placer_.place(storage, builder_.id())) {
       if (!aliases_.has(storage)) {  // those are ordered by their bytes, or by the script
-        for (const InstructionId last : histories_[history_of_[occupant]].last_by_lane)
+        for (const LastUse last : histories_[history_of_[occupant]].last_by_lane)
           keep_latest(history.inherited, last);
       }
       if (is_gone) forget(occupant);
@@ -196,15 +210,6 @@ class Linker {
   void forget(StorageId storage) {
     spare_histories_.push_back(history_of_[storage]);
     history_of_[storage] = kNone;
-  }
-
-  void keep_latest(std::vector<InstructionId>& by_lane, InstructionId id) const {
-    for (InstructionId& known : by_lane) {
-      if (builder_.lane_of_instruction(known) != builder_.lane_of_instruction(id)) continue;
-      known = std::max(known, id);
-      return;
-    }
-    by_lane.push_back(id);
   }
 
   const Program& program_;

@@ -1,6 +1,7 @@
 #include "core/memory/l2_cache.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 namespace tilecast {
@@ -34,12 +35,13 @@ L2Cache::L2Cache(const Program& program, const ChipSpec& chip, const Options& op
       foreign_sectors_(chip.memory.l2_bytes / chip.memory.sector_bytes) {
   if (!chip.model.shared_memory) return;
   only_extents_.resize(program.storages.size());
-  extents_.reserve(program.size() + 32);
+  extents_.reserve(program.size() + 1);
+  turns_.reserve(program.size());
+  if (const auto bits = static_cast<std::uint64_t>(sector_bits_); std::has_single_bit(bits))
+    sector_shift_ = std::countr_zero(bits);
   extents_.emplace_back();
   for (const double age : eviction_ages(chip.memory.l2_ways)) {
     bands_.push_back({std::llround(age * static_cast<double>(foreign_sectors_))});
-    const auto ring = static_cast<ExtentId>(extents_.size());
-    extents_.push_back({.newer = ring, .older = ring});
   }
   extents_[0].band = static_cast<std::uint8_t>(bands_.size());
 }
@@ -56,7 +58,11 @@ L2Cache::Outcome L2Cache::access(InstructionId id, const GmAccess& access) {
   extent.sectors = static_cast<std::uint32_t>(found.total);
   extent.dirty_share = access.is_write ? 1 : static_cast<float>(found.dirty / total);
   extent.filler = !access.is_write && missed > 0 ? id : found.awaited;
-  link(extent_id, 0);
+  extent.band = 0;
+  extent.turn = static_cast<std::uint32_t>(turns_.size());
+  turns_.push_back(extent_id);
+  bands_[0].sectors += found.total;
+  banded_sectors_ += found.total;
 
   const std::int64_t displaced = std::min(foreign_sectors_, found.untouched);
   foreign_sectors_ -= displaced;
@@ -85,7 +91,7 @@ L2Cache::ExtentId L2Cache::extent_for(const GmAccess& access, Found& found) {
   ExtentId known = only;
   if (only == kMapped) {
     const Region region = program_->region_of(*access.operand, access.ref);
-    known = map_.owner_of(storage, region.begin_bit / sector_bits_);
+    known = map_.owner_of(storage, sector_of(region.begin_bit));
   }
   if (const Extent& same = extents_[known];
       known != 0 && same.is_whole && same.type == wanted.type && same.offset == wanted.offset) {
@@ -142,7 +148,7 @@ void L2Cache::for_each_run(const Extent& extent, Visit visit) const {
   Extents position{};
   for (std::int64_t bit = region.begin_bit;;) {
     options_->poll();
-    visit(bit / sector_bits_, ceil_div(bit + run_bits, sector_bits_));
+    visit(sector_of(bit), sector_of(bit + run_bits - 1) + 1);
     int axis = rank - 1;
     for (; axis >= 0 && ++position[axis] == pattern.axes[axis].count; --axis) {
       bit -= (pattern.axes[axis].count - 1) * pattern.axes[axis].stride_bits;
@@ -170,42 +176,30 @@ void L2Cache::take(ExtentId id, std::int64_t sectors, Found& found) {
   bands_[extent.band].sectors -= sectors;
   banded_sectors_ -= sectors;
   extent.sectors -= static_cast<std::uint32_t>(sectors);
-  if (extent.sectors == 0) unlink(id);
-}
-
-void L2Cache::link(ExtentId id, std::size_t band) {
-  const auto ring = static_cast<ExtentId>(band + 1);
-  Extent& extent = extents_[id];
-  extent.band = static_cast<std::uint8_t>(band);
-  extent.newer = ring;
-  extent.older = std::exchange(extents_[ring].older, id);
-  extents_[extent.older].newer = id;
-  bands_[band].sectors += extent.sectors;
-  banded_sectors_ += extent.sectors;
-}
-
-void L2Cache::unlink(ExtentId id) {
-  Extent& extent = extents_[id];
-  extents_[extent.newer].older = extent.older;
-  extents_[extent.older].newer = extent.newer;
-  bands_[extent.band].sectors -= extent.sectors;
-  banded_sectors_ -= extent.sectors;
-  extent.band = static_cast<std::uint8_t>(bands_.size());
+  if (extent.sectors == 0) extent.band = static_cast<std::uint8_t>(bands_.size());
 }
 
 // Moves on the extents that have grown too old for their bands. Returns the dirty sectors evicted.
 double L2Cache::age() {
   double dirty_sectors = 0;
   std::int64_t younger = 0;
-  for (std::size_t band = 0; band < bands_.size() && banded_sectors_ > bands_[band].limit_sectors;
-       ++band) {
-    while (younger + bands_[band].sectors > bands_[band].limit_sectors) {
-      const ExtentId oldest = extents_[band + 1].newer;
-      unlink(oldest);
-      if (band + 1 < bands_.size()) link(oldest, band + 1);
-      dirty_sectors += static_cast<double>(extents_[oldest].sectors) * extents_[oldest].dirty_share;
+  const std::size_t count = bands_.size();
+  for (std::size_t index = 0; index < count && banded_sectors_ > bands_[index].limit_sectors;
+       ++index) {
+    Band& band = bands_[index];
+    for (; younger + band.sectors > band.limit_sectors; ++band.oldest_turn) {
+      Extent& oldest = extents_[turns_[band.oldest_turn]];
+      if (oldest.turn != band.oldest_turn || oldest.band != index) continue;  // touched since
+      ++oldest.band;
+      band.sectors -= oldest.sectors;
+      if (index + 1 < count) {
+        bands_[index + 1].sectors += oldest.sectors;
+      } else {
+        banded_sectors_ -= oldest.sectors;
+      }
+      dirty_sectors += static_cast<double>(oldest.sectors) * oldest.dirty_share;
     }
-    younger += bands_[band].sectors;
+    younger += band.sectors;
   }
   return dirty_sectors / static_cast<double>(bands_.size());
 }

@@ -37,18 +37,18 @@ class L2Cache {
     TypeId type = 0;
     std::uint32_t sectors = 0;
     float dirty_share = 0;
-    ExtentId newer = 0;
-    ExtentId older = 0;
+    std::uint32_t turn = 0;  // its latest place in turns_
     InstructionId filler = kNone;
     std::uint8_t band = 0;  // the number of bands means evicted
     bool is_whole = true;   // no other extent has taken any of its sectors
   };
 
   // Extents in order of age lie in bands. In passing from one to the next, an equal share of an
-  // extent is evicted. Extent i + 1 closes the ring of band i.
+  // extent is evicted.
   struct Band {
     std::int64_t limit_sectors = 0;  // of this band and all younger ones
     std::int64_t sectors = 0;
+    std::size_t oldest_turn = 0;
   };
 
   // What a transfer found, in sectors.
@@ -66,8 +66,10 @@ class L2Cache {
   template <typename Visit>
   void for_each_run(const Extent& extent, Visit visit) const;
   [[nodiscard]] double warm_share(StorageId storage) const;
-  void link(ExtentId id, std::size_t band);
-  void unlink(ExtentId id);
+  // Without a division, where a sector's size allows it.
+  [[nodiscard]] std::int64_t sector_of(std::int64_t bit) const {
+    return sector_shift_ > 0 ? bit >> sector_shift_ : bit / sector_bits_;
+  }
   double age();
 
   static constexpr ExtentId kMapped = kNone;
@@ -76,11 +78,13 @@ class L2Cache {
   const Options* options_;
   const BigVector<Cycles>* ends_;
   std::int64_t sector_bits_;
+  int sector_shift_ = 0;
   std::int64_t foreign_sectors_;  // other operators' data, which goes first
   std::int64_t touched_sectors_ = 0;
   std::int64_t banded_sectors_ = 0;
   std::vector<Band> bands_;
   BigVector<Extent> extents_;
+  BigVector<ExtentId> turns_;         // the extent of each access so far
   BigVector<ExtentId> only_extents_;  // by storage: 0, its one extent, or kMapped
   SectorMap map_;
 };

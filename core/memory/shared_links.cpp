@@ -5,6 +5,12 @@
 namespace tilecast {
 
 void LinkHistory::add(double begin, double end, const std::array<double, 2>& rates) {
+  if (const auto count = static_cast<double>(bytes.size());
+      begin >= (count - 1) * slice_cycles && end < count * slice_cycles) {  // the usual case
+    bytes.back()[0] += rates[0] * (end - begin);
+    bytes.back()[1] += rates[1] * (end - begin);
+    return;
+  }
   while (end >= slice_cycles * kMostSlices) {
     std::vector<std::array<double, 2>> merged((bytes.size() + 1) / 2);
     for (std::size_t i = 0; i < bytes.size(); ++i) {

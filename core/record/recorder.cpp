@@ -427,7 +427,7 @@ const Form& Recorder::record(const Call& call) {
   std::array<StorageId, 2> halves{};
   if (records) {
     if (is_split) halves = storages_for_halves(out);
-    if (is_narrow_float(form.source().dtype)) follow_mx_scales(call, form);
+    if (call.x && is_narrow_float(call.x->type.dtype)) follow_mx_scales(call, form);
     begin_instruction(id, call.site, pipe);
     const std::array tensors{call.x, call.y, call.extra};
     for (const Operand& operand : form.operands) {
@@ -445,10 +445,15 @@ const Form& Recorder::record(const Call& call) {
       !(form.is_matmul() && out.type.is_complete())) {
     // Keep the declared size.
     if (records && !is_split && out.type.is_complete()) storage_for(out, Use::Write);
-    TensorType type = form.result;
-    if (form.is_matmul() && out.type.rank != 0) type.copy_shape(out.type);
-    out.type = type;
-    out.type_id = type == form.result ? form.result_id : intern(type);
+    if (form.is_matmul() && out.type.rank != 0) {
+      TensorType type = form.result;
+      type.copy_shape(out.type);
+      out.type = type;
+      out.type_id = intern(type);
+    } else {
+      out.type = form.result;
+      out.type_id = form.result_id;
+    }
   }
   if (out.is_view && !out.type.is_complete()) {
     fill_in(out, form.result);

@@ -61,14 +61,13 @@ std::size_t Signature::position_of(PyObject* keyword) const {
        "'; it takes ", list);
 }
 
-void Signature::parse_into(PyObject** arguments, PyObject* const* values, Py_ssize_t count,
-                           PyObject* keywords) const {
+void Signature::add_keywords(PyObject** arguments, PyObject* const* values, Py_ssize_t count,
+                             PyObject* keywords) const {
   const auto given = static_cast<std::size_t>(count);
   if (given > positional_) {
     fail(ErrorKind::Type, function_, " takes at most ", positional_,
          " positional arguments, but got ", given);
   }
-  for (std::size_t i = 0; i < given; ++i) arguments[i] = values[i];
   for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); ++i) {
     const std::size_t position = position_of(PyTuple_GET_ITEM(keywords, i));
     if (arguments[position])

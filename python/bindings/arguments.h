@@ -22,14 +22,17 @@ class Signature {
   template <std::size_t Count>
   [[nodiscard]] std::array<PyObject*, Count> parse(PyObject* const* values, Py_ssize_t count,
                                                    PyObject* keywords) const {
-    std::array<PyObject*, Count> arguments{};
-    parse_into(arguments.data(), values, count, keywords);
+    const auto given = static_cast<std::size_t>(count);
+    std::array<PyObject*, Count> arguments;  // NOLINT(*-member-init): filled next
+    for (std::size_t i = 0; i < Count; ++i) arguments[i] = i < given ? values[i] : nullptr;
+    if (keywords || given < required_ || given > positional_)
+      add_keywords(arguments.data(), values, count, keywords);
     return arguments;
   }
 
  private:
-  void parse_into(PyObject** arguments, PyObject* const* values, Py_ssize_t count,
-                  PyObject* keywords) const;
+  void add_keywords(PyObject** arguments, PyObject* const* values, Py_ssize_t count,
+                    PyObject* keywords) const;
   [[nodiscard]] std::size_t position_of(PyObject* keyword) const;
 
   std::string_view function_;

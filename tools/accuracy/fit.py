@@ -35,7 +35,7 @@ _LAST_FOLD_STEP = 0.2
 
 _TRUST_WEIGHTS = {TRUSTED: 1, COMPILER_SYNC: 0.25, ORDER_ONLY: 0.1}
 _OPERATOR_WEIGHT = 0.5  # their tiling and software are guessed
-_TUNER_WEIGHT = 0.3  # a tuner's times seem to include the host's
+_TUNER_WEIGHT = 0.12  # a tuner's times seem to include the host's
 _FULL_GROUP = 12  # rows; larger groups count with the root of their size
 _PIPE_WEIGHT = 0.12
 _LEAST_PIPE_SHARE = 0.05
