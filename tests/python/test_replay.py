@@ -174,6 +174,20 @@ def test_calibration_recovers_a_slower_board():
         assert float(row[SIMULATED]) == pytest.approx(float(row["Task Duration(us)"]), rel=0.1)
 
 
+def test_calibration_recovers_a_quicker_cold_start_of_cube_kernels():
+    board = {"format_version": 1, "inherits": "910B3", "launch": {"cold_cube_start_us": 0.5}}
+    Path("board.json").write_text(json.dumps(board))
+    sizes = [(16, 16), (128, 128), (256, 512), (512, 512), (512, 1024), (1024, 1024)]
+    rows = [["MatMul", f"{m},128;128,{n}", "FLOAT16;FLOAT16", ""] for m, n in sizes]
+    measured = replay(write_rows([HEADER, *([*row, "", ""] for row in rows)]), chip="board.json")
+    timed = ([*row, each[SIMULATED], ""] for row, each in zip(rows, measured, strict=True))
+    path = write_rows([HEADER, *timed])
+
+    assert main(["calibrate", path, "--chip", "910B3", "-o", "fitted.json"]) == 0
+    for row in replay(path, chip="fitted.json"):
+        assert float(row[SIMULATED]) == pytest.approx(float(row["Task Duration(us)"]), rel=0.15)
+
+
 ATTENTION = ["FlashAttention", ";".join(["1,256,2,64"] * 3), "FLOAT16", "", ""]
 DECODE = ["FlashAttention", "1,32,1,64;1,32,16,64;1,32,16,64", "FLOAT16", "", ""]
 

@@ -55,6 +55,8 @@ PARAMETERS = (
     Parameter(("launch.multi_core_us",), 0.01, 100),
     Parameter(("launch.per_cube_core_us",), 1e-3, 2),
     Parameter(("launch.per_vector_core_us",), 1e-3, 2),
+    Parameter(("launch.per_mixed_core_us",), 1e-3, 2),
+    Parameter(("launch.cold_cube_start_us",), 0.01, 100),
     Parameter(_on_paths("miss_bytes_per_cycle", "gm_to_l1", "gm_to_l0a", "gm_to_l0b"), 4, 512),
     Parameter(_on_paths("converting.bytes_per_cycle", "gm_to_l1"), 4, 512),
     Parameter(_on_paths("converting.miss_bytes_per_cycle", "gm_to_l1"), 4, 512),
