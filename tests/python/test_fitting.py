@@ -106,5 +106,5 @@ def test_every_figure_marked_as_fitted_is_a_parameter(tool):
     for path in (ROOT / "chips").rglob("*.json"):
         file = path.relative_to(ROOT).as_posix()
         for key, source in json.loads(path.read_text()).get("sources", {}).items():
-            if source.startswith("fitted") and key != "memory.latency_overlap":
+            if source.startswith("fitted"):
                 assert any(f == file and k.startswith(key) for f, k in covered), (file, key)

@@ -17,6 +17,8 @@ from tools.accuracy.scores import KNOWN, Durations, Scores, scores, set_name
 PAGES = (ROOT / "docs" / "accuracy.md", ROOT / "README.md")
 PLOT = ROOT / "docs" / "images" / "accuracy.png"
 HELD_OUT = Path(__file__).with_name("held_out.json")
+# A chip with a `calibration` of its own does not inherit its family's.
+_MEASURED_FILES = {"A2": ["families/a2.json"], "950": ["Ascend950PR_9589.json"]}
 _WORST_SHOWN = 10
 _NOT_VALIDATED = "Not cross-validated yet."
 
@@ -38,8 +40,8 @@ def store_held_out(held_out: Scores) -> None:
             "method": "cross-validation of the task duration, leaving out whole sources",
             "operators": figures["rows"],
         }
-        path = ROOT / "chips" / "families" / f"{family.lower()}.json"
-        update_json(path, {"calibration": calibration})
+        for file in _MEASURED_FILES[family]:
+            update_json(ROOT / "chips" / file, {"calibration": calibration})
 
 
 def _table(head: Sequence[str], text_columns: int, rows: Iterable[Sequence[object]]) -> str:
