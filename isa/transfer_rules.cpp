@@ -258,7 +258,8 @@ Form transfer_form(const OperandTypes& types, const Attributes& attributes) {
                            .use = attributes.is_atomic() ? Use::Atomic : Use::Write});
   form.size_bytes = attributes.has_pad ? source.size_bytes() : form.target().size_bytes();
   if (is_split) {
-    form.operands.push_back(Operand(form.operands.back()));
+    const Operand source = form.operands.back();
+    form.operands.push_back(source);
     form.size_bytes *= 2;
   }
 

@@ -101,8 +101,8 @@ Cost matrix_transpose_cost(const ChipSpec& chip, const Form& form) {
   const std::int64_t bits = bits_of(x.dtype);
   const std::int64_t rows = x.shape[x.rank - 2];
   const std::int64_t block = kBlockBytes * 8 / bits;
-  const auto steps =
-      static_cast<double>(x.elements() / rows / block * ceil_div(rows, kFractalRows));
+  const std::int64_t column_blocks = x.elements() / rows / block;
+  const auto steps = static_cast<double>(column_blocks * ceil_div(rows, kFractalRows));
   const VectorRate& rate = vector.rates[index_of(CostFamily::Unary)];
   const double free_cycles =
       (bits > 16 ? rate.cycles_32bit : rate.cycles_16bit) *

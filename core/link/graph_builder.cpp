@@ -110,7 +110,10 @@ void GraphBuilder::add_edges_of_rounds(const Options& options) {
     const std::vector<InstructionId>& sets = graph_.rounds[round].sets;
     const std::uint32_t own_count = ends[wait] - firsts[wait];
     if (own_count > 0 || shared[round] == kNone) {
-      for (std::uint32_t i = firsts[wait]; i < ends[wait]; ++i) edges.push_back(Edge(edges[i]));
+      for (std::uint32_t i = firsts[wait]; i < ends[wait]; ++i) {
+        const Edge edge = edges[i];  // a copy, since growing moves the edges
+        edges.push_back(edge);
+      }
       shared[round] = static_cast<std::uint32_t>(edges.size());
       for (const InstructionId set : sets) edges.emplace_back(set, Cause::Flag);
     }

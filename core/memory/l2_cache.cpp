@@ -77,7 +77,8 @@ L2Cache::Outcome L2Cache::access(InstructionId id, const GmAccess& access) {
 // is read keeps it independent of the order of recording, and of later operators.
 double L2Cache::warm_share(StorageId storage) const {
   const L2Policy policy = program_->storages[storage].l2;
-  if (policy != L2Policy::Warm && !(options_->warm_l2 && policy == L2Policy::Default)) return 0;
+  const bool is_warm = policy == L2Policy::Default ? options_->warm_l2 : policy == L2Policy::Warm;
+  if (!is_warm) return 0;
   const auto holds = [&](const Band& band) { return touched_sectors_ <= band.limit_sectors; };
   return static_cast<double>(std::ranges::count_if(bands_, holds)) /
          static_cast<double>(bands_.size());

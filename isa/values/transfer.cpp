@@ -92,8 +92,9 @@ template <typename Values>
 Values combined(Atomic atomic, const Values& x, const Values& y) {
   if (atomic == Atomic::Add) return x + y;
   // A NaN on either side stays.
-  if (atomic == Atomic::Max) return (x > y || x != x).select(x, y);
-  return (x < y || x != x).select(x, y);
+  const auto is_nan = x != x;  // NOLINT(misc-redundant-expression)
+  if (atomic == Atomic::Max) return (x > y || is_nan).select(x, y);
+  return (x < y || is_nan).select(x, y);
 }
 
 Outcome applied(Atomic atomic, const Array& values, const Array& earlier) {

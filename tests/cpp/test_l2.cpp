@@ -72,7 +72,7 @@ void replay(Script& s, Check check) {
 }
 
 TEST_CASE("L2 misses what a line-by-line LRU misses") {
-  std::mt19937 dice(7);
+  std::mt19937 dice(7);  // NOLINT(bugprone-random-generator-seed): tests must repeat
   const auto below = [&](std::int64_t limit) { return static_cast<int>(dice() % limit); };
   for (const std::int64_t height : {40, 400}) {  // it all fits, and it does not
     Script s;
@@ -104,7 +104,7 @@ TEST_CASE("L2's hits fall off near capacity as a set-associative cache's do") {
     Tensor& matrix = s.tensor(GM, {rows, 128});
     for (int step = 0; step < 2 * rows; ++step)
       s.load(s.tensor({.memory = UB}), s.slice(matrix, 0, step % static_cast<int>(rows), 1));
-    std::mt19937 dice(1);
+    std::mt19937 dice(1);  // NOLINT(bugprone-random-generator-seed): tests must repeat
     std::map<Line, std::size_t> set_of;
     std::deque<NaiveLru> sets;
     for (int set = 0; set < kLines / kWays; ++set) sets.emplace_back(kWays);
