@@ -123,6 +123,12 @@ void lay_over(ChipDocument& document, json layer, const std::string& file) {
   }
   layer.erase("sources");
   layer.erase("inherits");
+  // An older file's way to give the drift wins over an inherited drift.
+  if (layer.contains("/memory/latency_overlap"_json_pointer) &&
+      document.root.contains("/memory/drift_us"_json_pointer)) {
+    document.root["memory"].erase("drift_us");
+    document.root["sources"].erase("memory.drift_us");
+  }
   const std::string unsourced =
       "given in " + fs::path(file).filename().string() + " without a source";
   std::vector<std::pair<std::string, const json*>> pending;

@@ -63,6 +63,7 @@ L2Cache::Outcome L2Cache::access(InstructionId id, const GmAccess& access) {
   turns_.push_back(extent_id);
   bands_[0].sectors += found.total;
   banded_sectors_ += found.total;
+  unaged_sectors_ += found.total;
 
   const std::int64_t displaced = std::min(foreign_sectors_, found.untouched);
   foreign_sectors_ -= displaced;
@@ -182,6 +183,10 @@ void L2Cache::take(ExtentId id, std::int64_t sectors, Found& found) {
 
 // Moves on the extents that have grown too old for their bands. Returns the dirty sectors evicted.
 double L2Cache::age() {
+  // For speed, small transfers share one pass.
+  constexpr std::int64_t kPassesInACapacity = 4096;
+  if (unaged_sectors_ < bands_.back().limit_sectors / kPassesInACapacity) return 0;
+  unaged_sectors_ = 0;
   double dirty_sectors = 0;
   std::int64_t younger = 0;
   const std::size_t count = bands_.size();

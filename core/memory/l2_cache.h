@@ -82,6 +82,7 @@ class L2Cache {
   std::int64_t foreign_sectors_;  // other operators' data, which goes first
   std::int64_t touched_sectors_ = 0;
   std::int64_t banded_sectors_ = 0;
+  std::int64_t unaged_sectors_ = 0;
   std::vector<Band> bands_;
   BigVector<Extent> extents_;
   BigVector<ExtentId> turns_;         // the extent of each access so far

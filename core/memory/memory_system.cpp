@@ -14,6 +14,7 @@ constexpr SharedLinks::Links kL2{true, false};
 constexpr SharedLinks::Links kHbm{false, true};
 constexpr SharedLinks::Links kBoth{true, true};
 constexpr std::uint32_t kWriteBackBit = 1U << 16U;  // in a flow's token, above the lane
+constexpr LaneId kRealign = std::numeric_limits<LaneId>::max();  // in a timer
 constexpr std::size_t kCrowdSlots = 4096;
 constexpr double kRoundingCycles = 1e-4;
 
@@ -75,12 +76,18 @@ void MemorySystem::submit(InstructionId id, const Cost& cost, Cycles requested, 
   timers_.push({transfer.flow_begin, lane});
 }
 
+// A barrier is timed ahead of the links' clock, and must not act before its time.
+void MemorySystem::realign_cores(Cycles time) {
+  timers_.push({static_cast<double>(time), kRealign});
+}
+
 void MemorySystem::join_crowd(Transfer& transfer, const GmAccess& access) {
   if (access.is_write || !program_->storages[access.ref.storage].on_many_cores) return;
   const auto byte =
       static_cast<std::uint64_t>(program_->region_of(*access.operand, access.ref).begin_bit / 8);
   const std::uint64_t line = byte & ~static_cast<std::uint64_t>(chip_->memory.line_bytes - 1);
-  const std::uint64_t key = mix_hash(mix_hash(1, access.ref.storage), line);
+  const auto bytes = static_cast<std::uint64_t>(transfer.cost->traffic.l2_bytes);
+  const std::uint64_t key = mix_hash(mix_hash(mix_hash(1, access.ref.storage), line), bytes);
   // Probing a few slots keeps unrelated transfers from hiding a crowd.
   constexpr std::size_t kProbes = 4;
   for (std::size_t probe = 0; probe < kProbes; ++probe) {
@@ -231,6 +238,10 @@ std::optional<MemorySystem::Completion> MemorySystem::run_to_next_completion() {
       links_.advance(timer_time);
       lane = timers_.top().lane;
       timers_.pop();
+      if (lane == kRealign) {
+        links_.realign();
+        continue;
+      }
     }
     if (const std::optional<Completion> completion = step(lane)) return completion;
   }

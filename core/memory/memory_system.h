@@ -38,7 +38,7 @@ class MemorySystem {
 
   // One transfer a lane at a time. Its latency runs from `requested`, which is at most `start`.
   void submit(InstructionId id, const Cost& cost, Cycles requested, Cycles start);
-  void realign_cores(Cycles time) { links_.realign(static_cast<double>(time)); }
+  void realign_cores(Cycles time);
   // Runs until a transfer ends; nothing when none is in flight.
   std::optional<Completion> run_to_next_completion();
   // Nothing may be submitted to start before this.

@@ -43,6 +43,7 @@ void SharedLinks::start(double bytes, double cap, Links links, std::uint32_t tok
   FlowClass& group = classes_[index];
   group.flows.push_back({.goal = group.odometer + bytes, .token = token});
   std::ranges::push_heap(group.flows, std::greater<Flow>{});
+  is_drifting_ = drift_cycles_ > 0;
   is_stale_ = true;
 }
 
@@ -128,20 +129,19 @@ void SharedLinks::advance(double time) {
       classes_[i].odometer += classes_[i].rate * (time - now_);
     history_.add(now_, time, loads_);
   }
-  if (drift_cycles_ > 0 && time > drifts_from_) {
+  if (is_drifting_) {
     for (std::size_t link = 0; link < 2; ++link) {
       const double unused = capacities_[link] - (active_ > 0 ? loads_[link] : 0);
-      saved_bytes_[link] =
-          std::clamp(saved_bytes_[link] + (unused * (time - std::max(now_, drifts_from_))), 0.0,
-                     capacities_[link] * drift_cycles_);
+      saved_bytes_[link] = std::clamp(saved_bytes_[link] + (unused * (time - now_)), 0.0,
+                                      capacities_[link] * drift_cycles_);
     }
   }
   now_ = time;
 }
 
-void SharedLinks::realign(double time) {
+void SharedLinks::realign() {
   saved_bytes_ = {};
-  drifts_from_ = std::max(drifts_from_, time);
+  is_drifting_ = is_drifting_ && active_ > 0;
   is_stale_ = true;
 }
 

@@ -33,14 +33,14 @@ class SharedLinks {
   explicit SharedLinks(std::array<double, 2> capacities, double drift_cycles = 0)
       : capacities_(capacities), drift_cycles_(drift_cycles) {}
 
-  // The cores are in step again at that time: a launch, or a barrier.
-  void realign(double time);
+  // The cores are in step again, at a launch or a barrier. Only using a link sets them apart.
+  void realign();
   void start(double bytes, double cap, Links links, std::uint32_t token);
   [[nodiscard]] double now() const { return now_; }
   double next_finish();       // kNever without flows
   void advance(double time);  // at most to next_finish()
-  std::uint32_t
-  finish_next();  // advances to next_finish(), and returns that flow's token or kNoFlow
+  // Advances to next_finish(), and returns that flow's token or kNoFlow.
+  std::uint32_t finish_next();
   LinkHistory take_history();
 
  private:
@@ -63,7 +63,7 @@ class SharedLinks {
 
   std::array<double, 2> capacities_;
   double drift_cycles_;
-  double drifts_from_ = 0;
+  bool is_drifting_ = false;
   std::array<double, 2> saved_bytes_{};
   std::array<double, 2> limits_{};  // the capacities, or none while savings last
   std::array<double, 2> loads_{};

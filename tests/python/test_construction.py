@@ -123,6 +123,58 @@ def test_a_barrier_puts_the_cores_in_step_again(toy_chip):
     assert load_and_compute(drifting, 3, 1000, sync_all) >= 3 * (512 + 1000)
 
 
+@pytest.mark.parametrize("prologue_cycles", [100, 1500])
+def test_work_before_the_first_transfer_is_not_free(toy_chip, prologue_cycles):
+    def run(first):
+        x = gm(4, 4096)
+        with Chip(changed(toy_chip, memory={"drift_us": 2}), quiet=True) as chip:
+            for core in chip.blocks(4, "aiv"):
+                scalar(first)
+                Tensor("UB").load(x[core])
+        return cycles(chip)
+
+    assert run(1 + prologue_cycles) == run(1) + prologue_cycles
+
+
+def test_a_barrier_does_not_act_before_its_time(toy_chip):
+    def run(barrier):
+        x = gm(3, 10, 4096)
+        with Chip(changed(toy_chip, memory={"drift_us": 2}), quiet=True) as chip:
+            for core in chip.blocks(3, "aiv"):
+                tile = Tensor("UB")
+                for turn in range(10):
+                    tile.load(x[core, turn])
+                    for _ in range(4):
+                        vexp(tile, tile)()
+            for _ in chip.blocks(2, "aic"):
+                scalar(100_000)
+                barrier()
+        return sum(pipe.contention_us for pipe in chip.result.pipes)
+
+    assert run(sync_all) == run(lambda: None)
+
+
+def test_small_reads_of_one_line_do_not_hold_up_a_whole_tile(toy_chip):
+    def run(others):
+        x = gm(4096, l2="warm")
+        memory = {"same_line_cycles": 8, "same_line_l2_share": 1, "l2_bytes_per_cycle": 4096}
+        with Chip(changed(toy_chip, memory=memory), quiet=True) as chip:
+            for core in chip.blocks(1 + others, "aiv"):
+                Tensor("UB").load(x[:16] if core else x)
+        return cycles(chip)
+
+    assert run(3) == run(0)
+
+
+def test_an_older_file_s_latency_overlap_wins_over_an_inherited_drift():
+    def run(**memory):
+        return load_and_compute(
+            changed("Ascend910B1", memory={"hbm_gb_per_s": 100, **memory}), 5, 600
+        )
+
+    assert run(latency_overlap=0) == run(drift_us=0) > run()
+
+
 def test_launches_by_kind(toy_chip):
     launch = {"cold_start_us": 2, "per_mixed_core_us": 3, "next_block_us": 0.25}
     name = changed(toy_chip, launch=launch)
