@@ -149,7 +149,7 @@ def test_a_barrier_does_not_act_before_its_time(toy_chip):
             for _ in chip.blocks(2, "aic"):
                 scalar(100_000)
                 barrier()
-        return sum(pipe.contention_us for pipe in chip.result.pipes)
+        return sum(pipe.contention_us for pipe in chip.result.pipes.values())
 
     assert run(sync_all) == run(lambda: None)
 
