@@ -66,6 +66,11 @@ class Tensors:
 
     def __init__(self, operator: Operator) -> None:
         self.operator = operator
+        self.assumptions: list[str] = []
+
+    def assume(self, text: str) -> None:
+        """Notes a guess at something that matters to the time, and that the row does not show."""
+        self.assumptions.append(text)
 
     def operand(self, index: int) -> Operand:
         if index >= len(self.operator.inputs):
