@@ -229,6 +229,9 @@ def test_int8_matmul_with_scales(dtype):
         (1, 700, 8, 2, False, ops.AttentionTiling(cores=1), "910B2"),
         (1, 90, 3, 3, False, ops.AttentionTiling(16, 32, cores=2), "950PR"),
         (3, 100, 6, 2, True, None, "310B1"),
+        (1, 70, 48, 2, False, ops.AttentionTiling(16, 32), "910B2"),
+        (2, 70, 40, 1, True, ops.AttentionTiling(32, 32), "910B2"),
+        (5, 70, 12, 2, True, ops.AttentionTiling(16, 32), "910B2"),
     ],
 )
 def test_flash_attention(queries, keys, heads, kv_heads, causal, tiling, chip, layout):
@@ -253,6 +256,13 @@ def test_flash_attention(queries, keys, heads, kv_heads, causal, tiling, chip, l
         layout=layout,
         tiling=tiling,
     )
+    assert_close(got, wanted, np.float16)
+
+
+def test_attention_values_may_have_their_own_depth():
+    q, k, v = noise(1, 2, 20, 48), noise(1, 2, 40, 48), noise(1, 2, 40, 32)
+    wanted = softmax(wide(q) @ wide(k).swapaxes(-1, -2) / math.sqrt(48)) @ wide(v)
+    got = compute(ops.flash_attention, [q, k, v], wanted.shape, "FP16", layout="BNSD")
     assert_close(got, wanted, np.float16)
 
 

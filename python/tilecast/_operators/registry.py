@@ -7,6 +7,7 @@ from functools import partial
 from tilecast import ops
 from tilecast._operators import matmul_export, vector_spaces
 from tilecast._operators import readers as read
+from tilecast._operators.attention_reader import attention
 from tilecast._operators.matmul_bound import matmul_bound
 from tilecast._operators.matmul_space import matmul_tilings
 from tilecast._operators.profiled import NotModelledError
@@ -63,8 +64,8 @@ RECORDS = (
         ops.flash_attention,
         ATTENTION,
         {
-            "FusedInferAttentionScore FlashAttentionScore FlashAttention": read.attention,
-            "PromptFlashAttention IncreFlashAttention": read.attention,
+            "FusedInferAttentionScore FlashAttentionScore FlashAttention": attention,
+            "PromptFlashAttention IncreFlashAttention": attention,
         },
     ),
 )

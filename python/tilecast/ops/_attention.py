@@ -54,6 +54,7 @@ from ._rowwise import MAX, SUM, reduce_rows
 _MASKED = -1e30
 _FP32_BYTES = 4
 _MOST_MERGED_HEADS = 32  # UB takes the heads of one position together
+_LEAST_PREFILL_QUERIES = 16
 _CUBE_AND_ITS_VECTORS = 2  # the mode of the flags
 _SLOTS = 2  # of the workspace; each hand-over has one flag id for each
 _SCORES, _WEIGHTS, _PRODUCT = 0, _SLOTS, 2 * _SLOTS
@@ -125,6 +126,7 @@ class _Attention:
         self.heads_first = layout == "bnsd"
         self.batch, self.queries, self.heads, self.depth = self.dims(q)
         _, self.keys, self.kv_heads, _ = self.dims(k)
+        self.value_depth = shape_of(v)[3]
         self.causal = causal
         self.scale = 1 / math.sqrt(self.depth or 1) if scale is None else scale
 
@@ -151,17 +153,26 @@ class _Attention:
         )
         return 10 * (tasks * max(keys // tiling.key_rows, 1) + ub_tiles)
 
-    def tasks(self, query_rows: int) -> Iterator[_Task]:
-        """In decode, the heads of a group share one task, so that their keys are read once."""
+    def task_size(self, query_rows: int) -> tuple[int, int]:
+        """Positions and heads. In decode, a group's heads share a task, and so read keys once."""
         group = self.heads // self.kv_heads
-        merges = self.queries * group <= query_rows and (
-            self.queries == 1
-            or (not self.heads_first and self.queries < 16 and group <= _MOST_MERGED_HEADS)
-        )
+        heads = min(group, query_rows)
+        takes_many_positions = not self.heads_first and group <= _MOST_MERGED_HEADS
+        positions = query_rows // heads if takes_many_positions else 1
+        packed_tasks = ceil_div(self.queries, positions) * ceil_div(group, heads)
+        is_decode = self.queries < _LEAST_PREFILL_QUERIES or group > _MOST_MERGED_HEADS
+        if is_decode and packed_tasks < ceil_div(self.queries, query_rows) * group:
+            return positions, heads
+        return query_rows, 1
+
+    def tasks(self, query_rows: int) -> Iterator[_Task]:
+        group = self.heads // self.kv_heads
+        most_positions, most_heads = self.task_size(query_rows)
         for batch in range(self.batch):
-            for positions in cut(self.queries, query_rows):
-                for heads in cut(self.heads, group if merges else 1):
-                    yield _Task(batch, positions, heads, heads.start // group)
+            for positions in cut(self.queries, most_positions):
+                for kv_head in range(self.kv_heads):
+                    for heads in cut((kv_head + 1) * group, most_heads, kv_head * group):
+                        yield _Task(batch, positions, heads, kv_head)
 
 
 class _CoreGroup:
@@ -176,10 +187,11 @@ class _CoreGroup:
         self.is_split = Target.has("cross_core_flags")
         rows, keys = tiling.query_rows, min(tiling.key_rows, attention.keys)
         self.key_rows = keys
-        self.ub_rows = max(RULES["attention_ub_tile_elements"] // max(keys, attention.depth), 1)
+        widest = max(keys, attention.value_depth)
+        self.ub_rows = max(RULES["attention_ub_tile_elements"] // widest, 1)
         self.scores = Tensor("GM", "FP32", [_SLOTS, rows, round_up(keys, 128)], "ND")
         self.weights = Tensor("GM", attention.q.dtype, [_SLOTS, rows, round_up(keys, 128)], "ND")
-        self.products = Tensor("GM", "FP32", [_SLOTS, rows, attention.depth], "ND")
+        self.products = Tensor("GM", "FP32", [_SLOTS, rows, attention.value_depth], "ND")
         self.caps: dict[str, Tensor] = {}  # by vector core
 
     def run(self, tasks: list[_Task]) -> None:
@@ -351,7 +363,8 @@ def flash_attention(
     """out = softmax(q @ k.T * scale) @ v for each batch and head; scale defaults to 1 / sqrt(D).
 
     Tensors are [batch, positions, heads, D], or with layout="BNSD" [batch, heads, positions, D].
-    k and v may have fewer heads than q. With `causal`, the last query sees all the keys.
+    k and v may have fewer heads than q, and v and out a D of their own. With `causal`,
+    the last query sees all the keys.
     """
     name = "flash_attention"
     check_tensors(name, q=q, k=k, v=v, out=out)
@@ -360,11 +373,12 @@ def flash_attention(
             f"{name}: q is {list(shape_of(q))} and k is {list(shape_of(k))}, but each needs four "
             "dimensions"
         )
+    value_depth = shape_of(v)[-1] if shape_of(v) and 0 not in shape_of(v) else shape_of(k)[3]
+    check_shape(name, "v", v, (*shape_of(k)[:3], value_depth))
+    check_shape(name, "out", out, (*shape_of(q)[:3], value_depth))
     attention = _Attention(
         q, k, v, out, as_choice(layout, "layout", ("bsnd", "bnsd")), causal, scale
     )
-    check_shape(name, "v", v, shape_of(k))
-    check_shape(name, "out", out, shape_of(q))
     if (
         0 in shape_of(k)
         or shape_of(k)[::3] != shape_of(q)[::3]
@@ -383,7 +397,7 @@ def flash_attention(
         refuse(f"{name} needs a FixPipe, which {Chip.current().chip_name} lacks")
 
     def default() -> AttentionTiling:
-        shrink = ceil_div(attention.depth, 256) * (2 if q.dtype == "FP32" else 1)
+        shrink = ceil_div(max(attention.depth, value_depth), 256) * (2 if q.dtype == "FP32" else 1)
         return AttentionTiling(*(max(rows // shrink, fractal_rows()) for rows in (128, 512)))
 
     def record(chosen: AttentionTiling) -> None:

@@ -1,0 +1,100 @@
+"""How a profile's attention rows are read."""
+
+import json
+
+import pytest
+
+from tilecast import Chip, ops
+from tilecast._operators.attention_reader import attention
+from tilecast._operators.profiled import NotModelledError, Operand, Operator, Tensors
+from tilecast.ops._plan import plan_of
+
+PAGED = [(6, 16, 64), (900, 32, 256), (900, 32, 256)]
+TABLE, LENGTHS, ABSENT = ((6, 100), "INT32"), ((4,), "INT64"), ((), "BOOL")
+
+
+def read(shapes, *optional, dtypes=("FP16",) * 3, **attributes):
+    operands = [*zip(shapes, dtypes, strict=True), *optional]
+    inputs = tuple(Operand(shape, dtype, "ND") for shape, dtype in operands)
+    tensors = Tensors(Operator("FlashAttention", inputs, (), json.dumps(attributes), False))
+    with Chip("910B2", quiet=True):
+        plan = plan_of(ops.flash_attention, **attention(tensors))
+    return plan, "; ".join(tensors.assumptions)
+
+
+def sizes(plan):
+    problem = plan.problem
+    return problem.batch, problem.queries, problem.heads, problem.keys, problem.kv_heads
+
+
+@pytest.mark.parametrize("attributes", [{}, {"num_heads": 8}, {"layout": "TND"}])
+def test_packed_tokens_are_one_causal_sequence(attributes):
+    plan, notes = read([(600, 8, 64), (600, 2, 64), (600, 2, 64)], **attributes)
+    assert sizes(plan) == (1, 600, 8, 600, 2)
+    assert plan.problem.causal
+    assert "one sequence" in notes
+    assert "taken as causal" in notes
+
+
+def test_a_length_list_gives_the_number_of_sequences():
+    plan, notes = read([(600, 8, 64)] * 3, LENGTHS)
+    assert sizes(plan) == (4, 150, 8, 150, 8)
+    assert "4 sequences of equal length" in notes
+
+
+def test_bsh_is_not_taken_for_tnd():
+    plan, _ = read([(2, 8, 512)] * 3, num_heads=8)
+    assert sizes(plan) == (2, 8, 8, 8, 8)
+
+
+@pytest.mark.parametrize("cache", [(900, 32, 256), (900, 4, 32, 64), (900, 4, 4, 32, 16)])
+@pytest.mark.parametrize("q", [(6, 16, 64), (6, 1, 16, 64), (6, 16, 1, 64)])
+def test_a_paged_cache_is_between_one_block_and_the_table(q, cache):
+    plan, notes = read([q, cache, cache], TABLE)
+    assert sizes(plan) == (6, 1, 16, 10 * 32, 4)
+    assert "up to 3200 keys" in notes
+
+
+def test_given_lengths_replace_the_guess():
+    plan, notes = read(PAGED, TABLE, actual_seq_lengths_kv=[77] * 6)
+    assert (plan.problem.keys, notes) == (77, "")
+    padded = [(4, 1, 8, 64), (4, 900, 8, 64), (4, 900, 8, 64)]
+    assert "all 900 keys" in read(padded, LENGTHS)[1]
+    assert read(padded, LENGTHS, actual_seq_lengths_kv=50)[0].problem.keys == 50
+
+
+@pytest.mark.parametrize(
+    ("mask", "attributes", "causal", "is_noted"),
+    [
+        (((300, 300), "BOOL"), {}, True, True),
+        (((2, 1, 300, 300), "BOOL"), {}, False, True),
+        (((2048, 2048), "INT8"), {}, True, False),
+        (((300, 300), "BOOL"), {"is_causal": False}, False, False),
+        (((300, 300), "BOOL"), {"sparse_mode": 3}, True, False),
+        (ABSENT, {}, False, False),
+    ],
+)
+def test_masks(mask, attributes, causal, is_noted):
+    plan, notes = read([(2, 300, 4, 64)] * 3, mask, **attributes)
+    assert (plan.problem.causal, "mask" in notes) == (causal, is_noted)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "reason"),
+    [
+        ({"dtypes": ("FP16", "INT8", "INT8")}, "quantised"),
+        ({"sparse_mode": 4}, "sparse_mode 4"),
+        ({"layout": "NTD"}, "layout NTD"),
+        ({"num_heads": "many"}, "must be a count"),
+        ({"actual_seq_lengths_kv": 5000}, "up to 3200"),
+    ],
+)
+def test_what_is_not_modelled_is_refused(keywords, reason):
+    with pytest.raises(NotModelledError, match=reason):
+        read(PAGED, TABLE, **keywords)
+
+
+@pytest.mark.parametrize("queries", [1, 2])
+def test_a_group_larger_than_a_tile_still_fills_the_tiles(queries):
+    plan, _ = read([(3, queries, 128, 512), *[(3, 999, 1, 512)] * 2], layout="BSND")
+    assert [task.rows for task in plan.problem.tasks(64)] == [64] * (3 * queries * 2)
