@@ -47,7 +47,8 @@ def attention(tensors: Tensors) -> Arguments:
     causal = _is_causal(tensors, shapes[0][1], shapes[1][1], layout)
     if layout == "BNSD":
         shapes = [_turned(shape) for shape in shapes]
-    if any(tensors.operator.attributes.get(name) for name in ("query_rope", "key_rope")):
+    attributes = tensors.operator.attributes
+    if any((attributes.get("query_rope"), attributes.get("key_rope"))):
         tensors.assume("the rotary part of the queries and keys is left out")
     q, k, v = (
         tensors.input(index, shape, is_activation=index == 0 or not table)

@@ -4,13 +4,37 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tilecast import Tensor
 
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
+# These change an operator's values, or repeat what the shapes and dtypes say.
+_WITHOUT_EFFECT_ON_TIME = frozenset(
+    [
+        "epsilon",
+        "eps",
+        "scale",
+        "scale_value",
+        "alpha",
+        "value",
+        "lr",
+        "beta1",
+        "beta2",
+        "weight_decay",
+        "maximize",
+        "activate_left",
+        "keep_dims",
+        "keepdim",
+        "output_size",
+        "output_dtype",
+        "dst_type",
+        "num_key_value_heads",
+        "block_size",
+    ]
+)
 
 
 class NotModelledError(Exception):
@@ -36,6 +60,23 @@ class Operand:
         return self.shape
 
 
+class _Attributes(Mapping[str, Any]):
+    """Adds each name that is looked up to `asked`."""
+
+    def __init__(self, given: dict[str, Any], asked: set[str]) -> None:
+        self._given, self._asked = given, asked
+
+    def __getitem__(self, name: str) -> Any:
+        self._asked.add(name)
+        return self._given[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._given)
+
+    def __len__(self) -> int:
+        return len(self._given)
+
+
 @dataclass(frozen=True)
 class Operator:
     op_type: str
@@ -43,14 +84,15 @@ class Operator:
     outputs: tuple[Operand, ...]  # empty where the file leaves them out
     attributes_json: str
     hf32: bool
+    asked: set[str] = field(default_factory=set, init=False, compare=False, repr=False)
 
     @property
-    def attributes(self) -> dict[str, Any]:
-        attributes: dict[str, Any] = json.loads(self.attributes_json)
-        return attributes
+    def attributes(self) -> Mapping[str, Any]:
+        return _Attributes(json.loads(self.attributes_json), self.asked)
 
     def flag(self, *names: str) -> bool | None:
         """The first of these attributes that is given. "false" in quotes is false too."""
+        self.asked.update(names)
         for name in names:
             if (value := self.attributes.get(name)) is not None:
                 if (flag := _FLAGS.get(str(value).strip().lower())) is None:
@@ -65,12 +107,19 @@ class Tensors:
     """Makes an operator's GM tensors."""
 
     def __init__(self, operator: Operator) -> None:
-        self.operator = operator
+        self.operator = replace(operator)  # a copy, of which nothing is asked yet
         self.assumptions: list[str] = []
 
     def assume(self, text: str) -> None:
         """Notes a guess at something that matters to the time, and that the row does not show."""
         self.assumptions.append(text)
+
+    def note_unknown_attributes(self) -> None:
+        """After a reader: it knows the attributes that it has looked up."""
+        unknown = set(self.operator.attributes) - self.operator.asked - _WITHOUT_EFFECT_ON_TIME
+        if unknown:
+            names = ", ".join(sorted(unknown))[:200]
+            self.assume(f"attributes that are not known are ignored: {names}")
 
     def operand(self, index: int) -> Operand:
         if index >= len(self.operator.inputs):

@@ -10,8 +10,8 @@ from tilecast._operators import readers as read
 from tilecast._operators.attention_reader import attention
 from tilecast._operators.matmul_bound import matmul_bound
 from tilecast._operators.matmul_space import matmul_tilings
-from tilecast._operators.profiled import NotModelledError
-from tilecast._operators.record import OperatorRecord, Reader, Space
+from tilecast._operators.profiled import NotModelledError, Tensors
+from tilecast._operators.record import Arguments, OperatorRecord, Reader, Space
 
 ELEMENTWISE = Space("aiv", vector_spaces.elementwise_space)
 ROWS = Space("aiv", vector_spaces.row_space)
@@ -86,4 +86,11 @@ def find_op_type(op_type: str) -> tuple[OperatorRecord, Reader]:
     found = _BY_OP_TYPE.get(op_type.lower().replace("_", ""))
     if found is None:
         raise NotModelledError(f"tilecast.ops has no kernel for {op_type}")
-    return found
+    record, reader = found
+
+    def read_whole_row(tensors: Tensors) -> Arguments:
+        arguments = reader(tensors)
+        tensors.note_unknown_attributes()
+        return arguments
+
+    return record, read_whole_row
