@@ -122,7 +122,7 @@ def test_a_bad_file_is_explained(content, message):
 def test_a_missing_or_huge_file_is_refused(monkeypatch):
     with pytest.raises(ProfileError, match="cannot read nowhere"):
         read_table("nowhere.csv")
-    with pytest.raises(ProfileError, match="is a folder"):
+    with pytest.raises(ProfileError, match="holds no profile"):
         read_table(".")
     monkeypatch.setattr(reader, "MAX_FILE_BYTES", 10)
     with pytest.raises(ProfileError, match="over the limit"):

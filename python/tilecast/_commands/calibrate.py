@@ -28,12 +28,14 @@ from tilecast._measure.replay.predict import (
 )
 from tilecast._measure.replay.scores import median_and_p90
 from tilecast._operators.profiled import NotModelledError, Operator
+from tilecast._profiles.folder import profiles_in
 from tilecast._profiles.reader import Table, read_table
 
 if TYPE_CHECKING:
     from tilecast._measure.calibration import Fit
     from tilecast._results.run import Run
 
+_SUFFIXES = (".csv", ".xlsx", ".db")
 _LEAST_OPERATORS = 5
 _MOST_OPERATORS = 400
 # The fit simulates each operator many times, and the largest teach it nothing new.
@@ -113,7 +115,7 @@ def _profile(path: str) -> Table:
 def _profiles_in(folder: str) -> list[Table]:
     """The profiler's folder holds other tables beside its op_summary."""
     try:
-        names = sorted(name for name in os.listdir(folder) if name.lower().endswith(".csv"))
+        names = sorted(name for name in os.listdir(folder) if name.lower().endswith(_SUFFIXES))
     except OSError as error:
         raise ProfileError(f"cannot read {folder}: {error.strerror}") from None
     tables, reasons = [], []
@@ -123,8 +125,13 @@ def _profiles_in(folder: str) -> list[Table]:
         except ProfileError as error:
             reasons.append(str(error))
     if not tables:
-        reason = reasons[0] if reasons else "It has no .csv file, and subfolders are not read"
-        raise ProfileError(f"{folder} holds no profile. {reason}")
+        try:
+            paths = profiles_in(folder)
+        except ProfileError:
+            if not reasons:
+                raise
+            raise ProfileError(f"{folder} holds no profile. {reasons[0]}") from None
+        tables = [_profile(path) for path in paths]
     for reason in reasons:
         print(f"Left out {reason}")
     return tables

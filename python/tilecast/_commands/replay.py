@@ -20,6 +20,7 @@ from tilecast._measure.replay.predict import (
     predict_rows,
 )
 from tilecast._measure.replay.scores import median_and_p90, relative_error
+from tilecast._profiles.output import check_csv_output
 from tilecast._profiles.reader import Row, Table, read_table
 
 _ADDED_COLUMNS = ["Simulated Duration(us)", "Simulated Bottleneck", "Note"]
@@ -60,10 +61,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     setup = read_setup(arguments, arguments.profile)
     table = read_table(arguments.profile)
+    check_csv_output(arguments.output, table)
     check_columns(table)
     measured = [measured_us(row) for row in table.rows]
     predictions = predict_rows(table.rows, setup)
-    write_file(arguments.output, csv_text(_output_rows(table, predictions)))
+    write_file(
+        arguments.output, "\ufeff" * table.needs_bom + csv_text(_output_rows(table, predictions))
+    )
 
     compared = [
         (row, duration, prediction.duration_us)

@@ -146,6 +146,7 @@ class Tensors:
         return None
 
     def output(self, shape: Sequence[int], default_dtype: str | None, index: int = 0) -> Tensor:
+        _check_not_cut(self.operator, shape)
         outputs = self.operator.outputs
         dtype = _stored(outputs[index].dtype) if index < len(outputs) else ""
         return Tensor("GM", dtype or default_dtype, shape, "ND")
@@ -153,6 +154,17 @@ class Tensors:
     def output_shape(self) -> tuple[int, ...] | None:
         outputs = self.operator.outputs
         return outputs[0].shape if outputs and outputs[0].shape != (-1,) else None
+
+
+def _check_not_cut(operator: Operator, written: Sequence[int]) -> None:
+    """A shape such as 4096,512, typed with no quotes, spills into the column after it."""
+    match [each.shape for each in (*operator.inputs, *operator.outputs)]:
+        case [(read,), (stated,)] if operator.outputs and stated not in (-1, read):
+            if math.prod(written) == read:
+                raise NotModelledError(
+                    f"Output Shapes is {stated}, but {operator.op_type} of {read} elements gives "
+                    f'{read}; if the shape is "{read},{stated}", put it in quotes'
+                )
 
 
 def _stored(dtype: str) -> str:

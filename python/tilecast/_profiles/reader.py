@@ -1,4 +1,4 @@
-"""Reads the profiler's CSV files, as msprof writes them and as spreadsheets save them again."""
+"""Reads the profiler's tables, as it writes them and as spreadsheets save them again."""
 
 from __future__ import annotations
 
@@ -11,9 +11,11 @@ import math
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from tilecast._errors import ProfileError
+from tilecast._profiles.folder import only_profile_in
+from tilecast._profiles.workbook import NumberCell, workbook_sheets
 
 MAX_FILE_BYTES = 256 << 20
 _MAX_TITLE_LINES = 50
@@ -53,6 +55,7 @@ class Table:
         self.path = path
         self.columns = columns
         self.rows: list[Row] = []
+        self.needs_bom = False  # for a spreadsheet to read a UTF-8 copy as it read this file
         self._delimiter = delimiter
         self._positions: dict[str, list[int]] = {}
         self._decimal_marks: dict[int, str | None] = {}
@@ -61,6 +64,10 @@ class Table:
 
     def has(self, name: str) -> bool:
         return _key(name) in self._positions
+
+    @functools.cached_property
+    def has_shapes(self) -> bool:
+        return any(row.text("Input Shapes") for row in self.rows)
 
     def position(self, name: str) -> int | None:
         """The column's index in `columns` and in each row's `cells`."""
@@ -96,7 +103,7 @@ class Table:
     def _mark_shown_in(self, position: int) -> str | None:
         for row in self.rows:
             readings = _readings(row.cells[position])
-            if len(readings) == 1:
+            if len(readings) == 1 and not isinstance(row.cells[position], NumberCell):
                 return next(iter(readings))
         return None
 
@@ -108,7 +115,8 @@ class Table:
             raise ProfileError(f"{where}, which is not a number")
         if len(set(readings.values())) == 1:
             return next(iter(readings.values()))
-        mark = self.decimal_mark(position)
+        is_exact = isinstance(row.cells[position], NumberCell)
+        mark = "." if is_exact else self.decimal_mark(position)
         if mark is None and "," in cell and self._delimiter != ";":
             raise ProfileError(
                 f"{where}, which could be {readings[',']:g} or {readings['.']:g}; "
@@ -126,6 +134,10 @@ class Row:
         self._table = table
         self.line = line
         self.cells = cells
+
+    @property
+    def table(self) -> Table:
+        return self._table
 
     def text(self, name: str) -> str | None:
         """The cell without padding or the quotes around shapes; None where there is no value.
@@ -149,11 +161,64 @@ class Row:
 
 
 def read_table(path: str | os.PathLike[str]) -> Table:
-    """Reads op_summary, kernel_details, PipeUtilization.csv or a list of shapes."""
+    """Reads op_summary, kernel_details, PipeUtilization.csv or a list of shapes.
+
+    `path` is a CSV file, a workbook, the profiler's database, or its output folder.
+    """
     name = os.fspath(path)
-    lines = io.StringIO(_decode(name, _read_bytes(name)), newline="").readlines()
+    if os.path.isdir(name):
+        name = only_profile_in(name)
+    if _is_database(name):
+        from tilecast._profiles.database import database_rows  # some Pythons lack sqlite3
+
+        return _table(name, enumerate(database_rows(name), 1), ",")
+    data = _read_bytes(name)
+    if data.startswith(b"PK\x03\x04"):
+        return _workbook_table(name, data)
+    text = _decode(name, data)
+    lines = io.StringIO(text, newline="").readlines()
     title_lines, delimiter = _find_header(name, lines)
     records = _records(name, lines[title_lines:], delimiter, first_row=title_lines + 1)
+    table = _table(name, records, delimiter)
+    table.needs_bom = not text.isascii() and not data.startswith(text.encode())
+    return table
+
+
+def _workbook_table(path: str, data: bytes) -> Table:
+    """From the sheet that has shapes, or else the one with the most known column names."""
+    tables = {}
+    for title, rows in workbook_sheets(path, data).items():
+        counts = [_count_known(cells) for cells in rows[:_MAX_TITLE_LINES]]
+        if any(counts):
+            start = counts.index(max(counts))
+            # Cells cannot spill over here, so one beside the table is only a remark.
+            width = max(index for index, cell in enumerate(rows[start], 1) if cell.strip())
+            records = enumerate((cells[:width] for cells in rows[start:]), start + 1)
+            tables[title] = _table(path, records, ",")
+    if not tables:
+        raise _no_header(path)
+    with_shapes = [title for title, table in tables.items() if table.has("Input Shapes")]
+    if len(with_shapes) > 1:
+        raise ProfileError(
+            f"{path}: sheets {with_shapes[0]!r} and {with_shapes[1]!r} both hold operators; "
+            "hide or remove all but one"
+        )
+    table = max(tables.values(), key=lambda t: (t.has("Input Shapes"), _count_known(t.columns)))
+    positions = map(table.position, ("Input Shapes", "Output Shapes"))
+    for position in (each for each in positions if each is not None):
+        for row in table.rows:
+            cell = row.cells[position]
+            if isinstance(cell, NumberCell) and cell.shows_thousands:
+                raise ProfileError(
+                    f"{path}, row {row.line}: the shape {float(cell):,.0f} is stored as the one "
+                    f"number {cell}; format the column as text and type the shape again"
+                )
+    cells = itertools.chain(table.columns, *(row.cells for row in table.rows))
+    table.needs_bom = not all(map(str.isascii, cells))
+    return table
+
+
+def _table(name: str, records: Iterator[tuple[int, list[str]]], delimiter: str) -> Table:
     _, header = next(records)
     while not header[-1].strip():  # msprof op ends every line with a comma
         header.pop()
@@ -209,9 +274,17 @@ def _readings(cell: str) -> dict[str, float]:
     return readings
 
 
+def _is_database(path: str) -> bool:
+    if not os.path.isfile(path):  # a look at a pipe would use up its start
+        return False
+    try:
+        with open(path, "rb") as file:
+            return file.read(16) == b"SQLite format 3\0"
+    except OSError:
+        return False  # _read_bytes says why
+
+
 def _read_bytes(path: str) -> bytes:
-    if os.path.isdir(path):
-        raise ProfileError(f"{path} is a folder; name a CSV file in it, such as op_summary_*.csv")
     try:
         too_large = os.path.getsize(path) > MAX_FILE_BYTES
         with open(path, "rb") as file:
@@ -224,8 +297,11 @@ def _read_bytes(path: str) -> bytes:
 
 
 def _decode(path: str, data: bytes) -> str:
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
-        raise ProfileError(f"{path} is a workbook or an archive; save or unpack it as CSV")
+    if data.startswith((b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
+        raise ProfileError(
+            f"{path} is an .xls workbook, a locked one or an archive; save it as .xlsx or CSV, "
+            "or unpack it"
+        )
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encodings = ["utf-16"]
     elif b"\0" in data[:2]:
@@ -254,15 +330,23 @@ def _find_header(path: str, lines: list[str]) -> tuple[int, str]:
         enumerate(lines[:_MAX_TITLE_LINES]), _DELIMITERS
     ):
         cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter), [])
-        count = sum(_KNOWN_KEY.fullmatch(_key(cell)) is not None for cell in cells)
+        count = _count_known(cells)
         if count > best_count:
             best_count, best = count, (index, delimiter)
     if best_count == 0:
-        raise ProfileError(
-            f"{path} has no usable column: none of its first {_MAX_TITLE_LINES} rows names a "
-            "profiler column such as 'OP Type', 'Input Shapes' or 'aiv_time(us)'"
-        )
+        raise _no_header(path)
     return best
+
+
+def _count_known(cells: Iterable[str]) -> int:
+    return sum(_KNOWN_KEY.fullmatch(_key(cell)) is not None for cell in cells)
+
+
+def _no_header(path: str) -> ProfileError:
+    return ProfileError(
+        f"{path} has no usable column: none of its first {_MAX_TITLE_LINES} rows names a "
+        "profiler column such as 'OP Type', 'Input Shapes' or 'aiv_time(us)'"
+    )
 
 
 def _records(

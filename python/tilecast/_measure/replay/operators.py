@@ -7,7 +7,43 @@ import re
 import unicodedata
 
 from tilecast._operators.profiled import NotModelledError, Operand, Operator
-from tilecast._profiles.reader import Row
+from tilecast._profiles.reader import Row, Table
+
+_PROFILE_AGAIN = (
+    "profile again at level 1: profiler_level=ProfilerLevel.Level1 and record_shapes=True in "
+    "torch_npu, or --task-time=l1 in msprof"
+)
+_OFF_CORE_TASKS = ("AI_CPU", "COMMUNICATION", "HCCL", "DSA", "DSA_SQE", "DVPP")
+
+
+def how_to_add(column: str, table: Table) -> str:
+    if column == "OP Type" and table.has("Input Shapes"):
+        advice = "Add it, with each row's type, such as MatMulV2"
+        if table.has("Average Duration(us)"):
+            advice += (
+                ". In msmodeling's tables the type is the file's name; also rename "
+                "'Average Duration(us)' to 'Task Duration(us)' to compare with it"
+            )
+        return advice
+    if table.has("Task Start Time(us)") and not table.has("Input Shapes"):
+        return f"The profiler leaves it out at level 0, so {_PROFILE_AGAIN}"
+    return (
+        "Give an op_summary or kernel_details file with shapes, or a list with the columns "
+        "OP Type, Input Shapes and Input Data Types"
+    )
+
+
+def _missing(what: str, row: Row) -> NotModelledError:
+    """Some tasks never have shapes, so a setting is to blame only if no task has any."""
+    table = row.table
+    at_level_0 = (
+        table.has("Task Start Time(us)")
+        and not table.has_shapes
+        and not _cell(row, "Output Shapes")
+    )
+    return NotModelledError(
+        f"the row has no {what}" + (f"; {_PROFILE_AGAIN}" if at_level_0 else "")
+    )
 
 
 def _cell(row: Row, name: str) -> str:
@@ -37,7 +73,7 @@ def _operands(row: Row, side: str) -> tuple[Operand, ...]:
     if not shapes and side == "Output":
         return (Operand((-1,), dtypes[0].strip(), "ND"),) if dtypes[0] else ()
     if not shapes and not dtypes[0]:
-        raise NotModelledError("the row has no shapes; profile with shapes recorded")
+        raise _missing("input shapes", row)
     if not dtypes[0] and side == "Input":
         raise NotModelledError("the row has no Input Data Types")
     texts = shapes.strip('"').split(";")
@@ -72,9 +108,9 @@ def _attributes_json(row: Row) -> str:
 def read_operator(row: Row) -> Operator:
     op_type = _cell(row, "OP Type")
     if not op_type:
-        raise NotModelledError("the row has no OP Type")
+        raise _missing("OP Type", row)
     task_type = _cell(row, "Task Type").upper()
-    if task_type in ("AI_CPU", "COMMUNICATION", "HCCL"):
+    if task_type in _OFF_CORE_TASKS:
         raise NotModelledError(f"{task_type} tasks do not run on the AI Core")
     hf32 = _cell(row, "HF32 Eligible").upper() == "YES"
     return Operator(

@@ -11,7 +11,7 @@ from tilecast._base.catalog import ChipFile, load_chip
 from tilecast._base.parallel import map_in_processes
 from tilecast._dsl.chip import DEFAULT_MAX_INSTRUCTIONS, record
 from tilecast._errors import ProfileError, headline_of
-from tilecast._measure.replay.operators import read_operator
+from tilecast._measure.replay.operators import how_to_add, read_operator
 from tilecast._measure.replay.tensors import PlacedTensors
 from tilecast._operators.profiled import NotModelledError, Operator
 from tilecast._operators.registry import find_op_type
@@ -87,9 +87,7 @@ def check_columns(table: Table) -> None:
     for name in ("OP Type", "Input Shapes", "Input Data Types"):
         if not table.has(name):
             raise ProfileError(
-                f"{table.path}: there is no column {name!r}. Give an op_summary or kernel_details "
-                "file with shapes, or a list with the columns OP Type, Input Shapes and Input "
-                "Data Types"
+                f"{table.path}: there is no column {name!r}. {how_to_add(name, table)}"
             )
 
 
