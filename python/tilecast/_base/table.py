@@ -1,8 +1,28 @@
-"""Plain tables for the terminal."""
+"""Plain tables."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class TitledTable:
+    """For the terminal or a report. The most important rows come first."""
+
+    title: str
+    guide: str  # how to read it
+    header: list[str]
+    alignment: str
+    rows: list[list[object]]
+    total: list[object] | None = None
+    if_empty: str = ""
+
+    def lines(self, most_rows: int) -> list[Sequence[object]]:
+        lines: list[Sequence[object]] = [self.header, *self.rows[:most_rows]]
+        if (more := len(self.rows) - most_rows) > 0:
+            lines.append([f"({more} more)", *[""] * (len(self.header) - 1)])
+        return [*lines, self.total] if self.total else lines
 
 
 def table_text(rows: Sequence[Sequence[object]], alignment: str) -> str:

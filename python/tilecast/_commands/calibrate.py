@@ -16,7 +16,7 @@ from tilecast._base.catalog import ChipFile, is_shipped, load_chip
 from tilecast._base.files import write_file
 from tilecast._base.table import table_text
 from tilecast._base.timing_claim import ALL_GROUPS, groups_text, in_order
-from tilecast._commands.replay import add_setup_arguments, read_setup
+from tilecast._commands.replay import add_setup_arguments, match_board, read_setup
 from tilecast._errors import Error, ProfileError, UsageError
 from tilecast._measure.replay.operators import read_operator
 from tilecast._measure.replay.predict import (
@@ -67,7 +67,12 @@ def run(arguments: argparse.Namespace) -> None:
         raise UsageError(
             f"-o {arguments.output} is the chip file that it would inherit from; give another name"
         )
-    rows = _recorded_rows(_durations(arguments.measurements), setup)
+    source = arguments.measurements
+    tables = list(_profiles_in(source)) if os.path.isdir(source) else [_profile(source)]
+    setup, remarks = match_board(setup, [row for table in tables for row in table.rows])
+    for remark in remarks:
+        print(remark)
+    rows = _recorded_rows(_durations(tables), setup)
     if len(rows) < _LEAST_OPERATORS:
         raise ProfileError(
             f"{arguments.measurements}: {len(rows)} distinct operators have a {DURATION} and can "
@@ -137,9 +142,9 @@ def _profiles_in(folder: str) -> list[Table]:
     return tables
 
 
-def _durations(source: str) -> dict[Operator, list[float]]:
+def _durations(tables: list[Table]) -> dict[Operator, list[float]]:
     durations: dict[Operator, list[float]] = defaultdict(list)
-    for table in _profiles_in(source) if os.path.isdir(source) else [_profile(source)]:
+    for table in tables:
         for row in table.rows:
             if (duration := measured_us(row)) is not None:
                 with suppress(NotModelledError):
@@ -175,7 +180,7 @@ def _chip_file_text(
     )
     if setup.freq_mhz is not None:
         figures["cores.freq_mhz"] = setup.freq_mhz
-        sources["cores.freq_mhz"] = "given to tilecast calibrate"
+        sources["cores.freq_mhz"] = "the clock of the profile given to tilecast calibrate"
     median, p90 = median_and_p90(fitted.errors_held_out)
     measured, error_groups = groups
     sources["timing"] = f"judged by tilecast calibrate from the operators of {origin}"

@@ -12,6 +12,7 @@ from tilecast._base.parallel import map_in_processes
 from tilecast._dsl.chip import DEFAULT_MAX_INSTRUCTIONS, record
 from tilecast._errors import ProfileError, headline_of
 from tilecast._measure.replay.operators import how_to_add, read_operator
+from tilecast._measure.replay.plain_copy import plain_copy
 from tilecast._measure.replay.tensors import PlacedTensors
 from tilecast._operators.profiled import NotModelledError, Operator
 from tilecast._operators.registry import find_op_type
@@ -49,17 +50,28 @@ class Prediction:
     duration_us: float | None = None
     bottleneck: str = ""
     note: str = ""
+    assumptions: tuple[str, ...] = ()  # guesses at what the row does not show
+    is_timing_assumed: bool = False
+    bytes_alone_us: float | None = None  # for a type with no kernel
 
 
 def record_operator(
     operator: Operator, setup: Setup, most_instructions: int = DEFAULT_MAX_INSTRUCTIONS
 ) -> Callable[..., Run]:
     """Records the library's kernel once. The answer simulates it, on its chip or a variant."""
+    return _record(operator, setup, most_instructions)[0]
+
+
+def _record(
+    operator: Operator, setup: Setup, most_instructions: int
+) -> tuple[Callable[..., Run], tuple[str, ...]]:
+    """With the assumptions that reading the operator took."""
     found, read_arguments = find_op_type(operator.op_type)
     with record(setup.open_chip(most_instructions)) as block, library_costs():
         tensors = PlacedTensors(operator, in_model=setup.l2 is None)
         found.kernel(**read_arguments(tensors))
-    return functools.partial(simulate, block.program, dirty_l2_fraction=tensors.dirty_l2_fraction())
+    run = functools.partial(simulate, block.program, dirty_l2_fraction=tensors.dirty_l2_fraction())
+    return run, tuple(dict.fromkeys(tensors.assumptions))
 
 
 def duration_predictor(
@@ -72,10 +84,17 @@ def duration_predictor(
 
 def predict(setup: Setup, operator: Operator) -> Prediction:
     try:
-        result = build_result(record_operator(operator, setup)())
+        run, assumptions = _record(operator, setup, DEFAULT_MAX_INSTRUCTIONS)
+        result = build_result(run())
     except (NotModelledError, Error) as error:
         return Prediction(note=headline_of(error))
-    return Prediction(result.task_duration_us, result.bottleneck, "; ".join(result.warnings))
+    return Prediction(
+        result.task_duration_us,
+        result.bottleneck,
+        "; ".join(result.warnings),
+        assumptions,
+        any(each.kind == "assumed-timing" for each in result.findings),
+    )
 
 
 def measured_us(row: Row) -> float | None:
@@ -102,9 +121,17 @@ def predict_rows(rows: Sequence[Row], setup: Setup) -> list[Prediction]:
     """Each distinct operator is simulated once."""
     operators = [_operator_or_reason(row) for row in rows]
     distinct = list(dict.fromkeys(each for each in operators if isinstance(each, Operator)))
+    copies = {each: copy for each in distinct if (copy := plain_copy(each)) is not None}
+    distinct = list(dict.fromkeys([*distinct, *copies.values()]))
     predictions = dict(
         zip(distinct, map_in_processes(predict, setup, distinct, "Replaying"), strict=True)
     )
+    for operator, copy in copies.items():
+        predictions[operator] = replace(
+            predictions[operator],
+            bytes_alone_us=predictions[copy].duration_us,
+            is_timing_assumed=predictions[copy].is_timing_assumed,
+        )
     return [
         _with_caveat(row, predictions[each]) if isinstance(each, Operator) else each
         for row, each in zip(rows, operators, strict=True)
@@ -115,5 +142,5 @@ def _with_caveat(row: Row, prediction: Prediction) -> Prediction:
     """An empty cell may be a scalar's shape, or one that was left out."""
     if prediction.duration_us is None or row.text("Input Shapes") is not None:
         return prediction
-    notes = ["Input Shapes is empty, so the input is taken as a scalar", prediction.note]
-    return replace(prediction, note="; ".join(filter(None, notes)))
+    guess = "Input Shapes is empty, so the input is taken as a scalar"
+    return replace(prediction, assumptions=(guess, *prediction.assumptions))

@@ -1,4 +1,4 @@
-"""The frame that both reports share."""
+"""The frame that all reports share."""
 
 from __future__ import annotations
 

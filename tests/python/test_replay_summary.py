@@ -1,0 +1,203 @@
+"""What `tilecast replay` says about a profile, on the terminal and in its report."""
+
+import csv
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tilecast._cli import main
+from tilecast._measure.replay import predict
+
+HEADER = ["OP Type", "Input Shapes", "Input Data Types", "Task Duration(us)", "Task Type"]
+OUTPUTS = ["Output Shapes", "Output Data Types"]
+CYCLES = [*HEADER, "Block Dim", "aiv_time(us)", "aiv_total_cycles"]
+SIMULATED = "Simulated Duration(us)"
+BYTES_ALONE = "Bytes Alone(us)"
+
+
+def write(rows, header=HEADER):
+    with open("in.csv", "w", newline="") as file:
+        csv.writer(file).writerows([header, *rows])
+
+
+@pytest.fixture
+def replay(capsys):
+    def run(rows, *options, header=HEADER, chip="910B2"):
+        write(rows, header)
+        assert main(["replay", "in.csv", "--chip", chip, "-o", "out.csv", *options]) == 0
+        with open("out.csv", newline="") as file:
+            return list(csv.DictReader(file)), capsys.readouterr().out
+
+    return run
+
+
+def advice(printed):
+    return printed.partition("Furthest behind")[2].partition("\n\n")[0]
+
+
+def vector_task(blocks, mhz, rounds=1, time_us=100):
+    cycles = round(time_us / rounds * mhz * blocks)
+    return ["Relu", 65536, "FLOAT", time_us, "AI_VECTOR_CORE", blocks, time_us, cycles]
+
+
+def test_the_share_of_time_leads_and_the_rest_is_ranked_by_time(replay):
+    rows = [[f"Small{number}", 8, "FLOAT", 1] for number in range(12)] * 2
+    rows += [["Large", 8, "FLOAT", 126], ["Relu", 8, "FLOAT", 50]]
+    _, printed = replay([*rows, ["hcom_allReduce_", "", "", 999, "COMMUNICATION"]])
+    assert printed.startswith("Simulated 25.0% of the measured compute time (50.0 of 200.0 us)")
+    assert "not counted as compute time: 1 row, 999.0 us" in printed
+    lines = printed.partition("Not simulated: 75.0% of the time\n")[2].splitlines()
+    assert lines[2].split()[:4] == ["Large", "1", "63.0%", "126.0"]
+    assert lines[-1] == "(3 more)"
+
+
+def test_a_list_with_no_times_is_counted_in_rows(replay):
+    _, printed = replay([["Relu", 8, "FLOAT"], ["Novel", 8, "FLOAT"]], "--report", "r.html")
+    assert printed.startswith("Simulated 1 of 2 rows")
+    assert "%" not in printed
+
+
+def test_assumed_timing_is_said_once(replay):
+    rows = [["Relu", 8, "FLOAT", 2], ["Relu", 16, "FLOAT", 2]]
+    assert replay(rows, chip="310B1")[1].count("Ascend310B1 is assumed") == 1
+    assert "is assumed" not in replay(rows)[1]
+
+
+def test_advice_keeps_dtypes_apart_and_leaves_out_small_gaps(replay):
+    rows = [["Relu", 99999, "FLOAT"], ["Relu", 99999, "FLOAT16"], ["Exp", 99999, "FLOAT"]]
+    times = [float(row[SIMULATED]) for row in replay(rows)[0]]
+    slower = [[*row, us * factor] for row, us, factor in zip(rows, times, (3, 9, 1.1), strict=True)]
+    listed = [line.split()[:4] for line in advice(replay(slower)[1]).splitlines()[3:]]
+    assert listed == [["Relu", "99999", "FLOAT16", "1"], ["Relu", "99999", "FLOAT", "1"]]
+
+
+def test_an_assumption_is_noted_and_keeps_its_row_out_of_the_advice(replay, monkeypatch):
+    find = predict.find_op_type
+
+    def find_guessing(op_type):
+        record, read = find(op_type)
+
+        def guess(tensors):
+            tensors.assume("every row is taken as used")
+            return read(tensors)
+
+        return record, guess if op_type == "Exp" else read
+
+    monkeypatch.setattr(predict, "find_op_type", find_guessing)
+    rows, printed = replay([["Exp", 8, "FLOAT", 300], ["Relu", 8, "FLOAT", 100]])
+    assert [row["Note"] for row in rows] == ["every row is taken as used", ""]
+    assert "left out of the tuning advice: 1 row, 75.0% of the time" in printed
+    assert "Relu" in advice(printed)
+    assert "Exp" not in advice(printed)
+
+
+def test_over_twice_the_measured_time_blames_the_model(replay):
+    row = ["Relu", 999999, "FLOAT"]
+    time_us = float(replay([row])[0][0][SIMULATED])
+    (near, far), printed = replay([[*row, time_us / 1.9], [*row, time_us / 2.1]])
+    assert near["Note"] == ""
+    assert "the model is the likely cause" in far["Note"]
+    assert "over twice the measured time: 1 row" in printed
+
+
+@pytest.mark.parametrize(
+    "tasks",
+    [
+        [vector_task(40, 1650)],
+        [vector_task(120, 1650, rounds=3)],
+        [vector_task(7, 1650), vector_task(52, 1650, rounds=2), vector_task(40, 900)],
+        [vector_task(40, 1650), [*vector_task(40, 1650)[:-1], "#VALUE!"]],
+    ],
+)
+def test_the_clock_comes_from_the_cycle_columns(replay, tasks):
+    rows, printed = replay(tasks, header=CYCLES, chip="910B4")
+    plain, _ = replay([tasks[0][:3]], "--freq-mhz", "1650", chip="910B4")
+    assert rows[0][SIMULATED] == plain[0][SIMULATED]
+    assert "1650 MHz, which is used" in printed
+    assert "does not match" not in printed
+
+
+def test_a_larger_slower_chip_is_not_read_as_two_rounds_of_this_one(replay):
+    tasks = [vector_task(64, 1000), vector_task(64, 1000), vector_task(8, 1000)]
+    _, printed = replay(tasks, header=CYCLES)
+    assert "show 1000 MHz" in printed
+    assert "use 64 vector cores" in printed
+
+
+def test_a_given_clock_wins(replay):
+    task = vector_task(48, 1650)
+    rows, printed = replay([task], "--freq-mhz", "900", header=CYCLES)
+    assert rows[0][SIMULATED] == replay([task[:3]], "--freq-mhz", "900")[0][0][SIMULATED]
+    assert "1650 MHz, but --freq-mhz 900 is used" in printed
+
+
+@pytest.mark.parametrize(
+    "tasks", [[vector_task(48, 3)], [vector_task(8, 900), vector_task(8, 1300)]]
+)
+def test_cycles_that_show_no_likely_clock_are_ignored(replay, tasks):
+    assert "MHz" not in replay(tasks, header=CYCLES)[1]
+
+
+@pytest.mark.parametrize(
+    ("task", "chip", "said"),
+    [
+        (vector_task(40, 1650), "910B1", "use at most 40 vector cores, but the chip has 48"),
+        (vector_task(48, 1800), "910B4", "use 48 vector cores, but the chip has 40"),
+        (vector_task(40, 1850, time_us=3), "910B1", None),
+        (vector_task(33, 1850), "910B1", None),
+    ],
+)
+def test_a_chip_that_cannot_match_is_named(replay, task, chip, said):
+    _, printed = replay([task], header=CYCLES, chip=chip)
+    assert said in printed if said else "does not match" not in printed
+
+
+def test_calibrate_fits_at_the_clock_that_replay_will_use():
+    write([["Relu", 2**n, "FLOAT", 2, *vector_task(40, 1650)[4:]] for n in range(5)], CYCLES)
+    assert main(["calibrate", "in.csv", "--chip", "910B4", "-o", "board.json"]) == 0
+    assert json.loads(Path("board.json").read_text())["cores"]["freq_mhz"] == 1650
+
+
+@pytest.mark.parametrize(
+    ("op_type", "shapes", "output"),
+    [
+        ("Novel", "1000000;500000", "500000"),
+        ("NovelLike", "2000000", "2000000"),
+        ("NovelGather", "90000000", "1000000"),
+        ("NovelScatter", "90000000;1000000", "90000000"),
+    ],
+)
+def test_a_type_with_no_kernel_gets_the_time_of_a_copy(replay, op_type, shapes, output):
+    rows = [[op_type, shapes, "FLOAT", "", "", output, "FLOAT"], ["TensorMove", 2000000, "FLOAT16"]]
+    (novel, copy), _ = replay(rows, "--l2", "cold", header=HEADER + OUTPUTS)
+    assert novel[BYTES_ALONE] == copy[SIMULATED] != ""
+    assert novel[SIMULATED] == copy[BYTES_ALONE] == ""
+    assert list(novel)[-4:] == [SIMULATED, "Simulated Bottleneck", "Note", BYTES_ALONE]
+
+
+def test_bytes_that_cannot_be_counted_or_copied_get_no_time(replay):
+    rows, _ = replay([["Novel", 8, "MYSTERY"], ["Novel", ",".join(["999999999"] * 4), "FLOAT"]])
+    assert [row[BYTES_ALONE] for row in rows] == ["", ""]
+
+
+def test_the_report_holds_the_times_and_keeps_text_as_text(replay):
+    name = "</script><b>"
+    rows = [["Relu", 8, "FLOAT", 30], ["Relu", "x", "FLOAT", 5], [name, 8, "FLOAT", 65]]
+    time_us = float(replay(rows, "--report", "r.html")[0][0][SIMULATED])
+    page = Path("r.html").read_text(encoding="utf-8")
+    data = json.loads(re.search('type="application/json">(.*?)</script>', page)[1])
+    simulated = pytest.approx(time_us, abs=1e-3)
+    assert data["types"] == [[name, 0, 65, 0], ["Relu", 30, 5, simulated]]
+    assert data["calls"] == [["Relu", 30, simulated]]
+    assert name not in page
+    assert "where tuning pays" in page
+
+
+@pytest.mark.parametrize("report", ["in.csv", "out.csv", ".", ""])
+def test_the_report_overwrites_nothing_else(report, capsys):
+    write([["Relu", 8, "FLOAT"]])
+    assert main(["replay", "in.csv", "--chip", "910B2", "-o", "out.csv", "--report", report]) == 1
+    assert "--report" in capsys.readouterr().err
+    assert not Path("out.csv").exists()
