@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tilecast import Chip, ops
+from tilecast import Chip, Tensor, ops
 from tilecast._operators.attention_reader import attention
 from tilecast._operators.profiled import NotModelledError, Operand, Operator, Tensors
 from tilecast.ops._plan import plan_of
@@ -98,3 +98,19 @@ def test_what_is_not_modelled_is_refused(keywords, reason):
 def test_a_group_larger_than_a_tile_still_fills_the_tiles(queries):
     plan, _ = read([(3, queries, 128, 512), *[(3, 999, 1, 512)] * 2], layout="BSND")
     assert [task.rows for task in plan.problem.tasks(64)] == [64] * (3 * queries * 2)
+
+
+@pytest.mark.parametrize("chip", ["910B2", "950PR"])
+def test_decode_with_few_tasks_shares_its_keys_among_the_cores(chip):
+    results = []
+    for tiling in (None, ops.AttentionTiling()):
+        with Chip(chip, quiet=True) as block:
+            q, k, v, out = (
+                Tensor("GM", "FP16", [1, positions, heads, 128], "ND")
+                for positions, heads in ((1, 8), (16384, 1), (16384, 1), (1, 8))
+            )
+            ops.flash_attention(q, k, v, out, tiling)
+        results.append(block.result)
+    split, whole = results
+    assert [each for each in split.findings if each.kind != "assumed-timing"] == []
+    assert split.task_duration_us < whole.task_duration_us / 2

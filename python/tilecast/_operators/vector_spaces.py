@@ -101,3 +101,6 @@ def attention_space(
         for key_rows in sorted({min(rows, most_keys) for rows in _KEY_ROWS}, reverse=True):
             for cores in sorted({min(available, tasks), fewest}, reverse=True):
                 yield AttentionTiling(query_rows, key_rows, cores)
+            most_splits = attention.useful_splits(query_rows, key_rows, available)
+            for splits in sorted({most_splits, most_splits // 2} - {0, 1}, reverse=True):
+                yield AttentionTiling(query_rows, key_rows, tasks * splits, splits)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from tilecast import (
     pipe_barrier,
     scalar,
     set_flag,
+    sync_all,
     vadd,
     vdiv,
     vector_dup,
@@ -65,9 +67,10 @@ class AttentionTiling:
     query_rows: int = 128
     key_rows: int = 512
     cores: int | None = None  # None: all cube cores, each with its vector cores
+    key_splits: int = 1  # cores that share the keys of one tile of queries
 
     def __post_init__(self) -> None:
-        check_counts(self, "query_rows", "key_rows", "cores")
+        check_counts(self, "query_rows", "key_rows", "cores", "key_splits")
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,11 @@ class _Task:
     def rows(self) -> int:
         return int(self.positions.stop - self.positions.start) * self.head_count
 
+    @property
+    def row_unit(self) -> int:
+        """What `part` may cut at."""
+        return self.head_count if self.rows > self.head_count else 1
+
     def part(self, rows: slice) -> _Task:
         """`rows` holds whole positions, or lies within one."""
         position, head = divmod(rows.start, self.head_count)
@@ -99,6 +107,16 @@ class _Task:
         )
 
 
+@dataclass(frozen=True)
+class _Share:
+    """The keys of a task that one core takes."""
+
+    task: _Task
+    keys: slice
+    # Where the task has other shares: the running figures at the end, in GM, for `_merge`.
+    partial: dict[str, Tensor] | None
+
+
 @dataclass
 class _Step:
     """One task against one tile of keys. `rows` holds each stretch of rows' running figures."""
@@ -107,6 +125,7 @@ class _Step:
     keys: slice
     is_last: bool
     running: dict[int, dict[str, Tensor]]
+    partial: dict[str, Tensor] | None
     slot: int = 0
     for_update: dict[int, tuple[Tensor | None, Tensor]] = field(default_factory=dict)
 
@@ -174,6 +193,39 @@ class _Attention:
                     for heads in cut((kv_head + 1) * group, most_heads, kv_head * group):
                         yield _Task(batch, positions, heads, kv_head)
 
+    def useful_splits(self, query_rows: int, key_rows: int, cores: int) -> int:
+        """Decode may have too few tasks for the cores, which then share the keys."""
+        if not 0 < self.queries < _LEAST_PREFILL_QUERIES:
+            return 1
+        tasks = sum(1 for _ in itertools.islice(self.tasks(query_rows), cores))
+        return max(min(cores // max(tasks, 1), self.keys // key_rows), 1)
+
+    def shares(self, task: _Task, tiling: AttentionTiling) -> list[_Share]:
+        tiles = ceil_div(self.keys_seen(task.positions.stop - 1), tiling.key_rows)
+        stretches = list(
+            cut(
+                min(tiles * tiling.key_rows, self.keys),
+                ceil_div(tiles, tiling.key_splits) * tiling.key_rows,
+            )
+        )
+        if len(stretches) == 1:
+            return [_Share(task, stretches[0], None)]
+        return [_Share(task, keys, self.new_partial(task.rows)) for keys in stretches]
+
+    def new_partial(self, rows: int) -> dict[str, Tensor]:
+        """Each row starts on a block, since two vector cores write them."""
+        block = block_bytes() // _FP32_BYTES
+        return {
+            name: Tensor("GM", "FP32", [rows, round_up(width, block)], "ND")[:, :width]
+            for name, width in (("peak", 1), ("total", 1), ("result", self.value_depth))
+        }
+
+    def write_out(self, part: _Task, result: Tensor, total: Tensor) -> None:
+        vdiv(result, total, result)()
+        self.view(self.out, part.batch, part.positions, part.heads).load(
+            converted(result, self.out.dtype)
+        )
+
 
 class _CoreGroup:
     """The cube works one step ahead, so that it and the vector cores are busy together."""
@@ -194,15 +246,13 @@ class _CoreGroup:
         self.products = Tensor("GM", "FP32", [_SLOTS, rows, attention.value_depth], "ND")
         self.caps: dict[str, Tensor] = {}  # by vector core
 
-    def run(self, tasks: list[_Task]) -> None:
+    def run(self, shares: list[_Share]) -> None:
         steps: list[_Step] = []
-        for task in tasks:
-            seen = self.attention.keys_seen(task.positions.stop - 1)
+        for share in shares:
             running: dict[int, dict[str, Tensor]] = {}
-            for keys in cut(min(round_up(seen, self.key_rows), self.attention.keys), self.key_rows):
-                steps.append(
-                    _Step(task, keys, keys.stop >= seen, running, slot=len(steps) % _SLOTS)
-                )
+            for keys in cut(share.keys.stop, self.key_rows, share.keys.start):
+                is_last, slot = keys.stop == share.keys.stop, len(steps) % _SLOTS
+                steps.append(_Step(share.task, keys, is_last, running, share.partial, slot))
         scalar(scalar_cycles("attention_setup"))
         for step, earlier in zip([*steps, None], [None, *steps], strict=True):
             if step:
@@ -249,7 +299,7 @@ class _CoreGroup:
 
     def on_vectors(self, step: _Step, stage: int) -> None:
         task = step.task
-        unit = task.head_count if task.rows > task.head_count else 1
+        unit = task.row_unit
         share = round_up(ceil_div(task.rows, len(self.vectors)), unit)
         for lane, vector in enumerate(self.vectors):
             with Core(vector):
@@ -318,12 +368,49 @@ class _CoreGroup:
             vmul(running["result"], decay, running["result"])()
             vadd(result, running["result"], result)()
         running["result"] = result
-        if step.is_last:
-            attention, part = self.attention, step.task.part(rows)
-            vdiv(result, total, result)()
-            attention.view(attention.out, part.batch, part.positions, part.heads).load(
-                converted(result, attention.out.dtype)
-            )
+        if step.is_last and step.partial:
+            for name, tensor in step.partial.items():
+                tensor[rows].load(running[name])
+        elif step.is_last:
+            self.attention.write_out(step.task.part(rows), result, total)
+
+
+def _merge(attention: _Attention, split_tasks: list[list[_Share]]) -> None:
+    """Brings the shares of each task to their common peak, and adds them."""
+    chip = Chip.current()
+    cores = chip.core_count("aiv")
+    most_rows = min(
+        RULES["attention_ub_tile_elements"] // attention.value_depth,
+        ceil_div(sum(shares[0].task.rows for shares in split_tasks), cores),
+    )
+    pieces = [
+        (task, rows, [share.partial for share in shares if share.partial])
+        for shares in split_tasks
+        for task in [shares[0].task]
+        for rows in cut(task.rows, max(most_rows // task.row_unit, 1) * task.row_unit)
+    ]
+    for core in chip.blocks(min(cores, len(pieces)), "aiv"):
+        for task, rows, partials in pieces[core::cores]:
+            peaks = [_in_ub(partial["peak"][rows]) for partial in partials]
+            (peak,) = vmax(peaks[0], peaks[1], Tensor("UB"))()
+            for other in peaks[2:]:
+                vmax(peak, other, peak)()
+            sums: dict[str, Tensor] = {}
+            for partial, decay in zip(partials, peaks, strict=True):
+                vsub(decay, peak, decay)()
+                vexp(decay, decay)()
+                for name in ("total", "result"):
+                    term = _in_ub(partial[name][rows])
+                    vmul(term, decay, term)()
+                    if sums.setdefault(name, term) is not term:
+                        vadd(sums[name], term, sums[name])()
+            attention.write_out(task.part(rows), sums["result"], sums["total"])
+
+
+def _in_ub(source: Tensor) -> Tensor:
+    tile = Tensor("UB")
+    tile.load(source)
+    return tile
 
 
 def _caps(block: int) -> Tensor:
@@ -398,14 +485,20 @@ def flash_attention(
 
     def default() -> AttentionTiling:
         shrink = ceil_div(max(attention.depth, value_depth), 256) * (2 if q.dtype == "FP32" else 1)
-        return AttentionTiling(*(max(rows // shrink, fractal_rows()) for rows in (128, 512)))
+        query_rows, key_rows = (max(rows // shrink, fractal_rows()) for rows in (128, 512))
+        splits = attention.useful_splits(query_rows, key_rows, Chip.current().core_count("aic"))
+        return AttentionTiling(query_rows, key_rows, key_splits=splits)
 
     def record(chosen: AttentionTiling) -> None:
         check_length(name, attention.least_instructions(chosen))
-        tasks = list(attention.tasks(chosen.query_rows))
-        cores = min(cores_to_use("aic", chosen.cores), len(tasks))
+        by_task = [attention.shares(task, chosen) for task in attention.tasks(chosen.query_rows)]
+        shares = list(itertools.chain.from_iterable(by_task))
+        cores = min(cores_to_use("aic", chosen.cores), len(shares))
         for core in Chip.current().blocks(cores, "aic"):
-            _CoreGroup(attention, chosen, core).run(tasks[core::cores])
+            _CoreGroup(attention, chosen, core).run(shares[core::cores])
+        if split_tasks := [each for each in by_task if len(each) > 1]:
+            sync_all()
+            _merge(attention, split_tasks)
 
     return Plan(
         "FlashAttention", [q, k, v], [out], AttentionTiling, tiling, default, record, attention
