@@ -1,10 +1,12 @@
 """How a profile's attention rows are read."""
 
+import contextlib
 import json
+import random
 
 import pytest
 
-from tilecast import Chip, Tensor, ops
+from tilecast import Chip, Error, Tensor, ops
 from tilecast._operators.attention_reader import attention
 from tilecast._operators.profiled import NotModelledError, Operand, Operator, Tensors
 from tilecast.ops._plan import plan_of
@@ -114,3 +116,16 @@ def test_decode_with_few_tasks_shares_its_keys_among_the_cores(chip):
     split, whole = results
     assert [each for each in split.findings if each.kind != "assumed-timing"] == []
     assert split.task_duration_us < whole.task_duration_us / 2
+
+
+def test_any_shapes_are_read_or_refused_with_a_reason():
+    chance, read_count = random.Random(1), 0
+    for ranks in [(3, 3), (4, 4), (3, 4), (4, 3), (3, 5), (2, 2)] * 60:
+        q, k = (tuple(chance.choices([0, *[1, 2, 16, 64] * 9], k=rank)) for rank in ranks)
+        optional = chance.sample([TABLE, LENGTHS, ABSENT, ((16, 16), "BOOL")], chance.randrange(3))
+        attributes = chance.choice([{}, {"num_heads": 2}, {"layout": "TND"}, {"layout": "SBH"}])
+        with contextlib.suppress(NotModelledError, Error):
+            plan, _ = read([q, k, k], *optional, **attributes)
+            assert min(sizes(plan)) > 0
+            read_count += 1
+    assert read_count > 10
