@@ -73,6 +73,15 @@ def test_advice_keeps_dtypes_apart_and_leaves_out_small_gaps(replay):
     assert listed == [["Relu", "99999", "FLOAT16", "1"], ["Relu", "99999", "FLOAT", "1"]]
 
 
+def test_a_gap_that_a_cold_l2_explains_is_advice_only_if_l2_was_said_to_be_warm(replay):
+    row = ["TensorMove", "8,1024,1024", "FLOAT"]
+    row.append(replay([row], "--l2", "cold")[0][0][SIMULATED])
+    assert "TensorMove" in advice(replay([row], "--l2", "warm")[1])
+    (guessed,), printed = replay([row])
+    assert float(row[-1]) > 1.2 * float(guessed[SIMULATED])
+    assert "TensorMove" not in advice(printed)
+
+
 def test_an_assumption_is_noted_and_keeps_its_row_out_of_the_advice(replay, monkeypatch):
     find = predict.find_op_type
 

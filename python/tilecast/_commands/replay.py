@@ -94,15 +94,14 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.output, "\ufeff" * table.needs_bom + csv_text(output_rows(table, replayed))
     )
 
-    chip = load_chip(setup.chip)
-    summary = Summary(replayed, chip)
+    summary = Summary(replayed, setup)
     remarks += summary.remarks()
     tables = summary.tables()
     written = arguments.output
     if arguments.report is not None:
         from tilecast._outputs.report.replay_page import replay_page
 
-        title = f"{os.path.basename(os.path.abspath(arguments.profile))} on {chip.name}"
+        title = f"{os.path.basename(table.path)} on {load_chip(setup.chip).name}"
         charts = summary.times_by_type(), summary.calls()
         write_file(
             arguments.report, replay_page(title, summary.headline(), remarks, *charts, tables)

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from tilecast._base.catalog import ChipFile
+from tilecast._base.catalog import load_chip
 from tilecast._base.table import TitledTable
 from tilecast._base.timing_claim import ALL_GROUPS, groups_text
-from tilecast._measure.replay.predict import Prediction
+from tilecast._measure.replay.predict import Prediction, Setup, predict_rows
 from tilecast._measure.replay.scores import median_and_p90, relative_error
 from tilecast._profiles.reader import Row
 
 _Key = TypeVar("_Key", bound=Hashable)
 _LEAST_GAP = 0.2  # of the simulated time; the model is often this far off
+_MOST_ADVISED = 30  # each may cost another simulation
 _OPERATOR_COLUMNS = (
     "OP Type",
     "Input Shapes",
@@ -88,9 +89,10 @@ def _rows_text(count: int) -> str:
 
 
 class Summary:
-    def __init__(self, rows: Sequence[Replayed], chip: ChipFile) -> None:
+    def __init__(self, rows: Sequence[Replayed], setup: Setup) -> None:
         self._rows = rows
-        self._chip = chip
+        self._setup = setup
+        self._chip = load_chip(setup.chip)
         # Communication runs beside the cores' work, so its time is no part of theirs.
         self._compute = [each for each in rows if not each.is_communication]
         self._compute_us = _measured_us(self._compute)
@@ -190,21 +192,36 @@ class Summary:
             lambda each: tuple(each.row.text(name) or "" for name in _OPERATOR_COLUMNS),
         )
         groups.sort(key=lambda group: _simulated_us(group[1]) - _measured_us(group[1]))
+        behind = [
+            (key, rows)
+            for key, rows in groups
+            if _measured_us(rows) > (1 + least_gap) * _simulated_us(rows)
+        ][:_MOST_ADVISED]
+        guide = f"Left out: gaps of up to {least_gap:.0%}, which are within the model's error"
+        if self._setup.l2 is None:  # what L2 held is then a guess
+            guide += ", and gaps that a cold L2 would explain"
+            cold = predict_rows(
+                [rows[0].row for _, rows in behind], replace(self._setup, l2="cold")
+            )
+            behind = [
+                (key, rows)
+                for (key, rows), each in zip(behind, cold, strict=True)
+                if _measured_us(rows) > (1 + least_gap) * len(rows) * (each.duration_us or 0)
+            ]
         lines: list[list[object]] = []
-        for (op_type, shapes, inputs, outputs, *_), rows in groups:
+        for (op_type, shapes, inputs, outputs, *_), rows in behind:
             measured, simulated = _measured_us(rows), _simulated_us(rows)
-            if measured > (1 + least_gap) * simulated:
-                means = (f"{time_us / len(rows):.1f}" for time_us in (measured, simulated))
-                gap = f"{measured - simulated:.1f}"
-                lines.append([op_type, shapes, _dtypes(inputs, outputs), len(rows), *means, gap])
+            means = (f"{time_us / len(rows):.1f}" for time_us in (measured, simulated))
+            gap = f"{measured - simulated:.1f}"
+            lines.append([op_type, shapes, _dtypes(inputs, outputs), len(rows), *means, gap])
         header = ["OP Type", "Input Shapes", "Data Types", "Calls"]
         return TitledTable(
             "Furthest behind their simulated time, where tuning pays most",
-            f"Gaps of up to {least_gap:.0%} are within the model's error, and are left out.",
+            f"{guide}.",
             [*header, "Measured(us)", "Simulated(us)", "Total gap(us)"],
             "<<<>>>>",
             lines,
-            if_empty="None is behind.",
+            if_empty="None stands out.",
         )
 
     def _not_simulated(self, skipped: Sequence[Replayed]) -> TitledTable:
