@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from tilecast import Chip, Queue, Tensor, scalar
+from tilecast import Chip, Queue, Tensor, scalar, vector_dup, vtranspose
+from tilecast.ops import Target
 
 from ._checks import (
     check_counts,
@@ -28,6 +29,9 @@ from ._library import RULES, scalar_cycles
 from ._rows import copy_padded, goes_by_rows, is_dense, padded_tile, padded_width, store
 
 TILE_STEP_ELEMENTS = RULES["elementwise_tile_step_elements"]
+# Both assumed. With longer or fewer rows, padding each one costs little.
+_SHORT_ROW_ELEMENTS = 32
+_FEW_ROWS_A_CORE = 16
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,10 @@ class ElementwiseTiling:
 
 @dataclass(frozen=True)
 class Formula:
-    """`compute(*inputs, result)` fills `result` from tiles of `dtype`, or returns another tile."""
+    """`compute(*inputs, result)` fills `result` from tiles of `dtype`.
+
+    With no `dtype`, or no input that broadcasts, it may return another tile instead.
+    """
 
     compute: Callable[..., Tensor]
     dtype: str | None  # None: tiles stay as they were loaded
@@ -92,11 +99,12 @@ def merge_axes(inputs: Sequence[Tensor], out: Tensor) -> list[Tensor]:
 
 
 def _tiles(
-    shape: Sequence[int], tile_elements: int, cores: int, pitch: int
+    shape: Sequence[int], tile_elements: int, cores: int, pitch: int, whole_elements: int = 1
 ) -> list[tuple[slice, ...]]:
     """Cuts one axis and keeps those inside it whole, so that the cores get equal shares.
 
-    A whole row takes the room of `pitch` elements.
+    A whole row takes the room of `pitch` elements. Where there is room, a tile holds a multiple of
+    `whole_elements`.
     """
     share = max(ceil_div(math.prod(shape), cores), 1)
 
@@ -116,6 +124,8 @@ def _tiles(
     step = min(
         round_up(ceil_div(shape[axis], pieces), TILE_STEP_ELEMENTS if inner == 1 else 1), most
     )
+    if (unit := whole_elements // math.gcd(whole_elements, inner)) <= most:
+        step = min(round_up(step, unit), most // unit * unit)
     return list(itertools.product(*(cut(dim, 1) for dim in shape[:axis]), cut(shape[axis], step)))
 
 
@@ -138,6 +148,90 @@ def _loaded_together(sources: Sequence[Tensor], queue: Queue) -> list[Tensor]:
     return tiles
 
 
+def _part(source: Tensor, tile: Sequence[slice], rank: int) -> tuple[slice, ...]:
+    """What a tile of the output needs of an input."""
+    dims = shape_of(source)
+    pieces = zip(tile[rank - len(dims) :], dims, strict=False)
+    return tuple(piece if dim > 1 else slice(0, 1) for piece, dim in pieces)
+
+
+def _flat(tensor: Tensor) -> Tensor:
+    return tensor.reshape([math.prod(shape_of(tensor))])
+
+
+def _core_shares(
+    formula: Formula, tiles: Sequence[tuple[slice, ...]], cores: int
+) -> Iterator[Sequence[tuple[slice, ...]]]:
+    """Yields each core's tiles, on that core."""
+    cores = min(cores, len(tiles))
+    for core in Chip.current().blocks(cores, "aiv"):
+        set_up(formula.setup_cycles or scalar_cycles("elementwise_setup"), core, cores)
+        yield tiles[len(tiles) * core // cores : len(tiles) * (core + 1) // cores]
+
+
+def _computed(formula: Formula, values: Sequence[Tensor], last: Tensor, target: Tensor) -> Tensor:
+    """The result in the target's dtype and format."""
+    needs_cast = formula.dtype not in (None, target.dtype)
+    result = formula.compute(*values, Tensor("UB") if needs_cast else last)
+    if needs_cast:
+        result = converted(result, target.dtype, last)
+    result.format = target.format
+    return result
+
+
+def _in_lanes(parts: Sequence[Tensor], queue: Queue, dtype: str, pitch: int) -> Tensor:
+    """Loads parts of one shape. Each element becomes a block, with a lane for each part."""
+    shape, lanes = shape_of(parts[0]), padded_width(1, dtype)
+    count = math.prod(shape)
+    rows = queue.next(parts[0].dtype, [lanes, round_up(count, pitch)], parts[0].format)
+    if len(parts) < lanes or count % pitch:  # the transpose reads the padding too
+        words = rows.view("FP16")
+        vector_dup(0, words, list(shape_of(words)))()
+    for lane, part in enumerate(parts):
+        store(rows[lane][:count], _flat(part))
+    (blocks,) = vtranspose(converted(rows, dtype), Tensor("UB"), swap_axes=True)()
+    return blocks[:count].reshape([*shape, lanes])
+
+
+def _map_short_rows(
+    formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTiling, cores: int
+) -> None:
+    """Works on several small tiles side by side, so that any axis broadcasts in whole blocks."""
+    *inputs, out = tensors
+    shape, dtype = shape_of(out), str(formula.dtype)
+    lanes = padded_width(1, dtype)
+    pitch = padded_width(1, dtype, *(each.dtype for each in tensors))
+    # Half of the room goes to the transposed copies.
+    lane_elements = max(tiling.tile_elements // (2 * lanes), shape[-1])
+    tiles = _tiles(shape, lane_elements, cores * lanes, shape[-1], pitch)
+    for share in _core_shares(formula, tiles, cores):
+        *input_queues, out_queue = (Queue("UB", tiling.buffers) for _ in tensors)
+        held: dict[int, tuple[object, Tensor]] = {}
+        by_length: dict[int, list[tuple[slice, ...]]] = {}
+        for tile in share:
+            by_length.setdefault(tile[-1].stop - tile[-1].start, []).append(tile)
+        for group in (alike[at] for alike in by_length.values() for at in cut(len(alike), lanes)):
+            for number, source in enumerate(inputs):
+                parts = [_part(source, tile, len(shape)) for tile in group]
+                if number not in held or held[number][0] != parts:
+                    sources = [source[part] for part in parts]
+                    held[number] = parts, _in_lanes(sources, input_queues[number], dtype, pitch)
+            tile_shape = shape_of(out[group[0]])
+            count = math.prod(tile_shape)
+            blocks = Tensor("UB", dtype, [round_up(count, pitch), lanes], out.format)
+            if count % pitch:
+                vector_dup(0, blocks[count:], [-count % pitch, lanes])()
+            values = [value for _, value in held.values()]
+            formula.compute(*values, blocks[:count].reshape([*tile_shape, lanes]))
+            last = out_queue.next()
+            (rows,) = vtranspose(
+                blocks, last if dtype == out.dtype else Tensor("UB"), swap_axes=True
+            )()
+            rows = converted(rows, out.dtype, last)
+            for lane, tile in enumerate(group):
+                store(_flat(out[tile]), rows[lane][:count])
+
+
 def map_tiles(formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTiling) -> None:
     """`tensors` are the inputs and then the output. Inputs may lack its leading axes."""
     *inputs, out = tensors
@@ -153,30 +247,29 @@ def map_tiles(formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTi
     pitch = shape[-1]
     if has_gaps or broadcasts:
         pitch = padded_width(pitch, *(each.dtype for each in tensors))
+    has_short_rows = shape[-1] < min(pitch, _SHORT_ROW_ELEMENTS)
+    has_many_rows = math.prod(shape[:-1]) > _FEW_ROWS_A_CORE * cores
+    if has_short_rows and has_many_rows and not has_gaps and formula.dtype is not None:
+        _map_short_rows(formula, tensors, tiling, cores)
+        return
     pads = any(map(goes_by_rows, tensors)) if has_gaps else broadcasts and goes_by_rows(out)
     tile_elements = tiling.tile_elements
     if spread := [each for each in inputs if shape_of(each)[-1] > 1 and each.strides[-1] != 1]:
         tile_elements = max(tile_elements // padded_width(1, *(each.dtype for each in spread)), 1)
-    tiles = _tiles(shape, tile_elements, cores, pitch)
-    cores = min(cores, len(tiles))
     stacked, inputs = inputs[: formula.stacked], inputs[formula.stacked :]
     has_ragged_rows = len(shape) > 1 and shape[-1] * bits_of(out.dtype) % (block_bytes() * 8) != 0
-    for core in Chip.current().blocks(cores, "aiv"):
-        set_up(formula.setup_cycles or scalar_cycles("elementwise_setup"), core, cores)
+    # A chip with compact copies needs no scalar work to line rows up.
+    works_on_rows = has_ragged_rows and not (formula.pads_rows_itself or Target.has("compact_copy"))
+    for share in _core_shares(formula, _tiles(shape, tile_elements, cores, pitch), cores):
         stack_queue, out_queue = Queue("UB", tiling.buffers), Queue("UB", tiling.buffers)
         input_queues = [Queue("UB", tiling.buffers) for _ in inputs]
         held: list[tuple[object, Tensor | None]] = [(None, None)] * len(inputs)
-        for tile in tiles[len(tiles) * core // cores : len(tiles) * (core + 1) // cores]:
+        for tile in share:
             values = (
                 _loaded_together([each[tile] for each in stacked], stack_queue) if stacked else []
             )
             for number, source in enumerate(inputs):
-                part = tuple(
-                    piece if dim > 1 else slice(0, 1)
-                    for piece, dim in zip(
-                        tile[len(shape) - len(shape_of(source)) :], shape_of(source), strict=False
-                    )
-                )
+                part = _part(source, tile, len(shape))
                 if part != held[number][0]:  # a broadcast input stays in UB
                     in_ub = _loaded(source[part], input_queues[number], pads)
                     if (missing := len(shape) - len(shape_of(source))) and is_dense(in_ub):
@@ -184,7 +277,7 @@ def map_tiles(formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTi
                     held[number] = part, in_ub
             values += [value for _, value in held if value is not None]
             target = out[tile]
-            if has_ragged_rows and not formula.pads_rows_itself:
+            if works_on_rows:
                 scalar(scalar_cycles("unaligned_row") * math.prod(shape_of(target)[:-1]))
             if formula.dtype is not None:
                 values = [converted(value, formula.dtype) for value in values]
@@ -193,12 +286,4 @@ def map_tiles(formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTi
                 if pads
                 else out_queue.next()
             )
-            needs_cast = formula.dtype not in (None, out.dtype)
-            result = formula.compute(*values, Tensor("UB") if needs_cast else last)
-            if needs_cast:
-                result = converted(result, out.dtype, last)
-            result.format = target.format
-            if pads:
-                copy_padded(target, result)
-            else:
-                store(target, result)
+            (copy_padded if pads else store)(target, _computed(formula, values, last, target))

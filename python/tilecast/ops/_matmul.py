@@ -67,7 +67,8 @@ def matmul(
         if padded_a is not a or padded_b is not b:
             sync_all()
         depths = list(cut(problem.k, split_depth(problem, chosen)))
-        late_bias = None if Target.has("bias", a.dtype) else bias
+        cube_adds_bias = Chip.current().has_path("L1", "BT") and Target.has("bias", a.dtype)
+        late_bias = None if cube_adds_bias else bias
         if len(depths) == 1 and late_bias is None and _leaves_l0c(a, out, scale is not None):
             _multiply(problem, chosen, padded_a, padded_b, [out], depths, bias, scale, hf32)
             return
