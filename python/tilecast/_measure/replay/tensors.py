@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from tilecast import Chip, Tensor, _core
 from tilecast._operators.profiled import Operand, Operator, Tensors
 
-MOST_DIRTY_L2_SHARE = 0.536  # fitted
+MOST_DIRTY_L2_SHARE = 0.541  # fitted
 _SMALL_BYTES = 4 << 20
 _L2_SHARE_KEPT = 0.6  # of L2, that one operator's results can still hold when the next starts
 
