@@ -1,4 +1,4 @@
-"""Both HTML reports, in headless Chromium with no network."""
+"""The HTML reports, in headless Chromium with no network."""
 
 import shutil
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tilecast import Chip, Queue, Tensor, mmad, sweep, vexp
+from tilecast._cli import main
 from tilecast._outputs.report import run_page
 
 MARKUP = "</script><img src=x onerror=\"document.title='hacked'\">"
@@ -179,3 +180,15 @@ def test_a_sweeps_report_sorts_maps_and_explains(show, toy_chip):
     assert f"ValueError: {MARKUP}" in page.inner_text("details")
     assert MARKUP in column(4)
     assert page.title().startswith("18 candidates") and page.locator("body > img").count() == 0
+
+
+def test_the_replay_report_draws_each_type(show):
+    name = "<b>Novel</b>"
+    Path("in.csv").write_text(
+        f"OP Type,Input Shapes,Input Data Types,Duration(us)\nRelu,8,FLOAT,30\n{name},8,FLOAT,70\n"
+    )
+    assert main(["replay", "in.csv", "--chip", "910B2", "-o", "o.csv", "--report", "r.html"]) == 0
+    page = show("r.html")
+    assert page.locator("#types .ytick text").all_text_contents() == [name, "Relu"]
+    assert [each["x"] for each in traces(page, "types")[:2]] == [[0, 30], [70, 0]]
+    assert traces(page, "calls")[0]["y"] == [30]

@@ -42,4 +42,5 @@
       yaxis: { type: "log", title: { text: "Measured (µs)" } },
     });
   }
+  document.body.dataset.ready = "true";
 }
