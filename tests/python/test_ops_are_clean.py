@@ -13,8 +13,9 @@ CHIPS = ("910B3", "910_9391", "910A", "310P1", "310B1", "950DT")
 FLOATS = ("FP16", "BF16", "FP32")
 DTYPES = (*FLOATS, "INT8", "UINT8", "INT16", "INT32", "INT64")
 SHAPES = ([1], [5, 3], [16, 16], [37, 129], [3, 5, 100], [700, 50], [2, 40001])
-UNARY = ("relu", "exp", "log", "sigmoid", "gelu", "mish", "tensor_move", "softmax")
-BINARY = ("add", "sub", "mul", "real_div", "maximum")
+UNARY = ("relu", "exp", "log", "sigmoid", "gelu", "mish", "fast_gelu", "tensor_move", "softmax")
+BINARY = ("add", "sub", "mul", "real_div", "maximum", "axpy")
+FLOATS_ONLY = ("apply_adam_w", "swiglu_grad", "add_rms_norm", "add_rms_norm_dynamic_quant")
 MATMULS = ((1, 1, 1), (16, 16, 16), (5, 300, 77), (100, 100, 100), (301, 259, 513), (20, 30, 13000))
 # Queries, keys, heads, heads of k and v, and D.
 ATTENTIONS = ((1, 1, 1, 1, 16), (1, 700, 8, 2, 128), (3, 101, 6, 2, 40), (150, 603, 2, 2, 64))
@@ -35,6 +36,21 @@ def vector_calls(name):
                     yield [x, gm(other, dtype), out], {}
             elif name == "cast":
                 yield from (([x, gm(shape, other)], {}) for other in DTYPES)
+            elif name == "fill":
+                yield [out], {"value": 3}
+            elif name in FLOATS_ONLY and dtype not in FLOATS:
+                continue
+            elif name == "apply_adam_w":
+                yield [gm(shape, dtype) for _ in range(4)], {}
+            elif name == "swiglu_grad":
+                yield [x, *(gm([*shape[:-1], 2 * shape[-1]], dtype) for _ in range(2))], {}
+            elif name == "dynamic_quant":
+                yield [x, gm(shape, "INT8"), gm(shape[:-1] or [1], "FP32")], {}
+            elif name == "add_rms_norm":
+                yield [x, gm(shape, dtype), gm(row, dtype), out, gm(shape, dtype)], {}
+            elif name == "add_rms_norm_dynamic_quant":
+                outputs = [gm(shape, "INT8"), out, gm(shape[:-1] or [1], "FP32")]
+                yield [x, gm(shape, dtype), gm(row, dtype), *outputs], {}
             elif name == "swiglu":
                 yield [gm([*shape[:-1], 2 * shape[-1]], dtype), out], {}
             else:

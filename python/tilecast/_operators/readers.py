@@ -79,6 +79,62 @@ def norm(tensors: Tensors, **weight_indices: int) -> Arguments:
     return {"x": x, **weights, "out": tensors.output(_shape(x), x.dtype)}
 
 
+def add_norm(tensors: Tensors) -> Arguments:
+    if tensors.has(3):
+        raise NotModelledError("a bias or a smoothing scale after the norm is not modelled")
+    arguments = norm(tensors, gamma=2)
+    x = arguments["x"]
+    if tensors.operand(1).elements != tensors.operand(0).elements:
+        raise NotModelledError("the two inputs that are added must have one shape")
+    y, total = tensors.input(1, _shape(x)), Tensor("GM", x.dtype, _shape(x), "ND")
+    return {**arguments, "y": y, "total": total}
+
+
+def _row_scales(x: Tensor) -> Tensor:
+    return Tensor("GM", "FP32", _shape(x)[:-1] or [1], "ND")
+
+
+def add_norm_quant(tensors: Tensors) -> Arguments:
+    arguments = add_norm(tensors)
+    x = arguments["x"]
+    if not tensors.operator.outputs:
+        arguments["out"] = Tensor("GM", "INT8", _shape(x), "ND")
+    return {**arguments, "scale": _row_scales(x)}
+
+
+def dynamic_quant(tensors: Tensors) -> Arguments:
+    if tensors.has(1):
+        raise NotModelledError("a smoothing scale is not modelled")
+    x = tensors.input(0)
+    return {"x": x, "out": tensors.output(_shape(x), "INT8"), "scale": _row_scales(x)}
+
+
+def fill(tensors: Tensors) -> Arguments:
+    """Its inputs are the shape and the value."""
+    if (shape := tensors.output_shape()) is None:
+        raise NotModelledError("Fill needs Output Shapes")
+    return {"out": tensors.output(shape or [1], tensors.input(1).dtype)}
+
+
+def fill_like(tensors: Tensors) -> Arguments:
+    return {"out": unary(tensors)["out"]}
+
+
+def adam_w(tensors: Tensors) -> Arguments:
+    """ApplyAdamW has seven scalars before the gradient. Lists and ApplyAdamWV2 have none."""
+    has_scalars = len(tensors.operator.inputs) > 10
+    if tensors.has(11 if has_scalars else 5):
+        raise NotModelledError("AdamW with amsgrad is not modelled")
+    indices = {"var": 0, "m": 1, "v": 2, "grad": 10 if has_scalars else 3}
+    return {name: tensors.input(index) for name, index in indices.items()}
+
+
+def swiglu_grad(tensors: Tensors) -> Arguments:
+    grad, x = tensors.input(0, is_activation=True), tensors.input(1)
+    _require_last_axis(tensors, len(_shape(x)))
+    return {"grad": grad, "x": x, "out": tensors.output(_shape(x), x.dtype)}
+
+
 def _transposes(tensors: Tensors) -> tuple[bool, bool]:
     """The profile does not record them, so they follow from the shapes."""
     a, b = (tensors.operand(index).logical_shape for index in (0, 1))

@@ -50,6 +50,20 @@ RECORDS = (
     OperatorRecord(ops.log, ELEMENTWISE, {"Log": read.unary}),
     OperatorRecord(ops.tensor_move, ELEMENTWISE, {"TensorMove": read.unary}),
     OperatorRecord(ops.swiglu, ELEMENTWISE, {"SwiGlu": read.swiglu}),
+    OperatorRecord(ops.swiglu_grad, ELEMENTWISE, {"SwiGluGrad": read.swiglu_grad}),
+    OperatorRecord(ops.fast_gelu, ELEMENTWISE, {"FastGelu": read.unary}),
+    OperatorRecord(ops.axpy, ELEMENTWISE, {"Axpy AxpyV2": read.binary}),
+    OperatorRecord(
+        ops.fill, ELEMENTWISE, {"Fill": read.fill, "ZerosLike OnesLike": read.fill_like}
+    ),
+    OperatorRecord(ops.apply_adam_w, ELEMENTWISE, {"ApplyAdamW ApplyAdamWV2": read.adam_w}),
+    OperatorRecord(
+        ops.add_rms_norm, ROWS, {"AddRmsNorm InplaceAddRmsNorm AddRmsNormBias": read.add_norm}
+    ),
+    OperatorRecord(
+        ops.add_rms_norm_dynamic_quant, ROWS, {"AddRmsNormDynamicQuant": read.add_norm_quant}
+    ),
+    OperatorRecord(ops.dynamic_quant, ROWS, {"DynamicQuant": read.dynamic_quant}),
     OperatorRecord(ops.softmax, ROWS, {"Softmax SoftmaxV2": read.softmax}),
     OperatorRecord(ops.rms_norm, ROWS, {"RmsNorm": partial(read.norm, gamma=1)}),
     OperatorRecord(

@@ -24,6 +24,7 @@ _COLUMN_STEP_ELEMENTS = 64
 _FP32_BYTES = 4
 # Past this share for each core, launching fewer cores cannot win back the work they take over.
 _MOST_ELEMENTS_A_SPARED_CORE = 1 << 16
+_INPUT_QUEUES = {"SwiGlu": 2, "ApplyAdamW": 1}  # where that is not one for each input
 _QUERY_ROWS = (16, 32, 64, 96, 128, 192, 256)
 _KEY_ROWS = (64, 128, 256, 384, 512, 768, 1024, 2048)
 
@@ -48,7 +49,7 @@ def elementwise_space(
 ) -> Iterator[ElementwiseTiling]:
     out = plan.outputs[0]
     elements = math.prod(shape_of(out))
-    queues = 2 if plan.op_type == "SwiGlu" else len(plan.inputs)
+    queues = _INPUT_QUEUES.get(plan.op_type, len(plan.inputs))
     event_ids = family_rules("sync", chip._chip.family)["event_ids"]
     for cores in _core_counts(chip.core_count("aiv"), elements):
         share = round_up(ceil_div(elements, cores), TILE_STEP_ELEMENTS)

@@ -8,8 +8,11 @@ from tilecast._dsl.target import Target, default_tiling  # the kernels import Ta
 from ._attention import AttentionTiling, flash_attention
 from ._elementwise import (
     add,
+    axpy,
     cast,
     exp,
+    fast_gelu,
+    fill,
     gelu,
     log,
     maximum,
@@ -25,7 +28,16 @@ from ._elementwise import (
 from ._map import ElementwiseTiling
 from ._matmul import matmul
 from ._matmul_tiling import MatmulTiling
-from ._rowwise import RowTiling, layer_norm, rms_norm, softmax
+from ._rowwise import (
+    RowTiling,
+    add_rms_norm,
+    add_rms_norm_dynamic_quant,
+    dynamic_quant,
+    layer_norm,
+    rms_norm,
+    softmax,
+)
+from ._training import apply_adam_w, swiglu_grad
 
 __all__ = [
     "AttentionTiling",
@@ -34,9 +46,16 @@ __all__ = [
     "RowTiling",
     "Target",
     "add",
+    "add_rms_norm",
+    "add_rms_norm_dynamic_quant",
+    "apply_adam_w",
+    "axpy",
     "cast",
     "default_tiling",
+    "dynamic_quant",
     "exp",
+    "fast_gelu",
+    "fill",
     "flash_attention",
     "gelu",
     "layer_norm",
@@ -52,5 +71,6 @@ __all__ = [
     "softmax",
     "sub",
     "swiglu",
+    "swiglu_grad",
     "tensor_move",
 ]

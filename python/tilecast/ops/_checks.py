@@ -29,6 +29,16 @@ def check_shape(kernel: str, name: str, tensor: Tensor, wanted: Sequence[int]) -
         refuse(f"{kernel}: {name} is {list(shape_of(tensor))} but must be {list(wanted)}")
 
 
+def check_alike(kernel: str, **tensors: Tensor) -> None:
+    """All have the first one's shape and dtype."""
+    check_tensors(kernel, **tensors)
+    (first_name, first), *others = tensors.items()
+    for name, tensor in others:
+        check_shape(kernel, name, tensor, shape_of(first))
+        if tensor.dtype != first.dtype:
+            refuse(f"{kernel}: {name} is {tensor.dtype} but must be {first.dtype}, as {first_name}")
+
+
 def check_counts(tiling: object, *names: str) -> None:
     """Each field is None or a positive integer."""
     for name in names:

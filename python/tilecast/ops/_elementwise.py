@@ -28,18 +28,20 @@ from tilecast.ops import Target
 
 from ._checks import (
     as_choice,
+    as_number,
     check_shape,
     check_tensors,
     refuse,
 )
 from ._common import (
     as_rows,
+    bits_of,
     broadcast,
     converted,
     shape_of,
 )
 from ._library import scalar_cycles
-from ._map import ElementwiseTiling, Formula, default_map_tiling, map_tiles, merge_axes
+from ._map import ElementwiseTiling, Formula, default_map_tiling, fill_tiles, map_tiles, merge_axes
 from ._plan import Plan, kernel
 
 Tiling = ElementwiseTiling | None
@@ -59,6 +61,9 @@ _TANH_TERMS = [
     math.comb(_TANH_ORDER, k) * 2**k / math.perm(2 * _TANH_ORDER, k) for k in range(_TANH_ORDER + 1)
 ]
 _TANH_MOST_ARGUMENT = 7.5
+
+_FAST_GELU_SLOPE = 1.702
+_MOST_FP32 = 3.4028234663852886e38
 
 
 def _broadcasting(
@@ -150,6 +155,47 @@ def maximum(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan
 
 
 @kernel
+def axpy(
+    x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None, *, alpha: float = 1.0
+) -> MapPlan:
+    """out = x + alpha * y"""
+    alpha = as_number(alpha, "alpha", -_MOST_FP32, _MOST_FP32)
+
+    def compute(tile: Tensor, other: Tensor, result: Tensor) -> Tensor:
+        return vadd(tile, vmuls(other, alpha, Tensor("UB"))()[0], result)()[0]
+
+    check_tensors("Axpy", x=x, y=y, out=out)
+    return _broadcasting("Axpy", Formula(compute, "FP32", temporaries=1), [x, y], out, tiling)
+
+
+@kernel
+def fill(out: Tensor, tiling: Tiling = None, *, value: float = 0) -> MapPlan:
+    """out = value"""
+    check_tensors("Fill", out=out)
+    dtype, bits = str(out.dtype), bits_of(out.dtype)
+    if "INT" in dtype:
+        count = 2 ** min(bits, 32)
+        least = 0 if dtype.startswith("U") else -count // 2
+        value = int(as_number(value, "value", least, least + count - 1))
+    else:
+        value = as_number(value, "value", -math.inf, math.inf)
+    if not Target.has("vector_dup", dtype):
+        dtype = "FP16" if bits <= 8 else "INT32" if "INT" in dtype else "FP32"
+    formula = Formula(
+        lambda tile: vector_dup(value, tile, list(shape_of(tile)))()[0], dtype, temporaries=1
+    )
+    return Plan(
+        "Fill",
+        [],
+        [out],
+        ElementwiseTiling,
+        tiling,
+        lambda: default_map_tiling(formula, [], out),
+        lambda chosen: fill_tiles(formula, merge_axes([], out)[0], chosen),
+    )
+
+
+@kernel
 def relu(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
     """out = max(x, 0)"""
     check_tensors("Relu", x=x, out=out)
@@ -238,6 +284,17 @@ def gelu(x: Tensor, out: Tensor, tiling: Tiling = None, *, approximate: str = "n
 
     check_tensors("Gelu", x=x, out=out)
     return _broadcasting("Gelu", Formula(compute, "FP32", temporaries=1), [x], out, tiling)
+
+
+@kernel
+def fast_gelu(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
+    """out = x * sigmoid(1.702 * x)"""
+
+    def compute(tile: Tensor, result: Tensor) -> Tensor:
+        return _over_one_plus_exp(tile, vmuls(tile, -_FAST_GELU_SLOPE, result)()[0], result)
+
+    check_tensors("FastGelu", x=x, out=out)
+    return _broadcasting("FastGelu", Formula(compute, "FP32"), [x], out, tiling)
 
 
 @kernel

@@ -13,6 +13,7 @@ from tilecast.ops import Target
 from ._checks import (
     check_counts,
     check_length,
+    refuse,
 )
 from ._common import (
     bits_of,
@@ -58,6 +59,7 @@ class Formula:
     setup_cycles: int | None = None  # None: as for any elementwise kernel
     pads_rows_itself: bool = False  # ragged rows then need no scalar work
     stacked: int = 0  # so many first inputs, all like the output in shape, share one queue
+    outputs: int = 1  # several have one shape and dtype, and `compute` fills a result for each
 
 
 def default_map_tiling(
@@ -65,7 +67,7 @@ def default_map_tiling(
 ) -> ElementwiseTiling:
     """One core for each 4 KiB, and the largest tile at which all buffers fit."""
     chip = Chip.current()
-    tensors = [*inputs, out]
+    tensors = [*inputs, *[out] * formula.outputs]
     queued_bits = sum(bits_of(each.dtype) for each in tensors) * formula.buffers
     widest_bits = max(
         bits_of(each) for each in [formula.dtype or out.dtype, *(each.dtype for each in tensors)]
@@ -232,9 +234,43 @@ def _map_short_rows(
                 store(_flat(out[tile]), rows[lane][:count])
 
 
+def _store_several(
+    formula: Formula, values: Sequence[Tensor], targets: Sequence[Tensor], queue: Queue
+) -> None:
+    first = targets[0]
+    stack = padded_tile([len(targets), *shape_of(first)], first.dtype, first.format, queue)
+    lasts = [stack[number] for number in range(len(targets))]
+    results = lasts if formula.dtype == first.dtype else [Tensor("UB") for _ in targets]
+    formula.compute(*values, *results)
+    for target, result, last in zip(targets, results, lasts, strict=True):
+        copy_padded(target, converted(result, first.dtype, last))
+
+
+def fill_tiles(formula: Formula, out: Tensor, tiling: ElementwiseTiling) -> None:
+    """For a formula with no inputs. Its tile is computed once, and stored many times."""
+    shape = shape_of(out)
+    if 0 in shape:
+        return
+    cores = cores_to_use("aiv", tiling.cores)
+    check_length("the kernel", math.prod(shape) // tiling.tile_elements)
+    pitch = padded_width(shape[-1], out.dtype)
+    if shape[-1] > 1 and out.strides[-1] != 1:
+        refuse(f"the last axis of out has a stride of {out.strides[-1]}, but it must be 1")
+    tiles = _tiles(shape, tiling.tile_elements, cores, pitch)
+    *outer, width = shape_of(out[tiles[0]])  # no other tile is larger
+    for share in _core_shares(formula, tiles, cores):
+        size = [*outer, padded_width(width, out.dtype, formula.dtype)]
+        filled = converted(
+            formula.compute(Tensor("UB", formula.dtype, size, out.format)), out.dtype
+        )
+        for tile in share:
+            copy_padded(out[tile], filled[tuple(map(slice, shape_of(out[tile])))])
+
+
 def map_tiles(formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTiling) -> None:
-    """`tensors` are the inputs and then the output. Inputs may lack its leading axes."""
-    *inputs, out = tensors
+    """`tensors` are the inputs and then the outputs. Inputs may lack the leading axes."""
+    inputs, outputs = tensors[: -formula.outputs], tensors[-formula.outputs :]
+    out = outputs[0]
     shape = shape_of(out)
     if 0 in shape:
         return
@@ -281,6 +317,9 @@ def map_tiles(formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTi
                 scalar(scalar_cycles("unaligned_row") * math.prod(shape_of(target)[:-1]))
             if formula.dtype is not None:
                 values = [converted(value, formula.dtype) for value in values]
+            if formula.outputs > 1:
+                _store_several(formula, values, [each[tile] for each in outputs], out_queue)
+                continue
             last = (
                 padded_tile(shape_of(target), out.dtype, values[0].format, out_queue)
                 if pads

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from tilecast import (
@@ -13,6 +14,7 @@ from tilecast import (
     Tensor,
     scalar,
     set_flag,
+    vabs,
     vadd,
     vadds,
     vcadd,
@@ -20,6 +22,7 @@ from tilecast import (
     vcgmax,
     vcmax,
     vdiv,
+    vector_dup,
     vexp,
     vmax,
     vmul,
@@ -32,10 +35,12 @@ from tilecast.ops import Target
 
 from ._checks import (
     as_number,
+    check_alike,
     check_counts,
     check_length,
     check_shape,
     check_tensors,
+    refuse,
 )
 from ._common import (
     as_rows,
@@ -51,10 +56,12 @@ from ._common import (
 )
 from ._library import RULES, scalar_cycles
 from ._plan import Plan, kernel
-from ._rows import copy_padded, padded_tile, padded_width
+from ._rows import copy_padded, padded_tile, padded_width, store
 
 _FP32_BYTES = 4
 _MOST_EPSILON = 1e30
+_MOST_INT8 = 127
+_LEAST_PEAK = 1e-30  # a row of zeros must not divide by zero
 
 # The instructions that reduce a block, reduce a row, and combine two results.
 SUM = (vcgadd, vcadd, vadd)
@@ -120,10 +127,22 @@ def _reduce_parts(
     return total
 
 
+@dataclass(frozen=True)
+class _Residual:
+    """The kernel works on x + y, and also stores that in `total`."""
+
+    y: Tensor
+    total: Tensor
+
+
 class _RowWalk:
     """One core's way through its rows, a tile at a time."""
 
-    def __init__(self, x: Tensor, out: Tensor, tiling: RowTiling) -> None:
+    def __init__(
+        self, x: Tensor, out: Tensor, tiling: RowTiling, residual: _Residual | None
+    ) -> None:
+        self._residual = residual
+        self._addends, self._totals = Queue("UB", tiling.buffers), Queue("UB", tiling.buffers)
         self.width = shape_of(x)[-1]
         self.parts = list(cut(self.width, tiling.columns or self.width))
         self.is_split = len(self.parts) > 1
@@ -138,14 +157,34 @@ class _RowWalk:
 
     def read(self) -> Iterator[Tensor]:
         """One pass over the rows. Whole rows are read once, and keep what is done to them."""
+        is_first_pass = self._tile is None
         for part in self.parts:
             if self._tile is None or self.is_split:
-                source = self._x[self.rows, part]
-                shape = shape_of(source)
-                tile = padded_tile(shape, source.dtype, source.format, self._inputs)
-                copy_padded(tile, source)
-                self._tile = converted(tile, "FP32", padded_tile(shape, "FP32", source.format))
+                if self._residual is None:
+                    self._tile = self._load(self._x, part, self._inputs)
+                elif is_first_pass:
+                    self._tile = self._add(self._residual, part)
+                else:
+                    self._tile = self._load(self._residual.total, part, self._inputs)
             yield self._tile
+
+    def _load(self, tensor: Tensor, part: slice, queue: Queue) -> Tensor:
+        source = as_rows(tensor)[self.rows, part]
+        shape = shape_of(source)
+        tile = padded_tile(shape, source.dtype, source.format, queue)
+        copy_padded(tile, source)
+        return converted(tile, "FP32", padded_tile(shape, "FP32", source.format))
+
+    def _add(self, residual: _Residual, part: slice) -> Tensor:
+        tile = self._load(self._x, part, self._inputs)
+        vadd(tile, self._load(residual.y, part, self._addends), tile)()
+        target = as_rows(residual.total)[self.rows, part]
+        last = padded_tile(shape_of(tile), target.dtype, target.format, self._totals)
+        if target.dtype == "FP32":  # the tile changes while its copy leaves
+            copy_padded(target, vmuls(tile, 1.0, last)()[0])
+        else:
+            copy_padded(target, converted(tile, target.dtype, last))
+        return tile
 
     def weight(self, tensor: Tensor, part: slice) -> Tensor:
         if self.is_split or id(tensor) not in self._weights:
@@ -165,7 +204,7 @@ class _RowWalk:
 
 
 def _default_tiling(
-    x: Tensor, out: Tensor, temporaries: int, weights: int, batches_rows: bool
+    x: Tensor, out: Tensor, temporaries: int, weights: int, batches_rows: bool, adds: bool = False
 ) -> RowTiling:
     """Whole rows where they fit UB, and as many as fit where they are batched."""
     *outer, width = shape_of(x)
@@ -174,6 +213,8 @@ def _default_tiling(
     element_bytes = (bits_of(x.dtype) + bits_of(out.dtype)) // 8 + 4 * (
         temporaries + (x.dtype != "FP32")
     )
+    if adds:  # y and the total. The temporary holds y in FP32.
+        element_bytes += 2 * bits_of(x.dtype) // 8
     if min(bits_of(x.dtype), bits_of(out.dtype)) <= 8:  # they are cast by way of FP16
         element_bytes += 2
     figures = 2  # blocks for each row
@@ -193,7 +234,9 @@ def _default_tiling(
     return RowTiling(rows=min(rows, share) if batches_rows else 1)
 
 
-def _walks(x: Tensor, out: Tensor, tiling: RowTiling, setup_cycles: int) -> Iterator[_RowWalk]:
+def _walks(
+    x: Tensor, out: Tensor, tiling: RowTiling, setup_cycles: int, residual: _Residual | None = None
+) -> Iterator[_RowWalk]:
     """Yields once for each tile of rows, on the core that owns it."""
     *outer, width = shape_of(x)
     count = math.prod(outer)
@@ -205,7 +248,7 @@ def _walks(x: Tensor, out: Tensor, tiling: RowTiling, setup_cycles: int) -> Iter
     cores = ceil_div(count, share)
     for core in Chip.current().blocks(cores, "aiv"):
         set_up(setup_cycles, core, cores)
-        walk = _RowWalk(as_rows(x), as_rows(out), tiling)
+        walk = _RowWalk(as_rows(x), as_rows(out), tiling, residual)
         for rows in cut(min((core + 1) * share, count), tiling.rows, core * share):
             walk.move_to(rows)
             yield walk
@@ -256,17 +299,55 @@ def _reciprocal_root(walk: _RowWalk, tiles: Iterable[Tensor], epsilon: float) ->
     return vrsqrt(total, total)()[0]
 
 
+def _check_quantised(op_type: str, out: Tensor, scale: Tensor) -> None:
+    check_tensors(op_type, scale=scale)
+    check_shape(op_type, "scale", scale, shape_of(out)[:-1] or [1])
+    if (out.dtype, scale.dtype) != ("INT8", "FP32"):
+        refuse(
+            f"{op_type}: out and scale are {out.dtype} and {scale.dtype} but must be INT8 and FP32"
+        )
+
+
+def _quantise(walk: _RowWalk, tiles: Callable[[], Iterable[Tensor]], scale: Tensor) -> None:
+    """`tiles` makes one pass over the values. Whole rows need only one."""
+    whole = [] if walk.is_split else list(tiles())
+    peak = _reduce_parts((vabs(tile, Tensor("UB"))()[0] for tile in whole or tiles()), MAX)
+    vmax(peak, vector_dup(_LEAST_PEAK, Tensor("UB", "FP32"), [1])()[0], peak)()
+    vmuls(peak, 1 / _MOST_INT8, peak)()
+    for part, tile in zip(walk.parts, whole or tiles(), strict=True):
+        walk.write(part, vdiv, tile, peak)
+    target = scale.reshape([math.prod(shape_of(scale))])[walk.rows]
+    if _has_reductions():
+        store(target, peak.reshape(shape_of(target)))
+    else:  # each peak has a block of its own
+        for row in range(shape_of(target)[0]):
+            target.set_value(row, peak[row].get_value(0))
+
+
+def _rms_normalise(walk: _RowWalk, gamma: Tensor, epsilon: float) -> None:
+    factor = _reciprocal_root(walk, walk.read(), epsilon)
+    for part, tile in zip(walk.parts, walk.read(), strict=True):
+        vmul(tile, factor, tile)()
+        walk.write(part, vmul, tile, walk.weight(gamma, part))
+
+
 def _norm(
     op_type: str,
     normalise: Callable[[_RowWalk], None],
     x: Tensor,
     out: Tensor,
     tiling: RowTiling | None,
+    residual: _Residual | None = None,
+    scale: Tensor | None = None,
     **weights: Tensor,
 ) -> Plan[RowTiling]:
     """`normalise` does one tile of rows."""
     check_tensors(op_type, x=x, out=out, **weights)
     check_shape(op_type, "out", out, shape_of(x))
+    if residual is not None:
+        check_alike(op_type, x=x, y=residual.y, total=residual.total)
+    if scale is not None:
+        _check_quantised(op_type, out, scale)
     width = shape_of(x)[-1]
     for name, weight in weights.items():
         check_shape(op_type, name, weight, [width])
@@ -274,16 +355,16 @@ def _norm(
 
     def record(chosen: RowTiling) -> None:
         setup_cycles = scalar_cycles("norm_setup" if chosen.rows == 1 else "batched_norm_setup")
-        for walk in _walks(x, out, chosen, setup_cycles):
+        for walk in _walks(x, out, chosen, setup_cycles, residual):
             normalise(walk)
 
     return Plan(
         op_type,
-        [x, *weights.values()],
-        [out],
+        [x, *([residual.y] if residual else []), *weights.values()],
+        [out, *([residual.total] if residual else []), *([] if scale is None else [scale])],
         RowTiling,
         tiling,
-        lambda: _default_tiling(x, out, 1, len(weights), batches_rows),
+        lambda: _default_tiling(x, out, 1, len(weights), batches_rows, residual is not None),
         record,
     )
 
@@ -294,14 +375,78 @@ def rms_norm(
 ) -> Plan[RowTiling]:
     """out = x / sqrt(mean(x ** 2) + epsilon) * gamma"""
     epsilon = as_number(epsilon, "epsilon", 0, _MOST_EPSILON)
+    normalise = partial(_rms_normalise, gamma=gamma, epsilon=epsilon)
+    return _norm("RmsNorm", normalise, x, out, tiling, gamma=gamma)
+
+
+@kernel
+def add_rms_norm(
+    x: Tensor,
+    y: Tensor,
+    gamma: Tensor,
+    out: Tensor,
+    total: Tensor,
+    tiling: RowTiling | None = None,
+    *,
+    epsilon: float = 1e-6,
+) -> Plan[RowTiling]:
+    """total = x + y, and out = rms_norm(total)"""
+    epsilon = as_number(epsilon, "epsilon", 0, _MOST_EPSILON)
+    normalise = partial(_rms_normalise, gamma=gamma, epsilon=epsilon)
+    return _norm("AddRmsNorm", normalise, x, out, tiling, _Residual(y, total), gamma=gamma)
+
+
+@kernel
+def add_rms_norm_dynamic_quant(
+    x: Tensor,
+    y: Tensor,
+    gamma: Tensor,
+    out: Tensor,
+    total: Tensor,
+    scale: Tensor,
+    tiling: RowTiling | None = None,
+    *,
+    epsilon: float = 1e-6,
+) -> Plan[RowTiling]:
+    """total = x + y, and out, scale = dynamic_quant(rms_norm(total))"""
+    epsilon = as_number(epsilon, "epsilon", 0, _MOST_EPSILON)
 
     def normalise(walk: _RowWalk) -> None:
-        factor = _reciprocal_root(walk, walk.read(), epsilon)
-        for part, tile in zip(walk.parts, walk.read(), strict=True):
-            vmul(tile, factor, tile)()
-            walk.write(part, vmul, tile, walk.weight(gamma, part))
+        def tiles() -> Iterator[Tensor]:
+            for part, tile in zip(walk.parts, walk.read(), strict=True):
+                vmul(tile, factor, tile)()
+                yield vmul(tile, walk.weight(gamma, part), tile)()[0]
 
-    return _norm("RmsNorm", normalise, x, out, tiling, gamma=gamma)
+        factor = _reciprocal_root(walk, walk.read(), epsilon)
+        _quantise(walk, tiles, scale)
+
+    op_type = "AddRmsNormDynamicQuant"
+    check_tensors(op_type, scale=scale)
+    return _norm(op_type, normalise, x, out, tiling, _Residual(y, total), scale, gamma=gamma)
+
+
+@kernel
+def dynamic_quant(
+    x: Tensor, out: Tensor, scale: Tensor, tiling: RowTiling | None = None
+) -> Plan[RowTiling]:
+    """scale = max(abs(x)) / 127 for each row, and out = round(x / scale)"""
+
+    def record(chosen: RowTiling) -> None:
+        for walk in _walks(x, out, chosen, scalar_cycles("elementwise_setup")):
+            _quantise(walk, walk.read, scale)
+
+    check_tensors("DynamicQuant", x=x, out=out)
+    check_shape("DynamicQuant", "out", out, shape_of(x))
+    _check_quantised("DynamicQuant", out, scale)
+    return Plan(
+        "DynamicQuant",
+        [x],
+        [out, scale],
+        RowTiling,
+        tiling,
+        lambda: _default_tiling(x, out, 1, 0, batches_rows=True),
+        record,
+    )
 
 
 @kernel

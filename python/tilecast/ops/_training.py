@@ -1,0 +1,116 @@
+"""Elementwise kernels of a training step. Each has several outputs, and works in FP32."""
+
+from __future__ import annotations
+
+from tilecast import Tensor, vadd, vadds, vaxpy, vdiv, vector_dup, vexp, vmul, vmuls, vsqrt, vsub
+
+from ._checks import as_count, as_number, check_alike, check_shape, check_tensors, refuse
+from ._common import as_rows, shape_of
+from ._elementwise import MapPlan, Tiling
+from ._library import scalar_cycles
+from ._map import ElementwiseTiling, Formula, default_map_tiling, map_tiles, merge_axes
+from ._plan import Plan, kernel
+
+_MOST_FACTOR = 1e30
+_MOST_BETA = 1 - 1e-7  # the bias correction divides by 1 - beta
+
+
+@kernel
+def apply_adam_w(
+    var: Tensor,
+    m: Tensor,
+    v: Tensor,
+    grad: Tensor,
+    tiling: Tiling = None,
+    *,
+    lr: float = 1e-3,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    weight_decay: float = 1e-2,
+    epsilon: float = 1e-8,
+    step: int = 1,
+) -> MapPlan:
+    """One step of AdamW, which updates var and its moments m and v in place. Steps count from 1."""
+    check_alike("ApplyAdamW", var=var, m=m, v=v, grad=grad)
+    lr, epsilon = (
+        as_number(lr, "lr", 0, _MOST_FACTOR),
+        as_number(epsilon, "epsilon", 0, _MOST_FACTOR),
+    )
+    beta1, beta2 = (
+        as_number(beta1, "beta1", 0, _MOST_BETA),
+        as_number(beta2, "beta2", 0, _MOST_BETA),
+    )
+    weight_decay = as_number(weight_decay, "weight_decay", 0, _MOST_FACTOR)
+    step = as_count(step, "step")
+
+    def compute(*tiles: Tensor) -> Tensor:
+        old_var, old_m, old_v, gradient, new_var, new_m, new_v = tiles
+        vmuls(old_m, beta1, new_m)()
+        vaxpy(gradient, 1 - beta1, new_m)()
+        vmuls(old_v, beta2, new_v)()
+        vaxpy(vmul(gradient, gradient, gradient)()[0], 1 - beta2, new_v)()
+        (change,) = vmuls(new_v, 1 / (1 - beta2**step), gradient)()
+        vsqrt(change, change)()
+        vadds(change, epsilon, change)()
+        vdiv(new_m, change, change)()
+        vmuls(old_var, 1 - lr * weight_decay, new_var)()
+        return vaxpy(change, -lr / (1 - beta1**step), new_var)()[0]
+
+    def record(chosen: ElementwiseTiling) -> None:
+        merged = merge_axes([var, m, v], grad)
+        map_tiles(formula, [*merged, *merged[:3]], chosen)
+
+    formula = Formula(compute, "FP32", stacked=4, outputs=3)
+    inputs = [var, m, v, grad]
+    return Plan(
+        "ApplyAdamW",
+        inputs,
+        inputs[:3],
+        ElementwiseTiling,
+        tiling,
+        lambda: default_map_tiling(formula, inputs, var),
+        record,
+    )
+
+
+@kernel
+def swiglu_grad(grad: Tensor, x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
+    """out = the gradient of swiglu's x, where `grad` is that of its result"""
+
+    def compute(*tiles: Tensor) -> Tensor:
+        gate, value, gradient, of_gate, of_value = tiles
+        (one,) = vector_dup(1.0, Tensor("UB", "FP32"), [1])()
+        (sigmoid,) = vmuls(gate, -1.0, of_gate)()
+        vexp(sigmoid, sigmoid)()
+        vadds(sigmoid, 1.0, sigmoid)()
+        vdiv(one, sigmoid, sigmoid)()
+        (swish,) = vmul(gate, sigmoid, gate)()
+        # The slope of swish is sigmoid + swish - sigmoid * swish.
+        vmul(sigmoid, swish, of_value)()
+        vadd(sigmoid, swish, of_gate)()
+        vsub(of_gate, of_value, of_gate)()
+        vmul(of_gate, value, of_gate)()
+        vmul(of_gate, gradient, of_gate)()
+        return vmul(swish, gradient, of_value)()[0]
+
+    check_tensors("SwiGluGrad", grad=grad)
+    check_alike("SwiGluGrad", x=x, out=out)
+    *outer, width = shape_of(x)
+    if width % 2:
+        refuse(f"SwiGluGrad: x's last dimension is {width} but must be even")
+    half = width // 2
+    check_shape("SwiGluGrad", "grad", grad, [*outer, half])
+    setup_cycles = scalar_cycles("swiglu_setup")
+    formula = Formula(compute, "FP32", setup_cycles=setup_cycles, stacked=2, outputs=2)
+    halves = [slice(half), slice(half, None)]
+    inputs = [*(as_rows(x)[:, each] for each in halves), as_rows(grad)]
+    outputs = [as_rows(out)[:, each] for each in halves]
+    return Plan(
+        "SwiGluGrad",
+        [grad, x],
+        [out],
+        ElementwiseTiling,
+        tiling,
+        lambda: default_map_tiling(formula, inputs, outputs[0]),
+        lambda chosen: map_tiles(formula, [*inputs, *outputs], chosen),
+    )
