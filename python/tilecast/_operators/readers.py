@@ -86,7 +86,7 @@ def add_norm(tensors: Tensors) -> Arguments:
     x = arguments["x"]
     if tensors.operand(1).elements != tensors.operand(0).elements:
         raise NotModelledError("the two inputs that are added must have one shape")
-    y, total = tensors.input(1, _shape(x)), Tensor("GM", x.dtype, _shape(x), "ND")
+    y, total = tensors.input(1, _shape(x)), tensors.output(_shape(x), x.dtype, 2)
     return {**arguments, "y": y, "total": total}
 
 
@@ -126,7 +126,10 @@ def adam_w(tensors: Tensors) -> Arguments:
     if tensors.has(11 if has_scalars else 5):
         raise NotModelledError("AdamW with amsgrad is not modelled")
     indices = {"var": 0, "m": 1, "v": 2, "grad": 10 if has_scalars else 3}
-    return {name: tensors.input(index) for name, index in indices.items()}
+    arguments = {name: tensors.input(index) for name, index in indices.items()}
+    for index, name in enumerate(("var", "m", "v")):  # written in place, and so left in L2
+        tensors.output(_shape(arguments[name]), arguments[name].dtype, index)
+    return arguments
 
 
 def swiglu_grad(tensors: Tensors) -> Arguments:

@@ -354,7 +354,8 @@ def _norm(
     batches_rows = width <= RULES["norm_most_batched_columns"]
 
     def record(chosen: RowTiling) -> None:
-        setup_cycles = scalar_cycles("norm_setup" if chosen.rows == 1 else "batched_norm_setup")
+        is_batched = chosen.rows > 1 and scale is None
+        setup_cycles = scalar_cycles("batched_norm_setup" if is_batched else "norm_setup")
         for walk in _walks(x, out, chosen, setup_cycles, residual):
             normalise(walk)
 
@@ -418,6 +419,10 @@ def add_rms_norm_dynamic_quant(
                 yield vmul(tile, walk.weight(gamma, part), tile)()[0]
 
         factor = _reciprocal_root(walk, walk.read(), epsilon)
+        rows = walk.rows.stop - walk.rows.start
+        if rows > 1 and not Target.has("compact_copy"):
+            # Before the 950, the library takes each row's root and scale on the scalar unit.
+            scalar(2 * scalar_cycles("norm_row") * rows)
         _quantise(walk, tiles, scale)
 
     op_type = "AddRmsNormDynamicQuant"
