@@ -131,5 +131,6 @@ def test_rows_reach_the_kernels():
     assert predicted("ZerosLike", x).duration_us < predicted("TensorMove", x).duration_us < adam_us
     norm_us = predicted("RmsNorm", x, row).duration_us
     assert predicted("AddRmsNormBias", x, x, row, ()).duration_us > norm_us
-    assert predicted("AddRmsNormDynamicQuant", x, x, row).duration_us > norm_us
+    quant_us = predicted("DynamicQuant", x).duration_us
+    assert predicted("AddRmsNormDynamicQuant", x, x, row).duration_us > quant_us
     assert predicted("AddRmsNormBias", x, x, row, row).duration_us is None
