@@ -44,6 +44,8 @@ def vector_calls(name):
                 yield [gm(shape, dtype) for _ in range(4)], {}
             elif name == "swiglu_grad":
                 yield [x, *(gm([*shape[:-1], 2 * shape[-1]], dtype) for _ in range(2))], {}
+            elif name == "reduce_sum":
+                yield [x, gm(shape[:-1] or [1], dtype)], {}
             elif name == "dynamic_quant":
                 yield [x, gm(shape, "INT8"), gm(shape[:-1] or [1], "FP32")], {}
             elif name == "add_rms_norm":

@@ -66,6 +66,24 @@ def test_dynamic_quant(chip, dtype, shape):
 
 
 @everywhere
+def test_reduce_sum(chip, dtype, shape):
+    x = noise(*shape, dtype=dtype, spread=0.1)
+    assert_close(compute(ops.reduce_sum, [x], shape[:-1], dtype, chip), wide(x).sum(-1), dtype)
+    assert_close(compute(ops.reduce_sum, [x.ravel()], [1], dtype, chip), [wide(x).sum()], dtype)
+
+
+@pytest.mark.parametrize(
+    ("out_shape", "is_modelled"),
+    [((), True), ((8, 8), True), ((8, 1, 1), True), ((1, 8, 1), False), ((64,), False)],
+)
+def test_only_sums_over_the_last_axes_are_replayed(out_shape, is_modelled):
+    x, out = (Operand(shape, "FLOAT", "ND") for shape in ((8, 8, 64), out_shape))
+    operator = Operator("ReduceSumD", (x,), (out,), "{}", False)
+    prediction = predict(Setup.checked("910B1", "cold", None), operator)
+    assert (prediction.duration_us is not None) == is_modelled
+
+
+@everywhere
 def test_apply_adam_w(chip, dtype, shape):
     var, m, v, grad = arrays(4, shape, dtype)
     tensors = [Tensor.from_numpy(each) for each in (var, m, np.abs(v), grad)]

@@ -109,6 +109,31 @@ def dynamic_quant(tensors: Tensors) -> Arguments:
     return {"x": x, "out": tensors.output(_shape(x), "INT8"), "scale": _row_scales(x)}
 
 
+def reduction(tensors: Tensors) -> Arguments:
+    """The axes are a value that the row lacks, so they follow from the output's shape."""
+    shape, out_shape = tensors.operand(0).logical_shape, tensors.output_shape()
+    if out_shape is None:
+        raise NotModelledError(f"{tensors.operator.op_type} needs Output Shapes")
+    dims, kept = ([dim for dim in each if dim != 1] for each in (shape, out_shape))
+    is_last = len(out_shape) != len(shape) or all(
+        dim == 1 for dim in out_shape[_shared_axes(shape, out_shape) :]
+    )
+    if dims[: len(kept)] != kept or not is_last:
+        raise NotModelledError(
+            f"only sums over the last axes are modelled, not {list(shape)} to {list(out_shape)}"
+        )
+    if kept and len(out_shape) != len(shape) and dims != kept == dims[-len(kept) :]:
+        tensors.assume("the shapes do not show the axis, and the last one is taken")
+    rows = math.prod(kept)
+    x = tensors.input(0, [rows, math.prod(dims[len(kept) :])])
+    return {"x": x, "out": tensors.output([rows], x.dtype)}
+
+
+def _shared_axes(one: Sequence[int], other: Sequence[int]) -> int:
+    """How many leading axes are equal."""
+    return next((axis for axis, dim in enumerate(one) if dim != other[axis]), len(one))
+
+
 def fill(tensors: Tensors) -> Arguments:
     """Its inputs are the shape and the value."""
     if (shape := tensors.output_shape()) is None:

@@ -64,6 +64,10 @@ RECORDS = (
         ops.add_rms_norm_dynamic_quant, ROWS, {"AddRmsNormDynamicQuant": read.add_norm_quant}
     ),
     OperatorRecord(ops.dynamic_quant, ROWS, {"DynamicQuant": read.dynamic_quant}),
+    # A norm's powers hide behind its loads, so it takes as long as a sum.
+    OperatorRecord(
+        ops.reduce_sum, ROWS, {"ReduceSum ReduceSumD LpNormV2 LpNormReduceV2": read.reduction}
+    ),
     OperatorRecord(ops.softmax, ROWS, {"Softmax SoftmaxV2": read.softmax}),
     OperatorRecord(ops.rms_norm, ROWS, {"RmsNorm": partial(read.norm, gamma=1)}),
     OperatorRecord(

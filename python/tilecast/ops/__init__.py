@@ -28,6 +28,7 @@ from ._elementwise import (
 from ._map import ElementwiseTiling
 from ._matmul import matmul
 from ._matmul_tiling import MatmulTiling
+from ._reduce import reduce_sum
 from ._rowwise import (
     RowTiling,
     add_rms_norm,
@@ -65,6 +66,7 @@ __all__ = [
     "mish",
     "mul",
     "real_div",
+    "reduce_sum",
     "relu",
     "rms_norm",
     "sigmoid",

@@ -117,7 +117,7 @@ def reduce_rows(tile: Tensor, instructions: Sequence[Any], by_blocks: bool = Fal
     return reduced.reshape([rows, 1])
 
 
-def _reduce_parts(
+def reduce_parts(
     tiles: Iterable[Tensor], instructions: Sequence[Any], by_blocks: bool = False
 ) -> Tensor:
     parts = (reduce_rows(tile, instructions, by_blocks) for tile in tiles)
@@ -125,6 +125,17 @@ def _reduce_parts(
     for part in parts:
         instructions[-1](total, part, total)()
     return total
+
+
+def store_row_values(target: Tensor, reduced: Tensor) -> None:
+    """From a reduction's [rows, 1] result to a vector in GM."""
+    (rows,) = shape_of(target)
+    if not _has_reductions():  # each value has a block of its own
+        dense = Tensor("UB", "FP32", [rows], reduced.format)
+        for row in range(rows):
+            dense.set_value(row, reduced[row].get_value(0))
+        reduced = dense
+    store(target, converted(reduced.reshape([rows]), target.dtype))
 
 
 @dataclass(frozen=True)
@@ -264,8 +275,8 @@ def softmax(x: Tensor, out: Tensor, tiling: RowTiling | None = None) -> Plan[Row
 
     def record(chosen: RowTiling) -> None:
         for walk in _walks(x, out, chosen, scalar_cycles("softmax_setup")):
-            peak = _reduce_parts(walk.read(), MAX)
-            total = _reduce_parts((weights(tile, peak) for tile in walk.read()), SUM)
+            peak = reduce_parts(walk.read(), MAX)
+            total = reduce_parts((weights(tile, peak) for tile in walk.read()), SUM)
             for part, tile in zip(walk.parts, walk.read(), strict=True):
                 walk.write(part, vdiv, weights(tile, peak) if walk.is_split else tile, total)
 
@@ -285,7 +296,7 @@ def softmax(x: Tensor, out: Tensor, tiling: RowTiling | None = None) -> Plan[Row
 def _reciprocal_root(walk: _RowWalk, tiles: Iterable[Tensor], epsilon: float) -> Tensor:
     """1 / sqrt(mean(tile ** 2) + epsilon) for each row."""
     rows = walk.rows.stop - walk.rows.start
-    total = _reduce_parts(
+    total = reduce_parts(
         (vmul(tile, tile, Tensor("UB"))()[0] for tile in tiles), SUM, by_blocks=rows == 1
     )
     if rows == 1:  # the library takes a lone root on the scalar unit
@@ -311,17 +322,12 @@ def _check_quantised(op_type: str, out: Tensor, scale: Tensor) -> None:
 def _quantise(walk: _RowWalk, tiles: Callable[[], Iterable[Tensor]], scale: Tensor) -> None:
     """`tiles` makes one pass over the values. Whole rows need only one."""
     whole = [] if walk.is_split else list(tiles())
-    peak = _reduce_parts((vabs(tile, Tensor("UB"))()[0] for tile in whole or tiles()), MAX)
+    peak = reduce_parts((vabs(tile, Tensor("UB"))()[0] for tile in whole or tiles()), MAX)
     vmax(peak, vector_dup(_LEAST_PEAK, Tensor("UB", "FP32"), [1])()[0], peak)()
     vmuls(peak, 1 / _MOST_INT8, peak)()
     for part, tile in zip(walk.parts, whole or tiles(), strict=True):
         walk.write(part, vdiv, tile, peak)
-    target = scale.reshape([math.prod(shape_of(scale))])[walk.rows]
-    if _has_reductions():
-        store(target, peak.reshape(shape_of(target)))
-    else:  # each peak has a block of its own
-        for row in range(shape_of(target)[0]):
-            target.set_value(row, peak[row].get_value(0))
+    store_row_values(scale.reshape([math.prod(shape_of(scale))])[walk.rows], peak)
 
 
 def _rms_normalise(walk: _RowWalk, gamma: Tensor, epsilon: float) -> None:
@@ -468,7 +474,7 @@ def layer_norm(
     epsilon = as_number(epsilon, "epsilon", 0, _MOST_EPSILON)
 
     def normalise(walk: _RowWalk) -> None:
-        mean = _reduce_parts(walk.read(), SUM, by_blocks=True)
+        mean = reduce_parts(walk.read(), SUM, by_blocks=True)
         vmuls(mean, 1 / walk.width, mean)()
         factor = _reciprocal_root(
             walk, (vsub(tile, mean, tile)()[0] for tile in walk.read()), epsilon
