@@ -17,6 +17,7 @@ E4M3, E5M2, E2M1 = ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2, ml_dtypes.flo
 def toy950(tmp_path):
     chip = json.loads(TOY_CHIP.read_text())
     chip["family"] = "950"
+    chip["cube"]["hf32_fraction_bits"] = 10
     chip["paths"]["l0c_to_ub"] = {"pipe": "FIX", "bytes_per_cycle": 64}
     for dtype in ("fp8_e4m3", "fp8_e5m2", "hif8", "fp4_e2m1", "fp4_e1m2"):
         chip["cube"]["dtypes"][dtype] = {"k": 64 if "fp4" in dtype else 32, "cycles": 10}

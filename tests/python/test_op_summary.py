@@ -105,7 +105,7 @@ def test_one_core_doing_both_kinds_of_work_is_reported_as_two(toy_chip):
         "aiv_read_main_memory_datas(KB)": 2,
         "aic_GM_to_UB_datas(KB)": 0,
         "aic_r0_read_cache_hit": 32,
-        "aiv_mte2_time(us)": 0.164,
+        "aiv_mte2_time(us)": 0.064,  # its latency passes during the matmul's loads
     }
     assert_cells(row, expected)
 

@@ -33,7 +33,8 @@ def test_an_event_id_is_reused_in_a_loop():
             flag("PIPE-MTE2", "PIPE-V")
             vexp(x, x)()
             flag("PIPE-V", "PIPE-MTE2")
-    assert toy_cycles(chip) == 3 * (180 + 2 + 40 + 2)
+    # A later load's latency starts with its wait_flag, which hides that cycle.
+    assert toy_cycles(chip) == 3 * (180 + 2 + 40 + 2) - 2
     assert chip.result.pipes["PIPE-V"].cycles == 3 * 40
 
 

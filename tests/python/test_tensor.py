@@ -112,7 +112,8 @@ def test_writing_slices_fills_in_their_tensor(dtype):
         Tensor("GM").load(out)
     assert str(both) == str(out) == f"UB([2, {TILE}],FP16,ND)"
     assert chip.result.buffers["UB"].peak_bytes == 4 * 2560
-    assert toy_cycles(chip) == 230 + 180 + 10 + 100 + 160
+    # The second load's latency passes during the first.
+    assert toy_cycles(chip) == 230 + 80 + 10 + 100 + 160
 
 
 @pytest.mark.parametrize(
