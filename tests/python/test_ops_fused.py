@@ -150,5 +150,7 @@ def test_rows_reach_the_kernels():
     norm_us = predicted("RmsNorm", x, row).duration_us
     assert predicted("AddRmsNormBias", x, x, row, ()).duration_us > norm_us
     quant_us = predicted("DynamicQuant", x).duration_us
+    assert "rough" in "".join(predicted("DynamicQuant", x).assumptions)
+    assert not predicted("Relu", x).assumptions
     assert predicted("AddRmsNormDynamicQuant", x, x, row).duration_us > quant_us
     assert predicted("AddRmsNormBias", x, x, row, row).duration_us is None

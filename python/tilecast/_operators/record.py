@@ -37,3 +37,4 @@ class OperatorRecord:
     kernel: Callable[..., None]  # its plan holds the checks, the outputs and the default tiling
     space: Space
     profile_names: Mapping[str, Reader]  # each key lists OP Types, with spaces between
+    is_fitted: bool = True  # to the library's measured times; if not, a gap is no reason to tune

@@ -50,23 +50,37 @@ RECORDS = (
     OperatorRecord(ops.log, ELEMENTWISE, {"Log": read.unary}),
     OperatorRecord(ops.tensor_move, ELEMENTWISE, {"TensorMove": read.unary}),
     OperatorRecord(ops.swiglu, ELEMENTWISE, {"SwiGlu": read.swiglu}),
-    OperatorRecord(ops.swiglu_grad, ELEMENTWISE, {"SwiGluGrad": read.swiglu_grad}),
-    OperatorRecord(ops.fast_gelu, ELEMENTWISE, {"FastGelu": read.unary}),
-    OperatorRecord(ops.axpy, ELEMENTWISE, {"Axpy AxpyV2": read.binary}),
+    OperatorRecord(ops.swiglu_grad, ELEMENTWISE, {"SwiGluGrad": read.swiglu_grad}, is_fitted=False),
+    OperatorRecord(ops.fast_gelu, ELEMENTWISE, {"FastGelu": read.unary}, is_fitted=False),
+    OperatorRecord(ops.axpy, ELEMENTWISE, {"Axpy AxpyV2": read.binary}, is_fitted=False),
     OperatorRecord(
-        ops.fill, ELEMENTWISE, {"Fill": read.fill, "ZerosLike OnesLike": read.fill_like}
+        ops.fill,
+        ELEMENTWISE,
+        {"Fill": read.fill, "ZerosLike OnesLike": read.fill_like},
+        is_fitted=False,
     ),
-    OperatorRecord(ops.apply_adam_w, ELEMENTWISE, {"ApplyAdamW ApplyAdamWV2": read.adam_w}),
     OperatorRecord(
-        ops.add_rms_norm, ROWS, {"AddRmsNorm InplaceAddRmsNorm AddRmsNormBias": read.add_norm}
+        ops.apply_adam_w, ELEMENTWISE, {"ApplyAdamW ApplyAdamWV2": read.adam_w}, is_fitted=False
     ),
     OperatorRecord(
-        ops.add_rms_norm_dynamic_quant, ROWS, {"AddRmsNormDynamicQuant": read.add_norm_quant}
+        ops.add_rms_norm,
+        ROWS,
+        {"AddRmsNorm InplaceAddRmsNorm AddRmsNormBias": read.add_norm},
+        is_fitted=False,
     ),
-    OperatorRecord(ops.dynamic_quant, ROWS, {"DynamicQuant": read.dynamic_quant}),
+    OperatorRecord(
+        ops.add_rms_norm_dynamic_quant,
+        ROWS,
+        {"AddRmsNormDynamicQuant": read.add_norm_quant},
+        is_fitted=False,
+    ),
+    OperatorRecord(ops.dynamic_quant, ROWS, {"DynamicQuant": read.dynamic_quant}, is_fitted=False),
     # A norm's powers hide behind its loads, so it takes as long as a sum.
     OperatorRecord(
-        ops.reduce_sum, ROWS, {"ReduceSum ReduceSumD LpNormV2 LpNormReduceV2": read.reduction}
+        ops.reduce_sum,
+        ROWS,
+        {"ReduceSum ReduceSumD LpNormV2 LpNormReduceV2": read.reduction},
+        is_fitted=False,
     ),
     OperatorRecord(ops.softmax, ROWS, {"Softmax SoftmaxV2": read.softmax}),
     OperatorRecord(ops.rms_norm, ROWS, {"RmsNorm": partial(read.norm, gamma=1)}),
@@ -109,6 +123,8 @@ def find_op_type(op_type: str) -> tuple[OperatorRecord, Reader]:
     def read_whole_row(tensors: Tensors) -> Arguments:
         arguments = reader(tensors)
         tensors.note_unknown_attributes()
+        if not record.is_fitted:
+            tensors.assume("the library's costs are not fitted for this type, so the time is rough")
         return arguments
 
     return record, read_whole_row
