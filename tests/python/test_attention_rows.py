@@ -129,3 +129,10 @@ def test_any_shapes_are_read_or_refused_with_a_reason():
             assert min(sizes(plan)) > 0
             read_count += 1
     assert read_count > 10
+
+
+@pytest.mark.parametrize("attributes", [{"is_causal": True}, {"sparse_mode": 3}])
+def test_a_causal_mask_that_is_left_out_is_noted(attributes):
+    plan, notes = read([(1, 32, 4, 64), *[(1, 16, 4, 64)] * 2], layout="BSND", **attributes)
+    assert not plan.problem.causal
+    assert "causal mask is left out" in notes

@@ -210,3 +210,20 @@ def test_the_report_overwrites_nothing_else(report, capsys):
     assert main(["replay", "in.csv", "--chip", "910B2", "-o", "out.csv", "--report", report]) == 1
     assert "--report" in capsys.readouterr().err
     assert not Path("out.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("shape", "is_noted"), [("8,64,64", True), ("8,64,64,2", True), ("8,64,32", False)]
+)
+def test_a_sum_whose_axis_the_shapes_hide_is_noted(replay, shape, is_noted):
+    (row,), _ = replay(
+        [["ReduceSum", shape, "FLOAT", 9, "", "8,64", "FLOAT"]], header=HEADER + OUTPUTS
+    )
+    assert ("do not show the axis" in row["Note"]) == is_noted
+
+
+def test_durations_whose_sum_would_overflow_are_refused(capsys):
+    write([["Relu", 8, "FLOAT", "1e308"]] * 2)
+    assert main(["replay", "in.csv", "--chip", "910B2", "-o", "out.csv", "--report", "r.html"]) == 1
+    assert "row 2: Task Duration(us) is 1e+308, over the limit of 1e+12" in capsys.readouterr().err
+    assert not Path("out.csv").exists()

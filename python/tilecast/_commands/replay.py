@@ -48,7 +48,10 @@ def read_setup(arguments: argparse.Namespace, source: str) -> Setup:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "profile", metavar="PROFILE.csv", help="op_summary, kernel_details, or a list of shapes"
+        "profile",
+        metavar="PROFILE",
+        help="op_summary, kernel_details or a list of shapes, as CSV or .xlsx; "
+        "or the profiler's .db file or output folder",
     )
     add_setup_arguments(parser)
     parser.add_argument("-o", "--output", required=True, metavar="OUT.csv")

@@ -216,6 +216,8 @@ def _is_causal(tensors: Tensors, queries: int, keys: int, layout: str) -> bool:
     if mode not in (0, 1, 2, 3):  # 0 and 1 apply the mask as it is; 2 and 3 are causal
         raise NotModelledError(f"sparse_mode {str(mode)[:60]} is not modelled, only 0 to 3")
     if keys < queries:
+        if given or (given is None and mode > 1):
+            tensors.assume("with fewer keys than queries, the causal mask is left out")
         return False
     if given is not None or mode > 1 or queries == 1:
         return mode > 1 if given is None else given

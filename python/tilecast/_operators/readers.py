@@ -122,7 +122,7 @@ def reduction(tensors: Tensors) -> Arguments:
         raise NotModelledError(
             f"only sums over the last axes are modelled, not {list(shape)} to {list(out_shape)}"
         )
-    if kept and len(out_shape) != len(shape) and dims != kept == dims[-len(kept) :]:
+    if kept and len(out_shape) != len(shape) and kept[-1] in dims[len(kept) :]:
         tensors.assume("the shapes do not show the axis, and the last one is taken")
     rows = math.prod(kept)
     x = tensors.input(0, [rows, math.prod(dims[len(kept) :])])

@@ -22,6 +22,7 @@ from tilecast._results.run import Run, simulate
 from tilecast.ops._library import library_costs
 
 DURATION = "Task Duration(us)"
+_MOST_MEASURED_US = 1e12  # over 11 days; it keeps sums finite
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,11 @@ def predict(setup: Setup, operator: Operator) -> Prediction:
 
 def measured_us(row: Row) -> float | None:
     duration = row.number(DURATION)
+    if duration is not None and duration > _MOST_MEASURED_US:
+        raise ProfileError(
+            f"{row.table.path}, row {row.line}: {DURATION} is {duration:g}, over the limit of "
+            f"{_MOST_MEASURED_US:g}"
+        )
     return duration if duration is not None and duration > 0 else None
 
 
