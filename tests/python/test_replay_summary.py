@@ -212,6 +212,13 @@ def test_the_report_overwrites_nothing_else(report, capsys):
     assert not Path("out.csv").exists()
 
 
+def test_a_sum_to_a_scalar_is_told_from_one_with_no_output_shape(replay):
+    rows = [["ReduceSum", 4096, "FLOAT", 3, "", shape, "FLOAT"] for shape in ('""', "1", "")]
+    (scalar, one, missing), _ = replay(rows, header=HEADER + OUTPUTS)
+    assert float(scalar[SIMULATED]) == float(one[SIMULATED])
+    assert "needs Output Shapes" in missing["Note"]
+
+
 @pytest.mark.parametrize(
     ("shape", "is_noted"), [("8,64,64", True), ("8,64,64,2", True), ("8,64,32", False)]
 )

@@ -71,6 +71,8 @@ def _operands(row: Row, side: str) -> tuple[Operand, ...]:
     dtypes = _cell(row, f"{side} Data Types").strip('"').upper().replace("TORCH.", "").split(";")
     formats = _cell(row, f"{side} Formats").strip('"').upper().split(";")
     if not shapes and side == "Output":
+        if row.text("Output Shapes") == "":  # a scalar, not a missing shape
+            return (Operand((), dtypes[0].strip(), "ND"),)
         return (Operand((-1,), dtypes[0].strip(), "ND"),) if dtypes[0] else ()
     if not shapes and not dtypes[0]:
         raise _missing("input shapes", row)
