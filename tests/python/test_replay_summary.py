@@ -183,7 +183,7 @@ def test_a_type_with_no_kernel_gets_the_time_of_a_copy(replay, op_type, shapes, 
     (novel, copy), _ = replay(rows, "--l2", "cold", header=HEADER + OUTPUTS)
     assert novel[BYTES_ALONE] == copy[SIMULATED] != ""
     assert novel[SIMULATED] == copy[BYTES_ALONE] == ""
-    assert list(novel)[-4:] == [BYTES_ALONE, SIMULATED, "Simulated Bottleneck", "Note"]
+    assert list(novel)[-4:] == [SIMULATED, "Simulated Bottleneck", BYTES_ALONE, "Note"]
 
 
 def test_bytes_that_cannot_be_counted_or_copied_get_no_time(replay):

@@ -109,6 +109,21 @@ CALLS = {
     "layer_norm": (X, ROW, gm(1000), gm(40, 1000)),
     "swiglu": (X, gm(40, 500)),
     "cast": (X, gm(40, 1000, dtype="FP32")),
+    "add_rms_norm": (X, gm(40, 1000), ROW, gm(40, 1000), gm(40, 1000)),
+    "add_rms_norm_dynamic_quant": (
+        X,
+        gm(40, 1000),
+        ROW,
+        gm(40, 1000, dtype="INT8"),
+        gm(40, 1000),
+        gm(40, dtype="FP32"),
+    ),
+    "apply_adam_w": (gm(40, 1000), gm(40, 1000), gm(40, 1000), gm(40, 1000)),
+    "axpy": (X, gm(40, 1000), gm(40, 1000)),
+    "dynamic_quant": (X, gm(40, 1000, dtype="INT8"), gm(40, dtype="FP32")),
+    "fill": (gm(40, 1000),),
+    "swiglu_grad": (gm(40, 500), X, gm(40, 1000)),
+    "reduce_sum": (X, gm(40)),
     **dict.fromkeys(["add", "sub", "mul", "real_div", "maximum"], (X, ROW, gm(40, 1000))),
 }
 

@@ -9,15 +9,14 @@ from tilecast._base.files import as_text
 from tilecast._measure.replay.summary import Replayed
 from tilecast._profiles.reader import Table
 
-# New columns go first, since scripts count these from the end.
-_ADDED_COLUMNS = ["Bytes Alone(us)", "Simulated Duration(us)", "Simulated Bottleneck", "Note"]
+# Scripts expect the duration first and the note last.
+_ADDED_COLUMNS = ["Simulated Duration(us)", "Simulated Bottleneck", "Bytes Alone(us)", "Note"]
 _NUMBER = re.compile(r"[+-]?[0-9.,]+([eE][+-]?[0-9]+)?\s*|-")
 
 
 def output_rows(table: Table, replayed: Sequence[Replayed]) -> list[list[object]]:
     """Columns left by an earlier replay give way to the new ones."""
-    found = (table.position(name) for name in _ADDED_COLUMNS[:2])
-    start = min((position for position in found if position is not None), default=None)
+    start = table.position(_ADDED_COLUMNS[0])
     stale = set()
     if start is not None:  # a Note further left is the user's own
         added = {name.lower() for name in _ADDED_COLUMNS}
@@ -37,5 +36,5 @@ def output_rows(table: Table, replayed: Sequence[Replayed]) -> list[list[object]
             cell if _NUMBER.fullmatch(cell) else as_text(cell)
             for cell in map(each.row.cells.__getitem__, kept)
         )
-        rows.append([*copied, bytes_alone, duration, prediction.bottleneck, as_text(each.note)])
+        rows.append([*copied, duration, prediction.bottleneck, bytes_alone, as_text(each.note)])
     return rows
