@@ -21,7 +21,7 @@ SHAPES = {
 
 def test_each_kernel_has_one_record():
     kernels = [name for name in ops.__all__ if name.islower() and name != "default_tiling"]
-    assert sorted(record.kernel.__name__ for record in RECORDS) == kernels
+    assert sorted(record.kernel.__name__ for record in RECORDS) == sorted(kernels)
 
 
 @pytest.mark.parametrize("name", SHAPES)

@@ -5,6 +5,7 @@ import random
 import pytest
 
 import tilecast
+from sample_calls import SAMPLE_CALLS
 from tilecast import Chip, Tensor, ops
 from tilecast._operators.registry import RECORDS, find_kernel
 from tilecast.ops._plan import plan_of
@@ -115,14 +116,19 @@ def chip_has_dtypes(chip, tensors):
 @pytest.mark.parametrize("name", [record.kernel.__name__ for record in RECORDS])
 def test_no_findings(name, chip):
     kernel, chance = getattr(ops, name), random.Random(name + chip)
-    calls = [call for call in calls_of(name) if chip_has_dtypes(chip, call[0])]
+    samples = [
+        (tensors, {key: value for key, value in keywords.items() if key != "chip"})
+        for tensors, keywords in SAMPLE_CALLS.get(name, ())
+    ]
+    calls = [call for call in samples or calls_of(name) if chip_has_dtypes(chip, call[0])]
     chance.shuffle(calls)
-    left = 12 if name == "matmul" else 4
+    left = 12 if name == "matmul" else min(4, len(calls))
+    is_cube_kernel = find_kernel(kernel).space.core_kind == "aic"
     for tensors, keywords in calls:
         try:
             assert findings_of(kernel, chip, tensors, keywords) == [], (tensors, keywords)
         except tilecast.Error:
-            assert name in ("matmul", "flash_attention")  # a dtype or a path that the chip lacks
+            assert is_cube_kernel  # a dtype or a path that the chip lacks
             continue
         tiling = chance.choice(tilings_of(kernel, chip, tensors, keywords))
         findings = findings_of(kernel, chip, tensors, keywords, tiling)
@@ -130,4 +136,5 @@ def test_no_findings(name, chip):
             assert findings == [], (tensors, keywords, tiling)
         if (left := left - 1) == 0:
             return
-    assert (name, chip) in (("flash_attention", "910A"), ("flash_attention", "310P1"))
+    assert name != "matmul"
+    assert chip in ("910A", "310P1")

@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tilecast
+from sample_calls import SAMPLE_CALLS
 from tilecast import Chip, Tensor, ops, tune
 from tilecast._cli import main
 from tilecast._operators.matmul_bound import MatmulBounds, busiest_core
@@ -134,8 +135,11 @@ CALLS = {
 def test_pruning_finds_what_the_full_search_finds(name):
     kernel, tensors = getattr(ops, name), CALLS.get(name, (X, gm(40, 1000)))
     options = {"chip": TOY, "workers": 1, "top": 3, "l2": "warm"}
-    if name == "flash_attention":
-        options.update(chip="910B1", causal=True)
+    keywords = {"causal": True, "chip": "910B1"} if name == "flash_attention" else {}
+    if name in SAMPLE_CALLS:
+        tensors, keywords = SAMPLE_CALLS[name][0]
+    options.update(keywords)
+    keywords = {key: value for key, value in keywords.items() if key != "chip"}
     pruned, full = (tune(kernel, *tensors, prune=prune, **options) for prune in (True, False))
     assert len(pruned.rows) == len(full.rows) > 3
     assert pruned.rows[:3] == full.rows[:3]
@@ -144,7 +148,7 @@ def test_pruning_finds_what_the_full_search_finds(name):
         if row.limit == "pruned":
             assert full.rows[2].duration_us < row.lower_bound_us <= times[str(row.params)]
     with Chip(options["chip"], l2="warm", quiet=True) as chip:
-        kernel(*tensors, pruned.tiling, **({"causal": True} if "causal" in options else {}))
+        kernel(*tensors, tiling=pruned.tiling, **keywords)
     assert chip.result.task_duration_us == pruned.best.duration_us
     assert pruned.speedup == pruned.default.duration_us / pruned.best.duration_us >= 1
 

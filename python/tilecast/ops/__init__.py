@@ -76,3 +76,23 @@ __all__ = [
     "swiglu_grad",
     "tensor_move",
 ]
+from ._new_cube import *  # noqa
+from ._new_cube import __all__ as _cube_names  # noqa
+
+__all__ += _cube_names
+from ._new_attention import *  # noqa
+from ._new_attention import __all__ as _attention_names  # noqa
+
+__all__ += _attention_names
+from ._new_layout import *  # noqa
+from ._new_layout import __all__ as _layout_names  # noqa
+
+__all__ += _layout_names
+from ._new_rows import *  # noqa
+from ._new_rows import __all__ as _rows_names  # noqa
+
+__all__ += _rows_names
+from ._new_elementwise import *  # noqa
+from ._new_elementwise import __all__ as _elementwise_names  # noqa
+
+__all__ += _elementwise_names

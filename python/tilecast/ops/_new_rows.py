@@ -1,0 +1,3 @@
+"""Public names of this family."""
+
+__all__: list[str] = []
