@@ -108,6 +108,45 @@ def test_a_database_gives_op_summarys_columns_and_is_left_alone():
     assert (os.listdir("a #1?"), Path(path).read_bytes()) == (["p.db"], before)
 
 
+def test_a_databases_clock_is_that_of_most_of_its_tasks(capsys):
+    changes = f"(0, {START_NS + 5000}, 1200), (0, 1, 800), (1, {START_NS + 6000}, 99), (0, 2, NULL)"
+    clock = "CREATE TABLE AICORE_FREQ (deviceId, timestampNs, freq); INSERT INTO AICORE_FREQ VALUES"
+    rows = replayed(write_database(change=f"{clock} {changes}"))
+    assert [row["AI Core Freq(MHz)"] for row in rows] == ["800"] + ["1200"] * 4
+    printed = capsys.readouterr().out
+    assert "1200 MHz, which is used" in printed
+    assert "moved between 800 and 1200 MHz" in printed
+    assert main(["replay", write_csv("p.csv"), "--chip=910B2", "--freq-mhz=1200", "-o=o.csv"]) == 0
+    plain = [row.text("Simulated Duration(us)") for row in read_table("o.csv").rows]
+    assert [row["Simulated Duration(us)"] for row in rows] == plain
+
+
+@pytest.mark.parametrize(
+    ("dtype", "hf32", "is_noted"),
+    [("FLOAT", None, True), ("FLOAT", "NO", False), ("FLOAT16", None, False)],
+)
+def test_a_database_that_leaves_hf32_out_gets_a_note(dtype, hf32, is_noted, capsys):
+    change = f"""
+        DELETE FROM TASK WHERE globalTaskId > 0; UPDATE TASK SET endNs = startNs + 900000;
+        REPLACE INTO STRING_IDS VALUES (0, 'MatMul'), (1, '{dtype}'), (6, '8,8;8,8'), (7, '{hf32}');
+    """
+    if hf32:
+        change += "ALTER TABLE COMPUTE_TASK_INFO ADD hf32Eligible DEFAULT 7"
+    (row,) = replayed(write_database(change=change))
+    assert ("HF32" in row["Note"]) == is_noted
+    assert ("No advice" in capsys.readouterr().out) == is_noted
+
+
+@pytest.mark.parametrize("name", ["kernel_details.csv", "op_summary_1.csv"])
+def test_replays_own_output_in_the_folder_is_passed_over(name):
+    path = write_csv(f"run/{name}", ROWS[:1])
+    for _ in range(2):
+        assert run("replay", "run", "run/kernel_details_out.csv") == 0
+    assert read_table("run").path == path
+    os.remove(path)
+    assert contents("run") == ROWS[:1]
+
+
 def test_rows_still_in_a_databases_log_are_read():
     with contextlib.closing(sqlite3.connect(write_database(), isolation_level=None)) as writer:
         writer.execute("UPDATE TASK SET endNs = startNs + 7000")
@@ -201,7 +240,7 @@ PROFILED = "Type,Accelerator Core,Start Time(us),Input Shapes,Input Data Types,O
     [
         ("Name,Type,Start Time(us),Duration(us)\nrelu,N/A,1,2\n", "ProfilerLevel.Level1"),
         (PROFILED + "N/A,N/A,1,N/A,N/A,N/A\n", "--task-time=l1"),
-        (PROFILED + "Relu,AI_CORE,1,N/A,N/A,N/A\n", "record_shapes=True"),
+        (PROFILED + "Relu,AI_CORE,1,N/A,N/A,N/A\n", "experimental_config"),
         ("Input Shapes,Input Data Types,Average Duration(us)\n4,FLOAT,1\n", "the file's name"),
     ],
 )

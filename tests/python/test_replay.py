@@ -53,7 +53,7 @@ def test_a_row_takes_as_long_as_its_kernel_whatever_was_measured():
 
 def test_rows_that_cannot_be_modelled_stay_with_their_reasons():
     reasons = {
-        "no kernel for =Conv2D": ["=Conv2D", "1,2", "FLOAT", "", 1, ""],
+        "no kernel for =TopKV2": ["=TopKV2", "1,2", "FLOAT", "", 1, ""],
         "not a shape": ["Relu", "12,x?", "FLOAT", "", 1, ""],
         "no transposition": ["MatMul", "4,5;6,7", "FLOAT;FLOAT", "", 1, ""],
         "unknown dtype": ["Relu", "4", "DOUBLE", "", 1, ""],
@@ -72,13 +72,12 @@ def test_rows_that_cannot_be_modelled_stay_with_their_reasons():
             1,
             '{"num_heads": 7}',
         ],
-        "only the last axis": ["SoftmaxV2", "4,4", "FLOAT", "", 1, '{"dim": 0}'],
     }
     result = replay(write_rows([HEADER, *reasons.values()]))
     for row, reason in zip(result, reasons, strict=True):
         assert reason in row["Note"]
         assert row[SIMULATED] == ""
-    assert result[0]["OP Type"] == "'=Conv2D"
+    assert result[0]["OP Type"] == "'=TopKV2"
 
 
 def test_options_and_attributes_reach_the_simulation():
@@ -248,4 +247,4 @@ def test_notes_do_not_name_the_launcher():
     path = write_rows([HEADER, ["Add", "4;3", "FLOAT"]])
     words = ["replay", path, "--chip", "910B2", "-o", "out.csv"]
     subprocess.run([sys.executable, "-m", "tilecast", *words], check=True, capture_output=True)
-    assert Path("out.csv").read_text().endswith(",Add: [4] and [3] do not broadcast\n")
+    assert ",Add: [4] and [3] do not broadcast;" in Path("out.csv").read_text()

@@ -2,12 +2,14 @@
 
 import csv
 import json
+import os
 import re
 from pathlib import Path
 
 import pytest
 
 from tilecast._cli import main
+from tilecast._commands import replay as command
 from tilecast._measure.replay import predict
 
 HEADER = ["OP Type", "Input Shapes", "Input Data Types", "Task Duration(us)", "Task Type"]
@@ -61,8 +63,35 @@ def test_a_list_with_no_times_is_counted_in_rows(replay):
 
 def test_assumed_timing_is_said_once(replay):
     rows = [["Relu", 8, "FLOAT", 2], ["Relu", 16, "FLOAT", 2]]
-    assert replay(rows, chip="310B1")[1].count("Ascend310B1 is assumed") == 1
+    assert replay(rows, chip="310B1")[1].count("Ascend310B1 is assumed, not measured") == 1
     assert "is assumed" not in replay(rows)[1]
+
+
+def test_assumed_timing_gives_no_advice(replay):
+    rows = [["Relu", 8, "FLOAT", 300]]
+    assert "Relu" in advice(replay(rows)[1])
+    said = advice(replay(rows, "--report", "r.html", chip="910A")[1])
+    assert said.endswith("No advice: the timing of Ascend910A is assumed.\n")
+    assert "No advice" in Path("r.html").read_text(encoding="utf-8")
+
+
+def test_advice_is_kept_for_rows_that_rest_on_measured_figures(replay):
+    claim = {
+        "timing": "measured",
+        "calibration": {"measured_groups": ["launch", "hbm", "l2", "vector"]},
+    }
+    chip = {"format_version": 1, "name": "part", "inherits": "Ascend910B2", **claim}
+    Path("part.json").write_text(json.dumps(chip))
+    rows = [["Relu", 8, "FLOAT", 300], ["MatMul", "512,512;512,512", "FLOAT16", 300]]
+    said = advice(replay(rows, chip="part.json")[1])
+    assert "Relu" in said
+    assert "MatMul" not in said
+
+
+def test_a_profile_of_another_chip_gives_no_advice(replay):
+    rows = [vector_task(40, 1650)]
+    assert "Relu" in advice(replay(rows, header=CYCLES, chip="910B4")[1])
+    assert "not from Ascend910B1" in advice(replay(rows, header=CYCLES, chip="910B1")[1])
 
 
 def test_advice_keeps_dtypes_apart_and_leaves_out_small_gaps(replay):
@@ -100,6 +129,9 @@ def test_an_assumption_is_noted_and_keeps_its_row_out_of_the_advice(replay, monk
     assert "left out of the tuning advice: 1 row, 75.0% of the time" in printed
     assert "Relu" in advice(printed)
     assert "Exp" not in advice(printed)
+    _, printed = replay([["Exp", 8, "FLOAT", 300]], "--report", "r.html")
+    assert "No advice: every simulated row rests on an assumption" in printed
+    assert "every row is taken as used" in Path("r.html").read_text(encoding="utf-8")
 
 
 def test_over_twice_the_measured_time_blames_the_model(replay):
@@ -186,9 +218,20 @@ def test_a_type_with_no_kernel_gets_the_time_of_a_copy(replay, op_type, shapes, 
     assert list(novel)[-4:] == [SIMULATED, "Simulated Bottleneck", BYTES_ALONE, "Note"]
 
 
-def test_bytes_that_cannot_be_counted_or_copied_get_no_time(replay):
-    rows, _ = replay([["Novel", 8, "MYSTERY"], ["Novel", ",".join(["999999999"] * 4), "FLOAT"]])
-    assert [row[BYTES_ALONE] for row in rows] == ["", ""]
+def test_bytes_that_get_no_time_get_a_reason(replay):
+    reasons = {
+        "the size of dtype 'MYSTERY' is not known": ["Novel", 8, "MYSTERY"],
+        "the copy is too large to simulate": ["Novel", ",".join(["999999999"] * 4), "FLOAT"],
+        "the operands are scalars or empty": ["Novel", ";", "FLOAT"],
+        "the shapes do not show how much is moved": ["NovelScatter", "64;8", "FLOAT"],
+        "it is only for types with no kernel": ["MatMul", "4,5;6,7", "FLOAT"],
+    }
+    (counted, *rows), printed = replay([["Novel", 8, "FLOAT"], *reasons.values()])
+    for row, reason in zip(rows, reasons, strict=True):
+        assert row[BYTES_ALONE] == ""
+        assert row["Note"].endswith(f"; no Bytes Alone: {reason}")
+        assert reason in printed
+    assert f"{float(counted[BYTES_ALONE]):.1f}  {counted['Note']}\n" in printed
 
 
 def test_the_report_holds_the_times_and_keeps_text_as_text(replay):
@@ -210,6 +253,17 @@ def test_the_report_overwrites_nothing_else(report, capsys):
     assert main(["replay", "in.csv", "--chip", "910B2", "-o", "out.csv", "--report", report]) == 1
     assert "--report" in capsys.readouterr().err
     assert not Path("out.csv").exists()
+
+
+@pytest.mark.parametrize("option", ["-o", "--report"])
+@pytest.mark.parametrize("path", ["in.csv/a/b", "new/" + "x" * 300, "new/", "pipe"], ids=range(4))
+def test_an_unwritable_output_is_refused_before_the_work(option, path, capsys, monkeypatch):
+    write([["Relu", 8, "FLOAT"]])
+    os.mkfifo("pipe")
+    monkeypatch.setattr(command, "predict_rows", lambda *_: pytest.fail("the work started"))
+    assert main(["replay", "in.csv", "--chip", "910B2", "-o", "made/o.csv", option, path]) == 1
+    assert path.partition("/")[0] in capsys.readouterr().err
+    assert sorted(os.listdir()) == ["in.csv", "pipe"]
 
 
 def test_a_sum_to_a_scalar_is_told_from_one_with_no_output_shape(replay):

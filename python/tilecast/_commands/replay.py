@@ -11,11 +11,12 @@ from tilecast._base.catalog import load_chip
 from tilecast._base.files import csv_text, write_file
 from tilecast._base.table import TitledTable, table_text
 from tilecast._errors import UsageError
-from tilecast._measure.replay.board import mismatch, read_board
+from tilecast._measure.replay.board import Board, mismatch, read_board
+from tilecast._measure.replay.caveats import hf32_guesses
 from tilecast._measure.replay.output import output_rows
 from tilecast._measure.replay.predict import Setup, check_columns, measured_us, predict_rows
 from tilecast._measure.replay.summary import Replayed, Summary
-from tilecast._profiles.output import check_csv_output
+from tilecast._profiles.output import check_csv_output, check_output
 from tilecast._profiles.reader import Row, read_table
 
 _MOST_LISTED = 10
@@ -34,7 +35,7 @@ def add_setup_arguments(parser: argparse.ArgumentParser) -> None:
         "--freq-mhz",
         type=float,
         metavar="F",
-        help="the clock during the capture; by default, what the file's cycle columns show",
+        help="the clock during the capture; by default, what the file shows",
     )
 
 
@@ -42,7 +43,7 @@ def read_setup(arguments: argparse.Namespace, source: str) -> Setup:
     """Checks the options before any long work starts."""
     if arguments.freq_mhz is not None and not 1 <= arguments.freq_mhz <= 1e5:
         raise UsageError(f"--freq-mhz is {arguments.freq_mhz} but must be from 1 to 100000")
-    _check_output("-o", arguments.output, source)
+    check_output("-o", arguments.output, source)
     return Setup.checked(arguments.chip, arguments.l2, arguments.freq_mhz)
 
 
@@ -58,26 +59,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--report", metavar="FILE.html", help="also write a report with charts")
 
 
-def _check_output(option: str, path: str, source: str) -> None:
-    if os.path.isdir(os.path.abspath(path)):
-        raise UsageError(f"{option} {path} is a folder; give a file's name")
-    if os.path.realpath(path) == os.path.realpath(source):
-        raise UsageError(f"{option} {path} would overwrite the input; give another name")
-
-
 def match_board(setup: Setup, rows: Sequence[Row]) -> tuple[Setup, list[str]]:
     """The setup at the profile's clock, unless one was given, and what to tell the user."""
+    return _on_board(setup, read_board(rows, load_chip(setup.chip)))
+
+
+def _on_board(setup: Setup, board: Board | None) -> tuple[Setup, list[str]]:
     chip = load_chip(setup.chip)
-    board = read_board(rows, chip)
     if board is None:
         return setup, []
     remarks = [text] if (text := mismatch(board, chip)) else []
-    shown = f"The profile's cycle columns show {board.freq_mhz:g} MHz"
+    source = "clock records" if board.stated_range_mhz else "cycle columns"
+    shown = f"The profile's {source} show {board.freq_mhz:g} MHz"
     if setup.freq_mhz is None and board.freq_mhz != chip.freq_mhz:
         remarks.append(f"{shown}, which is used in place of the chip's {chip.freq_mhz:g} MHz.")
         setup = replace(setup, freq_mhz=board.freq_mhz)
     elif setup.freq_mhz not in (None, board.freq_mhz):
         remarks.append(f"{shown}, but --freq-mhz {setup.freq_mhz:g} is used.")
+    if board.stated_range_mhz and len(set(board.stated_range_mhz)) > 1:
+        least, most = board.stated_range_mhz
+        remarks.append(
+            f"The clock moved between {least:g} and {most:g} MHz during the capture, but all rows "
+            f"are simulated at {setup.freq_mhz or chip.freq_mhz:g} MHz."
+        )
     return setup, remarks
 
 
@@ -86,28 +90,32 @@ def run(arguments: argparse.Namespace) -> None:
     table = read_table(arguments.profile)
     check_csv_output(arguments.output, table)
     if arguments.report is not None:
-        _check_output("--report", arguments.report, table.path)
+        check_output("--report", arguments.report, table.path)
         if os.path.realpath(arguments.report) == os.path.realpath(arguments.output):
             raise UsageError(f"--report and -o are both {arguments.output}; give two names")
     check_columns(table)
     measured = [measured_us(row) for row in table.rows]
-    setup, remarks = match_board(setup, table.rows)
-    replayed = list(map(Replayed, table.rows, measured, predict_rows(table.rows, setup)))
+    chip = load_chip(setup.chip)
+    board = read_board(table.rows, chip)
+    setup, remarks = _on_board(setup, board)
+    guesses = [hf32_guesses(row, chip) for row in table.rows]
+    replayed = list(map(Replayed, table.rows, measured, predict_rows(table.rows, setup), guesses))
     write_file(
         arguments.output, "\ufeff" * table.needs_bom + csv_text(output_rows(table, replayed))
     )
 
-    summary = Summary(replayed, setup)
+    summary = Summary(replayed, setup, is_other_chip=bool(board and mismatch(board, chip)))
     remarks += summary.remarks()
     tables = summary.tables()
     written = arguments.output
     if arguments.report is not None:
         from tilecast._outputs.report.replay_page import replay_page
 
-        title = f"{os.path.basename(table.path)} on {load_chip(setup.chip).name}"
+        title = f"{os.path.basename(table.path)} on {chip.name}"
         charts = summary.times_by_type(), summary.calls()
+        listings = tables + summary.assumptions()
         write_file(
-            arguments.report, replay_page(title, summary.headline(), remarks, *charts, tables)
+            arguments.report, replay_page(title, summary.headline(), remarks, *charts, listings)
         )
         written += f" and {arguments.report}"
     print(f"{summary.headline()}; wrote {written}", *remarks, sep="\n")

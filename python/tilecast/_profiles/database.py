@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import contextlib
 import os
 import sqlite3
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tilecast._errors import ProfileError
+from tilecast._profiles.columns import CLOCK
 
 MAX_TASKS = 500_000
 _NEEDED_TABLES = ("COMPUTE_TASK_INFO", "TASK", "STRING_IDS")
@@ -85,6 +87,7 @@ class _Database:
         if not computed:
             raise ProfileError(f"{self._path} holds no compute task; profile the NPU's activity")
         counters = self._counters()
+        clocks = self._clocks()
         tasks = []
         for row in computed:
             start_ns, times = self._times(row)
@@ -93,6 +96,9 @@ class _Database:
                 new: self._string(row[old]) for old, new in _STRING_IDS.items() if old in given
             }
             cells |= {new: _text(row[old]) for old, new in _NUMBERS.items() if old in given}
+            if changes := clocks.get(row["deviceId"] if "deviceId" in given else 0):
+                after = bisect.bisect_right(changes, start_ns, key=lambda change: change[0])
+                cells[CLOCK] = _text(changes[max(after - 1, 0)][1])
             tasks.append((start_ns, cells | times | counters.get(row["globalTaskId"], {})))
         if "COMMUNICATION_OP" in self._tables:
             for row in self._rows("COMMUNICATION_OP"):
@@ -134,6 +140,16 @@ class _Database:
             "Task Start Time(us)": f"{start_ns // 1000}.{start_ns % 1000:03}\t",
             "Task Duration(us)": f"{(end_ns - start_ns) / 1000:.3f}",
         }
+
+    def _clocks(self) -> dict[object, list[tuple[float, float]]]:
+        """For each device, the time in ns and the new clock in MHz of each change."""
+        clocks: dict[object, list[tuple[float, float]]] = defaultdict(list)
+        if "AICORE_FREQ" in self._tables:
+            for row in map(dict, self._rows("AICORE_FREQ")):
+                time_ns, freq_mhz = row.get("timestampNs"), row.get("freq")
+                if isinstance(time_ns, int | float) and isinstance(freq_mhz, int | float):
+                    clocks[row.get("deviceId", 0)].append((time_ns, freq_mhz))
+        return {device: sorted(changes) for device, changes in clocks.items()}
 
     def _counters(self) -> dict[object, _Cells]:
         counters: dict[object, _Cells] = defaultdict(dict)

@@ -6,9 +6,11 @@ import fnmatch
 import os
 
 from tilecast._errors import ProfileError
+from tilecast._profiles.columns import SIMULATED_DURATION
 
 MAX_DEPTH = 4
 MAX_ENTRIES = 100_000
+_MOST_HEADER_BYTES = 1 << 16
 # A capture holds the same tasks in several of these, so only the first kind found is read.
 _NAMES = ("kernel_details*.csv", "op_summary*.csv", "ascend_*_profiler*.db", "msprof*.db")
 
@@ -16,8 +18,13 @@ _NAMES = ("kernel_details*.csv", "op_summary*.csv", "ascend_*_profiler*.db", "ms
 def profiles_in(folder: str) -> list[str]:
     """At least one path; several where there are several ranks or captures."""
     paths = _files_under(folder)
-    for pattern in _NAMES:
-        if found := [p for p in paths if fnmatch.fnmatch(os.path.basename(p).lower(), pattern)]:
+    kinds = [
+        [path for path in paths if fnmatch.fnmatch(os.path.basename(path).lower(), pattern)]
+        for pattern in _NAMES
+    ]
+    originals = [[path for path in kind if not _is_replayed(path)] for kind in kinds]
+    for found in originals + kinds:
+        if found:
             return sorted(found)
     raise ProfileError(
         f"{folder} holds no profile: no {', '.join(_NAMES[:-1])} or {_NAMES[-1]}, down to "
@@ -32,6 +39,17 @@ def only_profile_in(folder: str) -> str:
         listed = ", ".join(paths[:3]) + (", ..." if len(paths) > 3 else "")
         raise ProfileError(f"{folder} holds {len(paths)} profiles; name one of them: {listed}")
     return paths[0]
+
+
+def _is_replayed(path: str) -> bool:
+    """Replay's output is often put beside its input, under a like name."""
+    if not path.lower().endswith(".csv") or not os.path.isfile(path):
+        return False
+    try:
+        with open(path, "rb") as file:
+            return SIMULATED_DURATION.encode() in file.readline(_MOST_HEADER_BYTES)
+    except OSError:
+        return False  # the reader says why
 
 
 def _files_under(folder: str) -> list[str]:

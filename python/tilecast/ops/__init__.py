@@ -77,7 +77,7 @@ __all__ = [
     "tensor_move",
 ]
 from ._new_cube import *  # noqa
-from ._new_cube import __all__ as _cube_names  # noqa
+from ._new_cube import __all__ as _cube_names
 
 __all__ += _cube_names
 from ._new_attention import *  # noqa

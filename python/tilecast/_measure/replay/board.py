@@ -1,14 +1,16 @@
-"""What a profile's cycle columns show of the board that it was taken on."""
+"""What a profile's clock and cycle columns show of the board that it was taken on."""
 
 from __future__ import annotations
 
 import math
 import statistics
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from tilecast._base.catalog import ChipFile, load_chip, shipped_names
 from tilecast._errors import ProfileError
+from tilecast._profiles.columns import CLOCK
 from tilecast._profiles.reader import Row
 
 _KINDS = {"aic": "cube", "aiv": "vector"}
@@ -29,6 +31,7 @@ class Board:
     freq_mhz: float
     least_cores: dict[str, int]  # of each kind, the most that ran at once
     has_long_task: bool
+    stated_range_mhz: tuple[float, float] | None  # None: the clock follows from the cycles
 
 
 @dataclass(frozen=True)
@@ -42,12 +45,15 @@ class _Task:
 
 
 def read_board(rows: Sequence[Row], chip: ChipFile) -> Board | None:
-    """None if the rows have no cycle counts, or if these do not agree on a clock."""
+    """None if the rows state no clock, and have no cycle counts that agree on one."""
     tasks = [task for row in rows if (task := _task(row)) is not None]
-    if not tasks:
+    stated_mhz = _stated_clocks_mhz(rows)
+    if not tasks and not stated_mhz:
         return None
     in_one_round = [task for task in tasks if task.blocks <= chip.core_counts[task.kind]]
-    freq_mhz = statistics.median_high(_clock_mhz(task, chip) for task in in_one_round or tasks)
+    freq_mhz = statistics.median_high(
+        stated_mhz or [_clock_mhz(task, chip) for task in in_one_round or tasks]
+    )
     if not 1 / _MOST_CLOCK_RATIO <= freq_mhz / chip.freq_mhz <= _MOST_CLOCK_RATIO:
         return None
     cores: dict[str, int] = {}
@@ -58,13 +64,25 @@ def read_board(rows: Sequence[Row], chip: ChipFile) -> Board | None:
             agreeing.append(task)
             cores[task.kind] = max(cores.get(task.kind, 0), math.ceil(task.blocks / rounds))
     if 2 * len(agreeing) <= len(tasks):
-        return None
+        if not stated_mhz:
+            return None
+        cores = {}
     is_nominal = abs(freq_mhz - chip.freq_mhz) < 10
     return Board(
         chip.freq_mhz if is_nominal else max(round(freq_mhz, -1), 1),
         cores,
         any(task.time_us >= _LONG_US for task in agreeing),
+        (min(stated_mhz), max(stated_mhz)) if stated_mhz else None,
     )
+
+
+def _stated_clocks_mhz(rows: Sequence[Row]) -> list[float]:
+    clocks_mhz = []
+    for row in rows:
+        with suppress(ProfileError):  # replay does not need this column
+            if (freq_mhz := row.number(CLOCK) or 0) > 0:
+                clocks_mhz.append(freq_mhz)
+    return clocks_mhz
 
 
 def _task(row: Row) -> _Task | None:
@@ -93,6 +111,8 @@ def _clock_mhz(task: _Task, chip: ChipFile) -> float:
 
 def mismatch(board: Board, chip: ChipFile) -> str | None:
     """Why the profile cannot be from this chip."""
+    if not board.least_cores:
+        return None
     spare = [chip.core_counts[kind] - count for kind, count in board.least_cores.items()]
     is_too_small = min(spare) < 0
     if not is_too_small and not (min(spare) > 0 and board.has_long_task):

@@ -10,8 +10,8 @@ from tilecast._operators.profiled import NotModelledError, Operand, Operator
 from tilecast._profiles.reader import Row, Table
 
 _PROFILE_AGAIN = (
-    "profile again at level 1: profiler_level=ProfilerLevel.Level1 and record_shapes=True in "
-    "torch_npu, or --task-time=l1 in msprof"
+    "profile again at level 1: --task-time=l1 in msprof, or profiler_level=ProfilerLevel.Level1 "
+    "in torch_npu's experimental_config (record_shapes=True alone is not enough)"
 )
 _OFF_CORE_TASKS = ("AI_CPU", "COMMUNICATION", "HCCL", "DSA", "DSA_SQE", "DVPP")
 

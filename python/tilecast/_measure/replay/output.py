@@ -7,10 +7,11 @@ from collections.abc import Sequence
 
 from tilecast._base.files import as_text
 from tilecast._measure.replay.summary import Replayed
+from tilecast._profiles.columns import SIMULATED_DURATION
 from tilecast._profiles.reader import Table
 
 # Scripts expect the duration first and the note last.
-_ADDED_COLUMNS = ["Simulated Duration(us)", "Simulated Bottleneck", "Bytes Alone(us)", "Note"]
+_ADDED_COLUMNS = [SIMULATED_DURATION, "Simulated Bottleneck", "Bytes Alone(us)", "Note"]
 _NUMBER = re.compile(r"[+-]?[0-9.,]+([eE][+-]?[0-9]+)?\s*|-")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from typing import TypeVar
 from tilecast._base.catalog import load_chip
 from tilecast._base.table import TitledTable
 from tilecast._base.timing_claim import ALL_GROUPS, groups_text
+from tilecast._measure.replay.caveats import why_no_bytes
 from tilecast._measure.replay.predict import Prediction, Setup, predict_rows
 from tilecast._measure.replay.scores import median_and_p90, relative_error
 from tilecast._profiles.reader import Row
@@ -33,6 +35,18 @@ class Replayed:
     row: Row
     measured_us: float | None
     prediction: Prediction
+    row_guesses: tuple[str, ...] = ()  # at what the file leaves out, whatever the kernel
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        return self.prediction.assumptions + (self.row_guesses if self.is_simulated else ())
+
+    @functools.cached_property
+    def reason(self) -> str:
+        """Why a time is missing, or else the simulation's warnings."""
+        has_time = self.is_simulated or self.prediction.bytes_alone_us is not None
+        texts = self.prediction.note, "" if has_time else why_no_bytes(self.row)
+        return "; ".join(filter(None, texts))
 
     @property
     def op_type(self) -> str:
@@ -47,6 +61,10 @@ class Replayed:
         return self.is_simulated and self.measured_us is not None
 
     @property
+    def is_trusted(self) -> bool:
+        return not self.assumptions and not self.prediction.is_timing_assumed
+
+    @property
     def is_communication(self) -> bool:
         return (self.row.text("Task Type") or "").upper() in ("COMMUNICATION", "HCCL")
 
@@ -56,7 +74,7 @@ class Replayed:
 
     @property
     def note(self) -> str:
-        notes = [*self.prediction.assumptions, self.prediction.note]
+        notes = [*self.assumptions, self.reason]
         if self.measured_us and (self.prediction.bytes_alone_us or 0) > 2 * self.measured_us:
             notes.append(
                 "Bytes Alone is over twice the measured time: the model is the likely cause"
@@ -89,7 +107,8 @@ def _rows_text(count: int) -> str:
 
 
 class Summary:
-    def __init__(self, rows: Sequence[Replayed], setup: Setup) -> None:
+    def __init__(self, rows: Sequence[Replayed], setup: Setup, is_other_chip: bool) -> None:
+        self._is_other_chip = is_other_chip
         self._rows = rows
         self._setup = setup
         self._chip = load_chip(setup.chip)
@@ -121,15 +140,16 @@ class Summary:
                 f"Communication is not counted as compute time: {_rows_text(len(others))}, "
                 f"{_measured_us(others):.1f} us."
             )
-        if guessed := [each for each in self._rows if each.prediction.assumptions]:
+        if guessed := [each for each in self._rows if each.assumptions]:
             remarks.append(
                 "Resting on an assumption (see Note), and left out of the tuning advice: "
                 f"{self._extent(guessed)}."
             )
         if too_long := [each for each in self._rows if each.is_far_too_long]:
+            cause = "The wrong chip" if self._is_other_chip else "The model"
             remarks.append(
                 f"Simulated at over twice the measured time: {self._extent(too_long)}. "
-                "The model is the likely cause."
+                f"{cause} is the likely cause."
             )
         return remarks
 
@@ -138,6 +158,21 @@ class Summary:
         if skipped := [each for each in self._compute if not each.is_simulated]:
             tables.append(self._not_simulated(skipped))
         return tables
+
+    def assumptions(self) -> list[TitledTable]:
+        """For the report, which has no Note column. No table if there are none."""
+        groups = _ranked(
+            (each for each in self._rows if each.assumptions),
+            lambda each: (each.op_type, "; ".join(each.assumptions)),
+        )
+        table = TitledTable(
+            "Resting on an assumption",
+            "These rows hide something that matters to their time.",
+            ["OP Type", "Rows", "Share", "Note"],
+            "<>><",
+            [[op_type, len(rows), self._share(rows), note] for (op_type, note), rows in groups],
+        )
+        return [table] if groups else []
 
     def times_by_type(self) -> list[tuple[str, float, float, float]]:
         """The measured time of the simulated rows and of the others, then the simulated time."""
@@ -150,9 +185,11 @@ class Summary:
         return sorted(times, key=lambda each: (-each[1] - each[2], -each[3]))
 
     def calls(self) -> list[tuple[str, float, float]]:
-        """The type, measured time and simulated time of each row that has both."""
+        """The type, measured time and simulated time of each row that has both, by type."""
         return [
-            (each.op_type, _measured_us([each]), _simulated_us([each])) for each in self._compared
+            (name, _measured_us([each]), _simulated_us([each]))
+            for name, rows in _ranked(self._compared, lambda each: each.op_type)
+            for each in rows
         ]
 
     def _share(self, rows: Sequence[Replayed]) -> str:
@@ -184,11 +221,25 @@ class Summary:
             total=line("All", self._compared),
         )
 
+    def _why_no_advice(self) -> str | None:
+        if self._is_other_chip:
+            return f"the profile is not from {self._chip.name}"
+        if all(each.prediction.is_timing_assumed for each in self._compared):
+            return f"the timing of {self._chip.name} is assumed"
+        if not any(each.is_trusted for each in self._compared):
+            return "every simulated row rests on an assumption"
+        return None
+
     def _advice(self) -> TitledTable:
         """By the time that all calls of one operator lose together."""
+        title = "Furthest behind their simulated time, where tuning pays most"
+        trusted = [each for each in self._compared if each.is_trusted]
+        if why := self._why_no_advice():
+            guide = "A gap shows a slow kernel only if the simulated time can be trusted."
+            return TitledTable(title, guide, [], "", [], if_empty=f"No advice: {why}.")
         least_gap = max(_LEAST_GAP, 2 * (self._chip.claim.median_error or 0))
         groups = _ranked(
-            (each for each in self._compared if not each.prediction.assumptions),
+            trusted,
             lambda each: tuple(each.row.text(name) or "" for name in _OPERATOR_COLUMNS),
         )
         groups.sort(key=lambda group: _simulated_us(group[1]) - _measured_us(group[1]))
@@ -198,6 +249,8 @@ class Summary:
             if _measured_us(rows) > (1 + least_gap) * _simulated_us(rows)
         ][:_MOST_ADVISED]
         guide = f"Left out: gaps of up to {least_gap:.0%}, which are within the model's error"
+        if len(trusted) < len(self._compared):
+            guide += ", rows that rest on an assumption"
         if self._setup.l2 is None:  # what L2 held is then a guess
             guide += ", and gaps that a cold L2 would explain"
             cold = predict_rows(
@@ -216,7 +269,7 @@ class Summary:
             lines.append([op_type, shapes, _dtypes(inputs, outputs), len(rows), *means, gap])
         header = ["OP Type", "Input Shapes", "Data Types", "Calls"]
         return TitledTable(
-            "Furthest behind their simulated time, where tuning pays most",
+            title,
             f"{guide}.",
             [*header, "Measured(us)", "Simulated(us)", "Total gap(us)"],
             "<<<>>>>",
@@ -226,9 +279,7 @@ class Summary:
 
     def _not_simulated(self, skipped: Sequence[Replayed]) -> TitledTable:
         lines: list[list[object]] = []
-        for (op_type, note), rows in _ranked(
-            skipped, lambda each: (each.op_type, each.prediction.note)
-        ):
+        for (op_type, note), rows in _ranked(skipped, lambda each: (each.op_type, each.reason)):
             copies_us = [each.prediction.bytes_alone_us or 0 for each in rows]
             measured = f"{_measured_us(rows):.1f}" if self._compute_us else ""
             bytes_alone = f"{sum(copies_us):.1f}" if all(copies_us) else ""

@@ -34,8 +34,8 @@ def replay_page(
         body.append(
             section(
                 "Measured against simulated",
-                "Each point is a row. Above the line, the board was slower than the simulation, "
-                "and tuning may pay. Far below it, the model is the likely cause.",
+                "Each point is a row. Above the line, the board was slower than the simulation. "
+                "Far below it, the model is the likely cause.",
                 '<div id="calls"></div>',
             )
         )

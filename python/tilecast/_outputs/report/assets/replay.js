@@ -19,11 +19,14 @@
 
   if (data.calls.length) {
     const traces = new Map();
+    // Plotly has ten colours, so each further ten types get another symbol.
+    const symbols = ["circle", "diamond", "square", "triangle-up", "cross", "x"];
     let least = Infinity, most = 0;
     for (const [name, measured, simulated] of data.calls) {
       if (!traces.has(name)) {
         traces.set(name, {
           name: plain(name), mode: "markers", x: [], y: [],
+          marker: { size: 8, symbol: symbols[Math.floor(traces.size / 10) % symbols.length] },
           hovertemplate: "Simulated %{x:,.1f} µs, measured %{y:,.1f} µs",
         });
       }
@@ -36,10 +39,11 @@
       mode: "lines", x: [least, most], y: [least, most], showlegend: false, hoverinfo: "skip",
       line: { color: "#566074", width: 1 },
     };
+    const logAxis = (text) => ({ type: "log", tickformat: ",~g", title: { text } });
     draw("calls", [...traces.values(), equal], {
-      height: 520, margin: { t: 20 },
-      xaxis: { type: "log", title: { text: "Simulated (µs)" } },
-      yaxis: { type: "log", title: { text: "Measured (µs)" } },
+      height: 520, margin: { t: 20 }, showlegend: true,
+      xaxis: logAxis("Simulated (µs)"),
+      yaxis: logAxis("Measured (µs)"),
     });
   }
   document.body.dataset.ready = "true";

@@ -1,0 +1,60 @@
+"""What a row leaves unsaid, for its note."""
+
+from __future__ import annotations
+
+import re
+
+from tilecast import Error, _core
+from tilecast._base.catalog import ChipFile
+from tilecast._measure.replay.operators import read_operator
+from tilecast._measure.replay.plain_copy import plain_copy
+from tilecast._operators.profiled import NotModelledError, Operator
+from tilecast._operators.registry import find_op_type
+from tilecast._profiles.reader import Row
+
+_ON_THE_CUBE = re.compile("matmul|gemm|conv[23]d", re.IGNORECASE)
+_FP32_NAMES = ("FLOAT", "DT_FLOAT", "FLOAT32", "FP32")
+
+
+def hf32_guesses(row: Row, chip: ChipFile) -> tuple[str, ...]:
+    """A typed list means what it says, but a capture may leave HF32 out."""
+    first_dtype = (row.text("Input Data Types") or "").partition(";")[0].strip().upper()
+    is_open = (
+        first_dtype in _FP32_NAMES
+        and _ON_THE_CUBE.search(row.text("OP Type") or "")
+        and row.table.has("Task Start Time(us)")
+        and row.text("HF32 Eligible") is None
+        and "HF32" in map(str.upper, chip.figures["cube"]["dtypes"])
+    )
+    return ("the file does not say if HF32 was on, so it is taken as off",) if is_open else ()
+
+
+def why_no_bytes(row: Row) -> str:
+    """For a row with no time at all. Empty if it cannot be read, which its note says already."""
+    try:
+        operator = read_operator(row)
+    except NotModelledError:
+        return ""
+    return f"no Bytes Alone: {_obstacle(operator)}"
+
+
+def _obstacle(operator: Operator) -> str:
+    if plain_copy(operator) is not None:
+        return "the copy is too large to simulate"
+    try:
+        find_op_type(operator.op_type)
+    except NotModelledError:
+        pass
+    else:
+        return "it is only for types with no kernel"
+    sized = [
+        each for each in (*operator.inputs, *operator.outputs) if each.shape and each.elements > 0
+    ]
+    for each in sized:
+        try:
+            _core.dtype_bits(each.dtype)
+        except Error:
+            return f"the size of dtype {each.dtype[:40]!r} is not known"
+    if not sized:
+        return "the operands are scalars or empty"
+    return "the shapes do not show how much is moved"
