@@ -241,6 +241,7 @@ PROFILED = "Type,Accelerator Core,Start Time(us),Input Shapes,Input Data Types,O
         ("Name,Type,Start Time(us),Duration(us)\nrelu,N/A,1,2\n", "ProfilerLevel.Level1"),
         (PROFILED + "N/A,N/A,1,N/A,N/A,N/A\n", "--task-time=l1"),
         (PROFILED + "Relu,AI_CORE,1,N/A,N/A,N/A\n", "experimental_config"),
+        (PROFILED + "Re\0lu,AI_CORE,1,8,FLOAT,8\n", "line 2: there is a NUL"),
         ("Input Shapes,Input Data Types,Average Duration(us)\n4,FLOAT,1\n", "the file's name"),
     ],
 )

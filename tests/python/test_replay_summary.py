@@ -61,6 +61,12 @@ def test_a_list_with_no_times_is_counted_in_rows(replay):
     assert "%" not in printed
 
 
+def test_rows_with_no_time_among_measured_ones_are_named(replay):
+    rows = [["Relu", 8, "FLOAT", time_us] for time_us in (2, "n/a", "")]
+    assert "in no share or error: 2 rows, from row 3" in replay(rows)[1]
+    assert "no measured time" not in replay(rows[1:])[1]
+
+
 def test_assumed_timing_is_said_once(replay):
     rows = [["Relu", 8, "FLOAT", 2], ["Relu", 16, "FLOAT", 2]]
     assert replay(rows, chip="310B1")[1].count("Ascend310B1 is assumed, not measured") == 1

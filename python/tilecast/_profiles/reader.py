@@ -315,6 +315,9 @@ def _decode(path: str, data: bytes) -> str:
             continue
         if "\0" not in text:
             return text.rstrip("\x1a")
+        if encoding == encodings[0] and text.count("\0") * 10 < len(text):  # else it is no text
+            line = text.count("\n", 0, text.index("\0")) + 1
+            raise ProfileError(f"{path}, line {line}: there is a NUL character; remove it")
     raise ProfileError(f"{path} is not text in UTF-8, UTF-16 or GBK; save it as CSV in UTF-8")
 
 

@@ -140,6 +140,12 @@ class Summary:
                 f"Communication is not counted as compute time: {_rows_text(len(others))}, "
                 f"{_measured_us(others):.1f} us."
             )
+        unmeasured = [each for each in self._compute if each.measured_us is None]
+        if unmeasured and self._compute_us:
+            remarks.append(
+                f"With no measured time, and so in no share or error: "
+                f"{_rows_text(len(unmeasured))}, from row {unmeasured[0].row.line}."
+            )
         if guessed := [each for each in self._rows if each.assumptions]:
             remarks.append(
                 "Resting on an assumption (see Note), and left out of the tuning advice: "
