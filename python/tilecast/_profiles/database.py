@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import contextlib
+import math
 import os
 import sqlite3
 from collections import defaultdict
@@ -97,7 +98,7 @@ class _Database:
             }
             cells |= {new: _text(row[old]) for old, new in _NUMBERS.items() if old in given}
             if changes := clocks.get(row["deviceId"] if "deviceId" in given else 0):
-                after = bisect.bisect_right(changes, start_ns, key=lambda change: change[0])
+                after = bisect.bisect_right(changes, (start_ns, math.inf))
                 cells[CLOCK] = _text(changes[max(after - 1, 0)][1])
             tasks.append((start_ns, cells | times | counters.get(row["globalTaskId"], {})))
         if "COMMUNICATION_OP" in self._tables:
