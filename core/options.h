@@ -31,8 +31,6 @@ struct Options {
   bool strict = false;       // what is certain to fail on the board throws
   bool manual_sync = false;  // only flags and barriers order the pipes
   bool warm_l2 = false;
-  // How much of L2 starts out holding other operators' unwritten results.
-  double dirty_l2_fraction = 0;
   bool keep_issue_runs = false;         // for a timeline of the scalar pipe
   bool manual_vector_barriers = false;  // the compiler adds none
   Watch* watch = nullptr;

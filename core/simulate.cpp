@@ -25,7 +25,8 @@ void throw_if_certain(const Findings& findings) {
 
 }  // namespace
 
-Result simulate(const Program& program, const ChipSpec& chip, const Options& options) {
+Result simulate(const Program& program, const ChipSpec& chip, const Options& options,
+                const MemoryState& memory) {
   check_program_on_chip(chip, program);
   Result result{.findings = program.findings};
   const auto report = [&](const Findings& findings) {
@@ -36,7 +37,7 @@ Result simulate(const Program& program, const ChipSpec& chip, const Options& opt
   report(linked.placement.overflows);
   report(check_layout(program, chip, linked.placement.padding, options));
   report(linked.findings);
-  result.schedule = run_engine(program, linked.graph, chip, options);
+  result.schedule = run_engine(program, linked.graph, chip, options, memory);
   report(find_races(program, linked, result.schedule, options));
   result.placement = std::move(linked.placement);
   return result;

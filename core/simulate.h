@@ -12,6 +12,7 @@ struct Result {
   Findings findings;  // with the program's own
 };
 
-Result simulate(const Program& program, const ChipSpec& chip, const Options& options);
+Result simulate(const Program& program, const ChipSpec& chip, const Options& options,
+                const MemoryState& memory = {});
 
 }  // namespace tilecast

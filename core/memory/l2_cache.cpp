@@ -27,9 +27,10 @@ std::vector<double> eviction_ages(double ways) {
 }  // namespace
 
 L2Cache::L2Cache(const Program& program, const ChipSpec& chip, const Options& options,
-                 const BigVector<Cycles>& ends)
+                 const MemoryState& state, const BigVector<Cycles>& ends)
     : program_(&program),
       options_(&options),
+      state_(&state),
       ends_(&ends),
       sector_bits_(chip.memory.sector_bytes * 8),
       foreign_sectors_(chip.memory.l2_bytes / chip.memory.sector_bytes) {
@@ -50,7 +51,8 @@ L2Cache::Outcome L2Cache::access(InstructionId id, const GmAccess& access) {
   Found found;
   const ExtentId extent_id = extent_for(access, found);
   touched_sectors_ += found.untouched;
-  const double warm = found.untouched == 0 || access.is_write ? 0 : warm_share(access.ref.storage);
+  const double warm =
+      found.untouched == 0 || access.is_write ? 0 : warm_share(access.ref.storage, found.untouched);
   const auto total = static_cast<double>(found.total);
   const double missed = total - found.present - (warm * static_cast<double>(found.untouched));
 
@@ -68,7 +70,7 @@ L2Cache::Outcome L2Cache::access(InstructionId id, const GmAccess& access) {
   const std::int64_t displaced = std::min(foreign_sectors_, found.untouched);
   foreign_sectors_ -= displaced;
   const double dirty_sectors =
-      age() + (static_cast<double>(displaced) * (1 - warm) * options_->dirty_l2_fraction);
+      age() + (static_cast<double>(displaced) * (1 - warm) * state_->dirty_fraction);
   return {.missed_share = missed / total,
           .evicted_dirty_bytes = dirty_sectors * static_cast<double>(sector_bits_) / 8,
           .awaited = access.is_write ? kNone : found.awaited};
@@ -76,11 +78,21 @@ L2Cache::Outcome L2Cache::access(InstructionId id, const GmAccess& access) {
 
 // A warm tensor's data is older than all that the program has touched. Deciding this only when it
 // is read keeps it independent of the order of recording, and of later operators.
-double L2Cache::warm_share(StorageId storage) const {
-  const L2Policy policy = program_->storages[storage].l2;
-  const bool is_warm = policy == L2Policy::Default ? options_->warm_l2 : policy == L2Policy::Warm;
-  if (!is_warm) return 0;
-  const auto holds = [&](const Band& band) { return touched_sectors_ <= band.limit_sectors; };
+double L2Cache::warm_share(StorageId storage, std::int64_t untouched_sectors) {
+  const Storage& tensor = program_->storages[storage];
+  std::int64_t age_sectors = touched_sectors_;
+  if (const auto known = state_->ages.find(storage); known != state_->ages.end()) {
+    const auto read_bits =
+        static_cast<double>((first_read_sectors_[storage] += untouched_sectors) * sector_bits_);
+    const auto all_bits = static_cast<double>(program_->types[tensor.type].footprint_bytes * 8);
+    const double age_bytes = std::lerp(static_cast<double>(known->second.first_bytes),
+                                       static_cast<double>(known->second.last_bytes),
+                                       std::min(read_bits / all_bits, 1.0));
+    age_sectors += std::llround(age_bytes * 8 / static_cast<double>(sector_bits_));
+  } else if (tensor.l2 == L2Policy::Default ? !options_->warm_l2 : tensor.l2 != L2Policy::Warm) {
+    return 0;
+  }
+  const auto holds = [&](const Band& band) { return age_sectors <= band.limit_sectors; };
   return static_cast<double>(std::ranges::count_if(bands_, holds)) /
          static_cast<double>(bands_.size());
 }

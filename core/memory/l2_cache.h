@@ -10,6 +10,7 @@
 
 #include "core/cost/costs.h"
 #include "core/memory/gm_access.h"
+#include "core/memory/memory_state.h"
 #include "core/memory/sector_map.h"
 #include "core/options.h"
 
@@ -25,7 +26,7 @@ class L2Cache {
 
   // `ends` is negative for instructions that have not ended.
   L2Cache(const Program& program, const ChipSpec& chip, const Options& options,
-          const BigVector<Cycles>& ends);
+          const MemoryState& state, const BigVector<Cycles>& ends);
 
   Outcome access(InstructionId id, const GmAccess& access);
 
@@ -65,7 +66,7 @@ class L2Cache {
   void claim(StorageId storage, ExtentId id, Found& found);
   template <typename Visit>
   void for_each_run(const Extent& extent, Visit visit) const;
-  [[nodiscard]] double warm_share(StorageId storage) const;
+  double warm_share(StorageId storage, std::int64_t untouched_sectors);
   // Without a division, where a sector's size allows it.
   [[nodiscard]] std::int64_t sector_of(std::int64_t bit) const {
     return sector_shift_ > 0 ? bit >> sector_shift_ : bit / sector_bits_;
@@ -76,6 +77,8 @@ class L2Cache {
 
   const Program* program_;
   const Options* options_;
+  const MemoryState* state_;
+  std::unordered_map<StorageId, std::int64_t> first_read_sectors_;  // of those that have an age
   const BigVector<Cycles>* ends_;
   std::int64_t sector_bits_;
   int sector_shift_ = 0;

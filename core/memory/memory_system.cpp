@@ -51,13 +51,13 @@ GmTotals& GmTotals::operator+=(const GmTotals& other) {
 }
 
 MemorySystem::MemorySystem(const Program& program, const ChipSpec& chip, const Options& options,
-                           const BigVector<Cycles>& ends)
+                           const MemoryState& state, const BigVector<Cycles>& ends)
     : program_(&program),
       chip_(&chip),
       ends_(&ends),
       miss_latency_cycles_(chip.memory.miss_latency_ns * chip.freq_mhz / 1e3),
       core_ranks_(rank_cores(program)),
-      l2_(program, chip, options, ends),
+      l2_(program, chip, options, state, ends),
       links_({chip.memory.l2_bytes_per_cycle, chip.hbm_bytes_per_cycle()},
              chip.memory.drift_us * chip.freq_mhz),
       transfers_(program.lane_count()),

@@ -34,7 +34,7 @@ class MemorySystem {
   };
 
   MemorySystem(const Program& program, const ChipSpec& chip, const Options& options,
-               const BigVector<Cycles>& ends);
+               const MemoryState& state, const BigVector<Cycles>& ends);
 
   // One transfer a lane at a time. Its latency runs from `requested`, which is at most `start`.
   void submit(InstructionId id, const Cost& cost, Cycles requested, Cycles start);

@@ -216,7 +216,7 @@ StorageId Recorder::add_storage(Tensor& owner) {
     if (is_new) program_.queues.emplace_back();
     program_.queues[entry->second].push_back(id);
   }
-  if (memory == Memory::GM) on_gm_bound(owner, id);
+  on_bound(owner, id);
   return id;
 }
 
@@ -271,6 +271,14 @@ StorageId Recorder::bind(Tensor& owner, Use use) {
   return entry->second;
 }
 
+StorageId Recorder::bound_storage(const Tensor& tensor) const {
+  const Tensor& owner = tensor.owner();
+  const CoreId core = tensor.type.memory == Memory::GM ? CoreId{0} : core_;
+  if (owner.first.serial == serial_ && owner.first.core == core) return owner.first.storage;
+  const auto known = bindings_.find(binding_key(owner, core));
+  return owner.first.serial == 0 || known == bindings_.end() ? kNone : known->second;
+}
+
 StorageId Recorder::storage_for(Tensor& tensor, Use use) {
   Tensor& owner = tensor.owner();
   const CoreId core = tensor.type.memory == Memory::GM ? CoreId{0} : core_;
@@ -317,25 +325,31 @@ std::array<StorageId, 2> Recorder::storages_for_halves(Tensor& tensor) {
           own_copy(tensor.owner(), find_core(concat("aiv", first + 1)))};
 }
 
+TypeId Recorder::whole_type_of(Tensor& tensor) {
+  return type_id_of(tensor.whole ? tensor.whole : (tensor.is_view ? &tensor.owner() : &tensor));
+}
+
+void Recorder::widen(Storage& storage, TypeId type) const {
+  if (type != storage.type && types_[type]->footprint_bytes > types_[storage.type]->footprint_bytes)
+    storage.type = type;
+}
+
+void Recorder::note_write(Tensor& owner, StorageId id, InstructionId instruction) {
+  Storage& storage = program_.storages[id];
+  if (!storage.is_written() && storage.memory == Memory::GM) on_gm_written(owner, id);
+  storage.last_write = instruction;
+  owner.written_in = serial_;
+}
+
 void Recorder::add_operand(Tensor& tensor, StorageId id, Use use, Pipe pipe) {
   const InstructionId instruction = program_.size() - 1;
-  Tensor& owner = tensor.owner();
   Storage& storage = program_.storages[id];
-  const TypeId whole =
-      type_id_of(tensor.whole ? tensor.whole : (tensor.is_view ? &owner : &tensor));
-  if (whole != storage.type &&
-      types_[whole]->footprint_bytes > types_[storage.type]->footprint_bytes) {
-    storage.type = whole;
-  }
+  widen(storage, whole_type_of(tensor));
   if (storage.first_use == kNone) storage.first_use = instruction;
   storage.last_use = instruction;
   storage.pipes |= static_cast<std::uint16_t>(1U << index_of(pipe));
   storage.on_many_cores |= storage.core != core_;
-  if (writes(use)) {
-    if (!storage.is_written() && storage.memory == Memory::GM) on_gm_written(owner, id);
-    storage.last_write = instruction;
-    owner.written_in = serial_;
-  }
+  if (writes(use)) note_write(tensor.owner(), id, instruction);
   if (tensor.queue_turn != storage.queue_turn) check_queue_turn(tensor, storage, use);
   program_.operand_refs.push_back({.storage = id, .offset = tensor.offset});
 }
@@ -394,18 +408,21 @@ void Recorder::claim_side(const Form& form, SiteId site) {
   }
 }
 
+// Untouched pages cost nothing, whereas each doubling would copy and clear all so far.
+void Recorder::make_room(std::size_t instructions) {
+  if (program_.size() + instructions <= kLongProgram) return;
+  program_.instructions.reserve(kRoomForLongProgram);
+  program_.operand_refs.reserve(3 * kRoomForLongProgram);
+  program_.storages.reserve(2 * kRoomForLongProgram);
+}
+
 void Recorder::begin_instruction(FormId form_id, SiteId site, Pipe pipe) {
   if (program_.size() >= max_instructions_) {
     fail(ErrorKind::Limit, "the script has recorded ", max_instructions_,
          " instructions, which is the limit. If that is no runaway loop, raise it with "
          "Chip(..., max_instructions=N)");
   }
-  if (program_.size() == kLongProgram) {
-    // Untouched pages cost nothing, whereas each doubling would copy and clear all so far.
-    program_.instructions.reserve(kRoomForLongProgram);
-    program_.operand_refs.reserve(3 * kRoomForLongProgram);
-    program_.storages.reserve(2 * kRoomForLongProgram);
-  }
+  if (program_.size() == kLongProgram) make_room(1);
   const Form& form = program_.forms[form_id];
   CoreInfo& core = program_.cores[core_];
   if ((form.side & ~core.sides_used) != 0) claim_side(form, site);

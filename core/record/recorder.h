@@ -94,11 +94,13 @@ class Recorder {
   [[nodiscard]] StorageId find_storage(const Tensor& tensor) const;
 
  protected:
-  // Called when a GM tensor is first used here, and when it is first written.
-  virtual void on_gm_bound(Tensor& /*owner*/, StorageId /*storage*/) {}
+  // Called when a tensor gets a storage, and when a GM tensor is first written.
+  virtual void on_bound(Tensor& /*owner*/, StorageId /*storage*/) {}
   virtual void on_gm_written(Tensor& /*owner*/, StorageId /*storage*/) {}
 
  private:
+  friend class Stretch;
+
   using FormKey = std::array<std::uint64_t, 10>;
   struct FlagEnd {
     Pipe pipe;
@@ -112,6 +114,12 @@ class Recorder {
   FormId control_form(Kind kind, Pipe pipe, std::int64_t count, FlagRoute route = {});
   [[nodiscard]] Form build_form(const Call& call) const;
 
+  TypeId whole_type_of(Tensor& tensor);
+  void widen(Storage& storage, TypeId type) const;
+  void note_write(Tensor& owner, StorageId id, InstructionId instruction);
+  void make_room(std::size_t instructions);
+  // On this core; kNone if it has none yet.
+  [[nodiscard]] StorageId bound_storage(const Tensor& tensor) const;
   StorageId storage_for(Tensor& tensor, Use use);
   StorageId bind(Tensor& owner, Use use);
   StorageId add_storage(Tensor& owner);

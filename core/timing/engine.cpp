@@ -49,13 +49,14 @@ struct ScalarUnit {
 
 class Engine {
  public:
-  Engine(const Program& program, const Graph& graph, const ChipSpec& chip, const Options& options)
+  Engine(const Program& program, const Graph& graph, const ChipSpec& chip, const Options& options,
+         const MemoryState& memory)
       : program_(program),
         graph_(graph),
         chip_(chip),
         options_(options),
         costs_(program, chip),
-        memory_(program, chip, options, schedule_.ends),
+        memory_(program, chip, options, memory, schedule_.ends),
         lanes_(program.lane_count()),
         scalars_(program.cores.size()),
         gate_(program, graph, schedule_.ends),
@@ -439,8 +440,8 @@ class Engine {
 }  // namespace
 
 Schedule run_engine(const Program& program, const Graph& graph, const ChipSpec& chip,
-                    const Options& options) {
-  return Engine(program, graph, chip, options).run();
+                    const Options& options, const MemoryState& memory) {
+  return Engine(program, graph, chip, options, memory).run();
 }
 
 }  // namespace tilecast

@@ -7,6 +7,6 @@
 namespace tilecast {
 
 Schedule run_engine(const Program& program, const Graph& graph, const ChipSpec& chip,
-                    const Options& options);
+                    const Options& options, const MemoryState& memory);
 
 }  // namespace tilecast

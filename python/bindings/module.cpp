@@ -45,6 +45,7 @@ PYBIND11_MODULE(_core, module) {
   bind_synchronisation(module);
   bind_program(module);
   bind_recording(module);
+  bind_repeat(module);
   bind_simulation(module);
   bind_trace(module);
   bind_timeline(module);

@@ -113,6 +113,8 @@ void Recording::remember(Tensor& tensor) {
 std::shared_ptr<Program> Recording::close() {
   finish();
   std::erase(open_recordings, this);
+  repeats.known.clear();  // its functions may hold tensors, which hold this recording
+  repeats.stretches.clear();
   for (Remembered& before : std::exchange(remembered_, {})) {
     auto& object = *reinterpret_cast<TensorObject*>(before.object.ptr());
     object.tensor.retype(before.tensor.type);
@@ -170,9 +172,11 @@ std::vector<SiteId> Recording::uncalled_sites() const {
   return sites;
 }
 
-void Recording::on_gm_bound(Tensor& owner, StorageId storage) {
+void Recording::on_bound(Tensor& owner, StorageId storage) {
   TensorObject& object = TensorObject::holding(owner);
-  if (!object.values) return;
+  if (repeats.open_captures > 0)
+    repeats.bound.emplace_back(storage, py::reinterpret_borrow<py::object>(object.object()));
+  if (owner.type.memory != Memory::GM || !object.values) return;
   if (object.values_storage != kNone && !py::handle(object.values).cast<Recording&>().has_values)
     return;
   value_sources.emplace_back(storage, values_of(object));
@@ -206,6 +210,12 @@ void bind_recording(py::module_& module) {
       .def("record_dump",
            [](Recording& self, py::handle tensor, SiteId site) {
              self.record_dump(as_tensor(tensor.ptr(), "dump_tensor", "t")->tensor, site);
+           })
+      .def("storage_of",
+           [](const Recording& self, py::handle tensor) -> std::optional<StorageId> {
+             const StorageId id =
+                 self.find_storage(as_tensor(tensor.ptr(), "storage_of", "t")->tensor);
+             return id == kNone ? std::nullopt : std::optional(id);
            })
       .def("end_op", &Recording::end_op)
       .def("close", &Recording::close);

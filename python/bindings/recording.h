@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/record/recorder.h"
+#include "python/bindings/repeat.h"
 
 namespace tilecast::python {
 
@@ -52,9 +53,10 @@ class Recording : public Recorder {
   std::vector<std::pair<StorageId, pybind11::object>> value_sources;
   // Set once values were asked for; only then do this block's outputs feed later blocks.
   bool has_values = false;
+  Repeats repeats;
 
  protected:
-  void on_gm_bound(Tensor& owner, StorageId storage) override;
+  void on_bound(Tensor& owner, StorageId storage) override;
   void on_gm_written(Tensor& owner, StorageId storage) override;
 
  private:

@@ -2,6 +2,8 @@
 
 #include <pybind11/stl.h>
 
+#include <map>
+
 #include "core/analysis/analysis.h"
 #include "python/bindings/errors.h"
 #include "python/bindings/watch.h"
@@ -12,11 +14,11 @@ namespace {
 namespace py = pybind11;
 
 Result simulate_watched(const Program& program, const ChipSpec& chip, Options options,
-                        const py::object& on_progress) {
+                        const MemoryState& memory, const py::object& on_progress) {
   Watch watch = watch_from_python(on_progress);
   options.watch = &watch;
   const py::gil_scoped_release release;
-  return simulate(program, chip, options);
+  return simulate(program, chip, options, memory);
 }
 
 template <typename Record>
@@ -134,17 +136,22 @@ void bind_simulation(py::module_& module) {
   module.def(
       "simulate",
       [](std::shared_ptr<Program> program, std::shared_ptr<ChipSpec> chip, bool strict,
-         bool manual_sync, bool warm_l2, double dirty_l2_fraction, bool keep_issue_runs,
-         bool manual_vector_barriers, const py::object& on_progress) {
-        const Options options{strict,          manual_sync,           warm_l2, dirty_l2_fraction,
-                              keep_issue_runs, manual_vector_barriers};
-        Result result = simulate_watched(*program, *chip, options, on_progress);
+         bool manual_sync, bool warm_l2,
+         const std::map<StorageId, std::array<std::int64_t, 2>>& l2_ages_bytes,
+         double dirty_l2_fraction, bool keep_issue_runs, bool manual_vector_barriers,
+         const py::object& on_progress) {
+        const Options options{strict, manual_sync, warm_l2, keep_issue_runs,
+                              manual_vector_barriers};
+        MemoryState memory{.ages = {}, .dirty_fraction = dirty_l2_fraction};
+        for (const auto& [storage, age] : l2_ages_bytes) memory.ages[storage] = {age[0], age[1]};
+        Result result = simulate_watched(*program, *chip, options, memory, on_progress);
         return Simulation{std::move(program), std::move(chip), std::move(result)};
       },
       py::arg("program"), py::arg("chip"), py::kw_only(), py::arg("strict") = false,
       py::arg("manual_sync") = false, py::arg("warm_l2") = false,
-      py::arg("dirty_l2_fraction") = 0.0, py::arg("keep_issue_runs") = false,
-      py::arg("manual_vector_barriers") = false, py::arg("on_progress") = py::none());
+      py::arg("l2_ages_bytes") = py::dict(), py::arg("dirty_l2_fraction") = 0.0,
+      py::arg("keep_issue_runs") = false, py::arg("manual_vector_barriers") = false,
+      py::arg("on_progress") = py::none());
 }
 
 }  // namespace tilecast::python

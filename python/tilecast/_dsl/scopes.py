@@ -73,7 +73,7 @@ class Queue:
 
     def __init__(self, mem_type: str, depth: int) -> None:
         self.depth = checks.integer(depth, "depth", 1, _MOST_QUEUE_DEPTH)
-        buffers = [_core.Tensor(mem_type) for _ in range(self.depth)]
+        self._buffers = buffers = tuple(_core.Tensor(mem_type) for _ in range(self.depth))
         self.mem_type = buffers[0].mem_type
         if self.mem_type == "GM":
             raise UsageError(located("Queue: mem_type must be an on-chip buffer, not GM"))

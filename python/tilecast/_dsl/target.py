@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar, cast
 
 from tilecast._base.catalog import family_rules
-from tilecast._core import Tensor
+from tilecast._core import Tensor, repeat
 from tilecast._dsl.chip import Chip, record
+from tilecast._dsl.scopes import Queue
 from tilecast._errors import ArgumentTypeError, LimitError, UsageError, located
 from tilecast._record.block import require_block
+
+_Step = TypeVar("_Step", bound=Callable[..., None])
 
 
 class Target:
@@ -59,6 +63,21 @@ class Target:
         if block.in_op:
             return nullcontext()
         return Chip.current().op(op_type, op_type, inputs, outputs)
+
+    @staticmethod
+    def repeatable(step: _Step) -> _Step:
+        """A decorator that makes a step of a loop cheap to record.
+
+        The step runs once. A later call with equal plain arguments, and tensors of the same shapes,
+        copies its instructions, moved to that call's tensors, Queues and core. So the step must get
+        all that changes between calls as arguments, by position, and must do nothing but record.
+        """
+
+        @functools.wraps(step)
+        def call(*arguments: object) -> None:
+            repeat(step, arguments, Queue)
+
+        return cast("_Step", call)
 
     @staticmethod
     def check_length(kernel: str, least_instructions: int) -> None:
