@@ -7,8 +7,9 @@ import random
 import pytest
 
 from tilecast import Chip, Error, Tensor, ops
-from tilecast._operators.attention_reader import attention
+from tilecast._operators.attention_reader import attention, attention_grad
 from tilecast._operators.profiled import NotModelledError, Operand, Operator, Tensors
+from tilecast.ops._attention_tasks import tasks_of
 from tilecast.ops._plan import plan_of
 
 PAGED = [(6, 16, 64), (900, 32, 256), (900, 32, 256)]
@@ -99,7 +100,7 @@ def test_what_is_not_modelled_is_refused(keywords, reason):
 @pytest.mark.parametrize("queries", [1, 2])
 def test_a_group_larger_than_a_tile_still_fills_the_tiles(queries):
     plan, _ = read([(3, queries, 128, 512), *[(3, 999, 1, 512)] * 2], layout="BSND")
-    assert [task.rows for task in plan.problem.tasks(64)] == [64] * (3 * queries * 2)
+    assert [task.rows for task in tasks_of(plan.problem, 64)] == [64] * (3 * queries * 2)
 
 
 @pytest.mark.parametrize("chip", ["910B2", "950PR"])
@@ -136,3 +137,66 @@ def test_a_causal_mask_that_is_left_out_is_noted(attributes):
     plan, notes = read([(1, 32, 4, 64), *[(1, 16, 4, 64)] * 2], layout="BSND", **attributes)
     assert not plan.problem.causal
     assert "causal mask is left out" in notes
+
+
+def lengths(plan):
+    return [(span.queries, span.keys) for span in plan.problem.spans]
+
+
+@pytest.mark.parametrize("given", [[100, 20, 480], [100, 120, 600]])
+def test_packed_lengths_may_be_plain_or_running_sums(given):
+    plan, notes = read([(600, 8, 64)] * 3, actual_seq_lengths_kv=given, is_causal=True)
+    assert (lengths(plan), notes) == ([(100, 100), (20, 20), (480, 480)], "")
+
+
+def test_each_paged_sequence_has_its_own_keys_and_blocks():
+    plan, notes = read(PAGED, TABLE, actual_seq_lengths_kv=[1, 33, 0, 64, 5, 5])
+    assert (lengths(plan), notes) == ([(1, keys) for keys in (1, 33, 1, 64, 5, 5)], "")
+    assert plan.problem.table == [[0], [1, 2], [3], [4, 5], [6], [7]]
+
+
+@pytest.mark.parametrize(
+    ("shapes", "optional", "sequences"),
+    [(PAGED, TABLE, 6), ([(600, 8, 64)] * 3, LENGTHS, 4), ([(3, 600, 8, 64)] * 3, ABSENT, 3)],
+)
+def test_the_count_of_lengths_is_checked(shapes, optional, sequences):
+    with pytest.raises(NotModelledError, match=f"2 entries, but the row has {sequences} sequences"):
+        read(shapes, optional, actual_seq_lengths_kv=[300, 300])
+
+
+@pytest.mark.parametrize(
+    ("optional", "attributes"),
+    [
+        ([ABSENT, ((2, 1, 16, 64), "FP16"), ((2, 99, 1, 64), "FP16")], {}),
+        ([], {"query_rope": [2, 1, 16, 64], "key_rope": [2, 99, 1, 64]}),
+    ],
+)
+def test_mla_has_a_rotary_part_and_one_latent(optional, attributes):
+    shapes = [(2, 1, 16, 512), *[(2, 99, 1, 512)] * 2]
+    plan, notes = read(shapes, *optional, layout="BSND", **attributes)
+    assert (plan.problem.rope_depth, notes) == (64, "")
+    assert plan.problem.v is plan.problem.k
+
+
+@pytest.mark.parametrize(
+    ("q", "k", "statistics", "batch"),
+    [
+        ((300, 2, 512), (300, 2, 128), (2, 8, 300, 8), 2),
+        ((2, 300, 512), (2, 300, 128), (2, 8, 300, 8), 2),
+        ((2, 8, 300, 64), (2, 2, 300, 64), (2, 8, 300, 8), 2),
+        ((300, 8, 64), (300, 2, 64), (300, 8, 8), 1),
+    ],
+)
+def test_a_backward_row_shows_its_heads_in_the_statistics(q, k, statistics, batch):
+    operands = [
+        *((shape, "BF16") for shape in (q, k, k, q)),
+        ((2048, 2048), "BOOL"),
+        *[(statistics, "FP32")] * 2,
+        (q, "BF16"),
+    ]
+    inputs = tuple(Operand(shape, dtype, "ND") for shape, dtype in operands)
+    tensors = Tensors(Operator("FlashAttentionScoreGrad", inputs, (), "{}", False))
+    with Chip("910B2", quiet=True):
+        plan = plan_of(ops.flash_attention_grad, **attention_grad(tensors))
+    assert sizes(plan) == (batch, 300, 8, 300, 2)
+    assert plan.problem.causal

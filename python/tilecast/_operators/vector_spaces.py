@@ -1,4 +1,4 @@
-"""The tilings to try for elementwise, row-wise and attention kernels.
+"""The tilings to try for elementwise and row-wise kernels.
 
 What these kernels hold in a buffer depends on their formula, so the spaces reach a little past
 what can fit, and the first core's run rejects the rest.
@@ -14,8 +14,7 @@ from typing import Any
 from tilecast import Chip
 from tilecast._base.catalog import family_rules
 from tilecast._base.rounding import ceil_div, round_up
-from tilecast.ops import AttentionTiling, ElementwiseTiling, RowTiling
-from tilecast.ops._attention import _Attention
+from tilecast.ops import ElementwiseTiling, RowTiling
 from tilecast.ops._common import bits_of, shape_of
 from tilecast.ops._map import TILE_STEP_ELEMENTS
 from tilecast.ops._plan import Plan
@@ -25,8 +24,6 @@ _FP32_BYTES = 4
 # Past this share for each core, launching fewer cores cannot win back the work they take over.
 _MOST_ELEMENTS_A_SPARED_CORE = 1 << 16
 _INPUT_QUEUES = {"SwiGlu": 2, "ApplyAdamW": 1}  # where that is not one for each input
-_QUERY_ROWS = (16, 32, 64, 96, 128, 192, 256)
-_KEY_ROWS = (64, 128, 256, 384, 512, 768, 1024, 2048)
 
 
 def _ladder(least: int, most: int, step: int = 1) -> list[int]:
@@ -86,22 +83,3 @@ def row_space(plan: Plan[Any], default: RowTiling, chip: Chip) -> Iterator[RowTi
             yield RowTiling(
                 rows, None if columns == width else columns, buffers, ceil_div(count, share)
             )
-
-
-def attention_space(
-    plan: Plan[Any], default: AttentionTiling, chip: Chip
-) -> Iterator[AttentionTiling]:
-    attention: _Attention = plan.problem
-    # Short queries may share a task with the other heads of their group.
-    most_rows = round_up(attention.queries * attention.heads // attention.kv_heads, 16)
-    most_keys = round_up(attention.keys, 16)
-    available = chip.core_count("aic")
-    for query_rows in sorted({min(rows, most_rows) for rows in _QUERY_ROWS}, reverse=True):
-        tasks = sum(1 for _ in attention.tasks(query_rows))
-        fewest = ceil_div(tasks, ceil_div(tasks, available))
-        for key_rows in sorted({min(rows, most_keys) for rows in _KEY_ROWS}, reverse=True):
-            for cores in sorted({min(available, tasks), fewest}, reverse=True):
-                yield AttentionTiling(query_rows, key_rows, cores)
-            most_splits = attention.useful_splits(query_rows, key_rows, available)
-            for splits in sorted({most_splits, most_splits // 2} - {0, 1}, reverse=True):
-                yield AttentionTiling(query_rows, key_rows, tasks * splits, splits)

@@ -1,3 +1,5 @@
 """Public names of this family."""
 
-__all__: list[str] = []
+from ._attention_grad import AttentionGradTiling, flash_attention_grad
+
+__all__ = ["AttentionGradTiling", "flash_attention_grad"]

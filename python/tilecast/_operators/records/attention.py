@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from tilecast import ops
-from tilecast._operators import vector_spaces
-from tilecast._operators.attention_reader import attention
+from tilecast._operators.attention_reader import attention, attention_grad
+from tilecast._operators.attention_spaces import attention_grad_space, attention_space
 from tilecast._operators.record import OperatorRecord, Space
-
-ATTENTION = Space("aic", vector_spaces.attention_space)
+from tilecast.ops._attention_grad import flash_attention_grad
 
 RECORDS: tuple[OperatorRecord, ...] = (
     OperatorRecord(
         ops.flash_attention,
-        ATTENTION,
+        Space("aic", attention_space),
         {
             "FusedInferAttentionScore FlashAttentionScore FlashAttention": attention,
             "PromptFlashAttention IncreFlashAttention": attention,
         },
+    ),
+    OperatorRecord(
+        flash_attention_grad,
+        Space("aic", attention_grad_space),
+        {"FlashAttentionScoreGrad FlashAttentionGrad": attention_grad},
     ),
 )

@@ -1,0 +1,389 @@
+"""The steps of the forward pass. A cube core multiplies; its vector cores take the softmax."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tilecast import (
+    Chip,
+    Tensor,
+    pipe_barrier,
+    scalar,
+    vadd,
+    vcadd,
+    vcgadd,
+    vcgmax,
+    vcmax,
+    vcopy,
+    vdiv,
+    vexp,
+    vln,
+    vmax,
+    vmul,
+    vmuls,
+    vsub,
+)
+from tilecast.ops import Target
+
+from ._attention_cores import (
+    FP32_BYTES,
+    L0C_SIDE,
+    SLOTS,
+    CoreGroup,
+    cuts,
+    in_l1,
+    in_ub,
+    narrowed,
+    vectors_of_a_cube,
+)
+from ._attention_problem import Problem
+from ._attention_tasks import AttentionTiling, Task
+from ._common import bits_of, block_bytes, ceil_div, converted, cut, round_up, shape_of
+from ._library import RULES, scalar_cycles
+
+_SCORES, _WEIGHTS, _PRODUCT = 0, SLOTS, 2 * SLOTS  # the first flag id of each hand-over
+_L1_OPERAND_BYTES = 128 << 10
+_MAX, _SUM = (vcgmax, vcmax), (vcgadd, vcadd)
+# Of the library's scalar costs, what its kernels for the 950 spend. Both are fitted.
+_SETUP_SHARE_950 = 0.25
+_ON_CHIP_STEP_SHARE = 0.1
+
+
+class Partial(NamedTuple):
+    """In GM: the running figures at the end of a share of a task's keys."""
+
+    peak: Tensor
+    total: Tensor
+    result: Tensor
+
+    @classmethod
+    def new(cls, rows: int, depth: int) -> Partial:
+        """Each row starts on a block, since two vector cores write them."""
+        block = block_bytes() // FP32_BYTES
+        return cls(
+            *(
+                Tensor("GM", "FP32", [rows, round_up(width, block)], "ND")[:, :width]
+                for width in (1, 1, depth)
+            )
+        )
+
+
+class Share(NamedTuple):
+    """The keys of a task that one core takes."""
+
+    task: Task
+    keys: slice
+    partial: Partial | None  # if the task has other shares
+
+
+class _Figures(NamedTuple):
+    """Of a vector core's rows after a step, each [rows, 1]."""
+
+    peak: Tensor
+    total: Tensor
+    decay: Tensor | None  # of what the steps before have summed
+
+
+@dataclass
+class _Running:
+    """What a share keeps from step to step."""
+
+    queries: list[Tensor] = field(default_factory=list)  # in L1, with the rotary part
+    figures: dict[int, _Figures] = field(default_factory=dict)  # by lane
+    results: dict[int, Tensor] = field(default_factory=dict)  # by first row
+
+
+@dataclass
+class _Step:
+    """One task against one tile of keys."""
+
+    share: Share
+    keys: slice
+    slot: int
+    running: _Running
+    figures: dict[int, _Figures] = field(default_factory=dict)
+    latent: Tensor | None = None  # the keys in L1, where they are the values too
+
+
+def has_direct_paths() -> bool:
+    """Whether a cube core and two vector cores can exchange tiles without GM."""
+    return (
+        Target.has("cross_core_flags")
+        and Chip.current().has_path("L0C", "UB")
+        and vectors_of_a_cube() == 2
+    )
+
+
+def fits_on_chip(problem: Problem, query_rows: int, key_rows: int) -> bool:
+    """Two slots of scores and of products, the result, and a tile being cast."""
+    width = SLOTS * key_rows + (SLOTS + 1) * round_up(problem.value_depth, 16)
+    elements = query_rows // 2 * width + 3 * RULES["attention_ub_tile_elements"] // 4
+    return elements * FP32_BYTES <= Chip.current().capacity_bytes("UB")
+
+
+class ThroughGm(CoreGroup):
+    """The cube works one step ahead, so that it and the vector cores are busy together."""
+
+    vector_reader, cube_reader = "PIPE-MTE2", "PIPE-MTE2"
+
+    def __init__(self, problem: Problem, tiling: AttentionTiling, number: int) -> None:
+        super().__init__(number)
+        self.problem, self.dtype = problem, problem.q.dtype
+        self.key_rows = min(tiling.key_rows, problem.keys)
+        self.setup_cycles = scalar_cycles("attention_setup")
+        if has_direct_paths():
+            self.setup_cycles = round(self.setup_cycles * _SETUP_SHARE_950)
+        self.step_cycles = scalar_cycles("attention_step")
+        elements = _L1_OPERAND_BYTES * 8 // bits_of(self.dtype)
+        self.l1_keys = max(elements // problem.depth // L0C_SIDE, 1) * L0C_SIDE
+        self.l1_columns = max(elements // self.key_rows // L0C_SIDE, 1) * L0C_SIDE
+        self.result_rows = self.ub_rows(problem.value_depth)
+        self.keeps_latent = False
+        self.results: Tensor | None = None  # in GM, where UB has no room for them
+        self.allocate(min(tiling.query_rows, problem.queries * problem.group))
+
+    def allocate(self, rows: int) -> None:
+        depth, size = self.problem.value_depth, [SLOTS, rows, round_up(self.key_rows, L0C_SIDE)]
+        self.scores, self.weights = (
+            Tensor("GM", "FP32", size, "ND"),
+            Tensor("GM", self.dtype, size, "ND"),
+        )
+        self.products = Tensor("GM", "FP32", [SLOTS, rows, depth], "ND")
+        result_bytes = ceil_div(rows, len(self.vectors)) * depth * FP32_BYTES
+        if 3 * result_bytes > Chip.current().capacity_bytes("UB"):
+            self.results = Tensor("GM", "FP32", [rows, depth], "ND")
+
+    # The hand-overs. `rows` counts within the task, and `part` within a vector core's rows.
+
+    def give_scores(self, slot: int, rows: int, columns: slice, total: Tensor) -> None:
+        self.scores[slot, :rows, columns].load(total)
+
+    def take_scores(self, slot: int, rows: slice, part: slice, width: int) -> Tensor:
+        return in_ub(self.scores[slot, rows, :width])
+
+    def take_weights(self, slot: int, rows: int, width: int) -> Tensor:
+        return in_l1(self.weights[slot, :rows, :width])
+
+    def give_product(self, slot: int, rows: int, columns: slice, total: Tensor) -> None:
+        self.products[slot, :rows, columns].load(total)
+
+    def take_product(self, slot: int, rows: slice, part: slice, is_kept: bool) -> Tensor:
+        return in_ub(self.products[slot, rows])
+
+    def run(self, shares: list[Share]) -> None:
+        scalar(self.setup_cycles)
+        earlier, slot = None, 0
+        for share in shares:
+            running = _Running()
+            for keys in cuts(share.keys.stop, self.key_rows, share.keys.start):
+                step = _Step(share, keys, slot, running)
+                self.multiply_keys(step)
+                self.on_vectors(step, _SCORES)
+                if earlier:
+                    self.multiply_values(earlier)
+                earlier, slot = step, (slot + 1) % SLOTS
+        if earlier:
+            self.multiply_values(earlier)
+
+    def multiply_keys(self, step: _Step) -> None:
+        problem, task, queries = self.problem, step.share.task, step.running.queries
+        scalar(self.step_cycles)
+        if not queries:
+            for source in (problem.q, problem.q_rope):
+                if source is not None:
+                    tile = Tensor("L1", size=[task.rows, shape_of(source)[-1]], format="NZ")
+                    tile.load(problem.query_rows(source, task.span, task.positions, task.heads))
+                    queries.append(tile)
+        for keys in cuts(step.keys.stop, self.l1_keys, step.keys.start):
+            tiles = [
+                problem.keys_in_l1(source, task.span, keys, task.kv_head)
+                for source in (problem.k, problem.k_rope)
+                if source is not None
+            ]
+            if self.keeps_latent:
+                step.latent = tiles[0]
+            first = keys.start - step.keys.start
+            for part in cuts(keys.stop - keys.start, L0C_SIDE):
+                total = self.product(queries[0], tiles[0][part].T)
+                if problem.rope_depth:
+                    self.product(queries[1], tiles[1][part].T, total)
+                columns = slice(first + part.start, first + part.stop)
+                self.give_scores(step.slot, task.rows, columns, total)
+        self.signal("PIPE-FIX", _SCORES + step.slot)
+
+    def multiply_values(self, step: _Step) -> None:
+        problem, task, weights = self.problem, step.share.task, None
+        for stretch in cuts(problem.value_depth, self.l1_columns):
+            if step.latent is None:
+                values = problem.keys_in_l1(problem.v, task.span, step.keys, task.kv_head, stretch)
+            else:
+                values = step.latent[:, stretch]
+            if weights is None:
+                self.wait("PIPE-MTE3", _WEIGHTS + step.slot, self.cube_reader)
+                weights = self.take_weights(step.slot, task.rows, step.keys.stop - step.keys.start)
+            for part in cuts(stretch.stop - stretch.start, L0C_SIDE):
+                columns = slice(stretch.start + part.start, stretch.start + part.stop)
+                total = self.product(weights, values[:, part])
+                self.give_product(step.slot, task.rows, columns, total)
+        self.signal("PIPE-FIX", _PRODUCT + step.slot)
+        self.on_vectors(step, _PRODUCT)
+
+    def on_vectors(self, step: _Step, stage: int) -> None:
+        rows = step.share.task.rows
+        share = ceil_div(rows, len(self.vectors))
+        for lane, vector in enumerate(self.vectors):
+            low, high = lane * share, min((lane + 1) * share, rows)
+            with vector:
+                self.wait("PIPE-FIX", stage + step.slot, self.vector_reader)
+                if low >= high:
+                    pipe_barrier()  # with no rows, nothing else orders the flag after earlier reads
+                elif stage == _SCORES:
+                    self.softmax(step, lane, low, high - low)
+                else:
+                    self.update(step, lane, low, high - low)
+                if stage == _SCORES:
+                    self.signal("PIPE-MTE3", _WEIGHTS + step.slot)
+
+    def softmax(self, step: _Step, lane: int, first: int, count: int) -> None:
+        problem, task, slot = self.problem, step.share.task, step.slot
+        width, before = step.keys.stop - step.keys.start, step.running.figures.get(lane)
+        is_masked = problem.keys_seen(task.span, task.positions.start) < step.keys.stop
+        peaks, totals = Tensor("UB", "FP32", [count], "ND"), Tensor("UB", "FP32", [count], "ND")
+        peak, total = peaks.reshape([count, 1]), totals.reshape([count, 1])
+        for part in cuts(count, self.ub_rows(width)):
+            rows = slice(first + part.start, first + part.stop)
+            scores, part_peak = self.take_scores(slot, rows, part, width), peak[part]
+            vmuls(scores, problem.scale, scores)()
+            if is_masked:
+                self.mask_rows(scores, step, rows, lane)
+            self.reduce(scores, width, _MAX, peaks[part])
+            if before:
+                vmax(part_peak, before.peak[part], part_peak)()
+            vsub(scores, part_peak, scores)()
+            vexp(scores, scores)()
+            self.reduce(scores, width, _SUM, totals[part])
+            self.give_weights(slot, rows, width, narrowed(scores, self.dtype))
+        decay = None
+        if before:
+            (decay,) = vsub(before.peak, peak, Tensor("UB"))()
+            vexp(decay, decay)()
+            vadd(total, vmul(before.total, decay, Tensor("UB"))()[0], total)()
+        step.figures[lane] = step.running.figures[lane] = _Figures(peak, total, decay)
+
+    def give_weights(self, slot: int, rows: slice, width: int, weights: Tensor) -> None:
+        self.weights[slot, rows, :width].load(weights)
+
+    def mask_rows(self, scores: Tensor, step: _Step, rows: slice, lane: int) -> None:
+        task = step.share.task
+        is_packed = task.head_count > 1
+        for part, positions, _ in task.pieces(rows, by_position=is_packed):
+            visible = self.problem.keys_seen(task.span, positions.start) - step.keys.start
+            self.mask(scores[part], visible, lane, is_one_position=is_packed)
+
+    def update(self, step: _Step, lane: int, first: int, count: int) -> None:
+        (task, keys, partial), results = step.share, step.running.results
+        (peak, total, decay), is_last = step.figures[lane], step.keys.stop == keys.stop
+        for part in cuts(count, self.result_rows):
+            rows = slice(first + part.start, first + part.stop)
+            result = self.take_product(step.slot, rows, part, is_kept=decay is None and not is_last)
+            if decay is not None:
+                kept = results[rows.start] if self.results is None else in_ub(self.results[rows])
+                vmul(kept, decay[part], kept)()
+                (result,) = vadd(kept, result, kept)()
+            if is_last and partial:
+                for target, source in zip(partial, (peak[part], total[part], result), strict=True):
+                    target[rows].load(source)
+            elif is_last:
+                _write_out(self.problem, task, rows, peak[part], total[part], result)
+            elif self.results is None:
+                results[rows.start] = result
+            else:
+                self.results[rows].load(result)
+
+
+class OnChip(ThroughGm):
+    """The FixPipe writes half of the rows to each vector core's UB, and these write to L1."""
+
+    vector_reader, cube_reader = "PIPE-V", "PIPE-MTE1"
+
+    def allocate(self, rows: int) -> None:
+        problem = self.problem
+        self.ub_scores, self.ub_products = (
+            [Tensor("UB", "FP32", [rows // 2, round_up(width, 16)], "ND") for _ in range(SLOTS)]
+            for width in (self.key_rows, problem.value_depth)
+        )
+        size = [rows, self.key_rows]
+        self.l1_weights = [Tensor("L1", self.dtype, size, "ND") for _ in range(SLOTS)]
+        self.keeps_latent = problem.v is problem.k and self.key_rows <= self.l1_keys
+        self.step_cycles = round(self.step_cycles * _ON_CHIP_STEP_SHARE)
+        self.mask_row_cycles = round(self.mask_row_cycles * _ON_CHIP_STEP_SHARE)
+
+    def give_scores(self, slot: int, rows: int, columns: slice, total: Tensor) -> None:
+        self.ub_scores[slot][: rows // 2, columns].load(total, split="rows")
+
+    def take_scores(self, slot: int, rows: slice, part: slice, width: int) -> Tensor:
+        return self.ub_scores[slot][part, :width]
+
+    def give_weights(self, slot: int, rows: slice, width: int, weights: Tensor) -> None:
+        self.l1_weights[slot][rows, :width].load(weights)
+
+    def take_weights(self, slot: int, rows: int, width: int) -> Tensor:
+        return self.l1_weights[slot][:rows, :width]
+
+    def give_product(self, slot: int, rows: int, columns: slice, total: Tensor) -> None:
+        self.ub_products[slot][: rows // 2, columns].load(total, split="rows")
+
+    def take_product(self, slot: int, rows: slice, part: slice, is_kept: bool) -> Tensor:
+        product = self.ub_products[slot][part, : self.problem.value_depth]
+        return vcopy(product, Tensor("UB"))()[0] if is_kept else product
+
+
+def _write_out(
+    problem: Problem, task: Task, rows: slice, peak: Tensor, total: Tensor, result: Tensor
+) -> None:
+    vdiv(result, total, result)()
+    result = converted(result, problem.out.dtype)
+    pieces, depth = list(task.pieces(rows)), problem.value_depth
+    if len(pieces) > 1 and depth % 16:  # each piece must start on a block
+        padded = Tensor("UB", result.dtype, [rows.stop - rows.start, round_up(depth, 16)], "ND")
+        (result,) = vcopy(result, padded[:, :depth])()
+    for part, positions, heads in pieces:
+        problem.query_rows(problem.out, task.span, positions, heads).load(result[part])
+        if problem.logsumexp is not None:
+            (logs,) = vln(total, Tensor("UB"))()
+            vadd(logs, peak, logs)()
+            target = problem.row_values(problem.logsumexp, task.span, positions, heads.start)
+            target.reshape(shape_of(logs)).load(logs)
+
+
+def merge(problem: Problem, split_tasks: list[list[Share]]) -> None:
+    """Brings the shares of each task to their common peak, and adds them."""
+    chip = Chip.current()
+    cores = chip.core_count("aiv")
+    most_rows = min(
+        max(RULES["attention_ub_tile_elements"] // problem.value_depth, 1),
+        ceil_div(sum(shares[0].task.rows for shares in split_tasks), cores),
+    )
+    pieces = [
+        (shares[0].task, rows, [share.partial for share in shares if share.partial])
+        for shares in split_tasks
+        for rows in cut(shares[0].task.rows, most_rows)
+    ]
+    for core in chip.blocks(min(cores, len(pieces)), "aiv"):
+        for task, rows, partials in pieces[core::cores]:
+            peaks = [in_ub(partial.peak[rows]) for partial in partials]
+            (peak,) = vmax(peaks[0], peaks[1], Tensor("UB"))()
+            for other in peaks[2:]:
+                vmax(peak, other, peak)()
+            sums: list[Tensor] = []
+            for partial, decay in zip(partials, peaks, strict=True):
+                vsub(decay, peak, decay)()
+                vexp(decay, decay)()
+                terms = [in_ub(partial.total[rows]), in_ub(partial.result[rows])]
+                for term in terms:
+                    vmul(term, decay, term)()
+                for kept, term in zip(sums, terms, strict=False):
+                    vadd(kept, term, kept)()
+                sums = sums or terms
+            _write_out(problem, task, rows, peak, *sums)

@@ -1,0 +1,97 @@
+"""How the forward pass of attention is cut into tasks for the cores."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ._attention_problem import Problem, Span
+from ._checks import check_counts
+from ._common import ceil_div, cut
+
+LEAST_PREFILL_QUERIES = 16
+_MOST_UNPACKED_GROUP = 32  # a larger group fills a tile with its heads also in prefill
+
+
+@dataclass(frozen=True)
+class AttentionTiling:
+    query_rows: int = 128
+    key_rows: int = 512
+    cores: int | None = None  # None: all cube cores, each with its vector cores
+    key_splits: int = 1  # cores that share the keys of one tile of queries
+
+    def __post_init__(self) -> None:
+        check_counts(self, "query_rows", "key_rows", "cores", "key_splits")
+
+
+class Task(NamedTuple):
+    """Query rows that share their keys. Rows run through positions, then heads."""
+
+    span: Span
+    positions: slice
+    heads: slice
+    kv_head: int
+    head_count: int
+    rows: int
+
+    def pieces(
+        self, rows: slice, by_position: bool = False
+    ) -> Iterator[tuple[slice, slice, slice]]:
+        """Cuts `rows` into rectangles: their rows from rows.start on, positions and heads."""
+        row = rows.start
+        while row < rows.stop:
+            position, head = divmod(row, self.head_count)
+            heads = min(self.head_count - head, rows.stop - row)
+            is_whole = heads == self.head_count and not by_position
+            positions = (rows.stop - row) // heads if is_whole else 1
+            position += self.positions.start
+            head += self.heads.start
+            yield (
+                slice(row - rows.start, row - rows.start + positions * heads),
+                slice(position, position + positions),
+                slice(head, head + heads),
+            )
+            row += positions * heads
+
+
+def _task_size(problem: Problem, queries: int, query_rows: int) -> tuple[int, int]:
+    """Positions and heads. In decode, a group's heads share a task, and so read keys once."""
+    group = problem.group
+    heads = min(group, query_rows)
+    positions = 1 if problem.layout == "bnsd" else query_rows // heads
+    packed_tasks = ceil_div(queries, positions) * ceil_div(group, heads)
+    unpacked_tasks = ceil_div(queries, query_rows) * group
+    if problem.logsumexp is None:  # which is written one head at a time
+        is_decode = queries < LEAST_PREFILL_QUERIES or group > _MOST_UNPACKED_GROUP
+        if is_decode and packed_tasks < unpacked_tasks:
+            return positions, heads
+    return query_rows, 1
+
+
+def tasks_of(problem: Problem, query_rows: int) -> Iterator[Task]:
+    group = problem.group
+    for span in problem.spans if group else ():
+        most_positions, most_heads = _task_size(problem, span.queries, query_rows)
+        for positions in cut(span.queries, most_positions):
+            for kv_head in range(problem.kv_heads):
+                for heads in cut((kv_head + 1) * group, most_heads, kv_head * group):
+                    count = heads.stop - heads.start
+                    rows = (positions.stop - positions.start) * count
+                    yield Task(span, positions, heads, kv_head, count, rows)
+
+
+def useful_splits(problem: Problem, query_rows: int, key_rows: int, cores: int) -> int:
+    """Decode may have too few tasks for the cores, which then share the keys."""
+    if not 0 < problem.queries < LEAST_PREFILL_QUERIES:
+        return 1
+    tasks = sum(1 for _ in itertools.islice(tasks_of(problem, query_rows), cores))
+    return max(min(cores // max(tasks, 1), problem.keys // key_rows), 1)
+
+
+def key_stretches(problem: Problem, task: Task, tiling: AttentionTiling) -> list[slice]:
+    """One for each core that shares the task. Like the library, it takes whole tiles of keys."""
+    tiles = ceil_div(problem.keys_seen(task.span, task.positions.stop - 1), tiling.key_rows)
+    keys = min(tiles * tiling.key_rows, task.span.keys)
+    return list(cut(keys, ceil_div(tiles, tiling.key_splits) * tiling.key_rows))
