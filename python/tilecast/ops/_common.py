@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
-from tilecast import Chip, Tensor, scalar, vconv
+from tilecast import Chip, Tensor, scalar, vadds, vconv
 from tilecast.ops import Target
 
 
@@ -22,6 +22,11 @@ def repeat_bytes() -> int:
 
 def fractal_rows() -> int:
     return int(Target.figure("cube.fractal_rows"))
+
+
+def has_registers() -> bool:
+    """Whether vector work can run in registers. The chips with compact copies have them."""
+    return Target.has("compact_copy")
 
 
 def ceil_div(value: int, step: int) -> int:
@@ -77,6 +82,23 @@ def cores_to_use(kind: str, wanted: int | None) -> int:
     return wanted or available
 
 
+def as_bytes(tensor: Tensor) -> Tensor:
+    """The vector unit has no BOOL."""
+    return tensor.view("INT8") if tensor.dtype == "BOOL" else tensor
+
+
+def counting(count: int, dtype: str) -> Tensor:
+    """0, 1, 2 and so on, in UB. The scalar unit writes one block, which is then doubled."""
+    done = block_bytes() * 8 // bits_of(dtype)
+    numbers = Tensor("UB", dtype, [round_up(count, done)], "ND")
+    for index in range(done):
+        numbers.set_value(index, index)
+    while (more := min(done, shape_of(numbers)[0] - done)) > 0:
+        vadds(numbers[:more], done, numbers[done : done + more])()
+        done += more
+    return numbers[:count]
+
+
 def set_up(cycles: int, core: int, cores: int) -> None:
     """Cores fetch the same code and tiling one after another, so they start out of step."""
     scalar(cycles * (cores + core + 1) // (2 * cores))
@@ -88,7 +110,8 @@ def converted(
     """The tile in that dtype. Where vconv has no direct way, it goes through a float type."""
     if tile.dtype == dtype:
         return tile
-    if (tile.dtype, dtype) in _EXACT and Target.has("casts", tile.dtype, dtype):
+    pair = tile.dtype, dtype
+    if pair in _FLOAT_CASTS or (pair in _EXACT and Target.has("casts", *pair)):
         return vconv(tile, target or Tensor("UB"), dtype, round_mode=round_mode)()[0]
     if dtype == "INT16" and tile.dtype in ("BF16", "INT64") and Target.has("casts", "FP32", dtype):
         return converted(converted(tile, "FP32"), dtype, target, round_mode)
@@ -103,6 +126,7 @@ def converted(
     return vconv(tile, target or Tensor("UB"), dtype, round_mode=round_mode)()[0]
 
 
+_FLOAT_CASTS = {("FP16", "FP32"), ("BF16", "FP32"), ("FP32", "FP16"), ("FP32", "BF16")}
 # A float type on the way would round these, but not every chip has them.
 _EXACT = {("INT32", "INT16"), ("INT32", "INT64"), ("INT64", "INT32"), ("FP32", "INT16")}
 _DIRECT = {("FP16", "INT32"), *((source, "FP16") for source in ("INT4", "INT8", "UINT8", "INT16"))}

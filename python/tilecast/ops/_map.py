@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from tilecast import Chip, Queue, Tensor, scalar, vector_dup, vtranspose
 from tilecast.ops import Target
@@ -34,6 +36,9 @@ TILE_STEP_ELEMENTS = RULES["elementwise_tile_step_elements"]
 _SHORT_ROW_ELEMENTS = 32
 _FEW_ROWS_A_CORE = 16
 
+Place = tuple[slice, ...]  # of a tile in the output
+Compute = Callable[..., Tensor]
+
 
 @dataclass(frozen=True)
 class ElementwiseTiling:
@@ -52,7 +57,7 @@ class Formula:
     With no `dtype`, or no input that broadcasts, it may return another tile instead.
     """
 
-    compute: Callable[..., Tensor]
+    compute: Compute
     dtype: str | None  # None: tiles stay as they were loaded
     temporaries: int = 0  # the most that `compute` holds at once
     buffers: int = 2
@@ -60,6 +65,34 @@ class Formula:
     pads_rows_itself: bool = False  # ragged rows then need no scalar work
     stacked: int = 0  # so many first inputs, all like the output in shape, share one queue
     outputs: int = 1  # several have one shape and dtype, and `compute` fills a result for each
+    whole_rows: bool = False  # a tile never cuts the last axis
+    cycles_an_element: float = 0  # of scalar work
+    # From flat tiles as they were loaded, and the output's tile: does the same as `compute`.
+    in_registers: Callable[[Sequence[Tensor], Tensor], None] | None = None
+    prepare: Prepare | None = None
+
+
+# For a `compute` with tables in UB, or one that must know where its tile is. From the places of a
+# core's tiles, in order, and the shape of the largest, it gives the `compute` for that core.
+Prepare = Callable[[Sequence[Place], tuple[int, ...]], Compute]
+
+
+def _unprepared(*tiles: Tensor) -> Tensor:
+    raise AssertionError("a formula with `prepare` gets its `compute` from that")
+
+
+def prepared(prepare: Prepare, dtype: str, **fields: Any) -> Formula:
+    return Formula(_unprepared, dtype, prepare=prepare, **fields)
+
+
+def default_cores(elements: int, bits: int) -> int:
+    cores = ceil_div(elements * bits // 8, RULES["elementwise_bytes_worth_a_core"])
+    return min(max(cores, 1), Chip.current().core_count("aiv"))
+
+
+def _is_one_value_a_row(source: Tensor, out: Tensor) -> bool:
+    """Of rows so long that a block for each takes less room than one bit an element."""
+    return shape_of(source)[-1] == 1 and shape_of(out)[-1] >= block_bytes() * 8
 
 
 def default_map_tiling(
@@ -68,41 +101,42 @@ def default_map_tiling(
     """One core for each 4 KiB, and the largest tile at which all buffers fit."""
     chip = Chip.current()
     tensors = [*inputs, *[out] * formula.outputs]
-    queued_bits = sum(bits_of(each.dtype) for each in tensors) * formula.buffers
     widest_bits = max(
         bits_of(each) for each in [formula.dtype or out.dtype, *(each.dtype for each in tensors)]
     )
-    copies = formula.temporaries + sum(formula.dtype not in (None, each.dtype) for each in tensors)
+    large = [each for each in tensors if not _is_one_value_a_row(each, out)]
+    queued_bits = sum(bits_of(each.dtype) for each in large) * formula.buffers
+    queued_bits += (len(tensors) - len(large)) * (formula.buffers + 1)
+    copies = formula.temporaries + sum(formula.dtype not in (None, each.dtype) for each in large)
     room_bits = (chip.capacity_bytes("UB") - 16 * block_bytes()) * 8
     tile = room_bits // (queued_bits + copies * max(widest_bits, 32))
-    cores = ceil_div(
-        math.prod(shape_of(out)) * widest_bits // 8, RULES["elementwise_bytes_worth_a_core"]
-    )
     return ElementwiseTiling(
         tile_elements=max(tile // TILE_STEP_ELEMENTS * TILE_STEP_ELEMENTS, 1),
         buffers=formula.buffers,
-        cores=min(max(cores, 1), chip.core_count("aiv")),
+        cores=default_cores(math.prod(shape_of(out)), widest_bits),
     )
 
 
-def merge_axes(inputs: Sequence[Tensor], out: Tensor) -> list[Tensor]:
+def merge_axes(inputs: Sequence[Tensor], out: Tensor, keeps_rows: bool = False) -> list[Tensor]:
     """Views of the inputs and `out` with as few axes as broadcasting allows."""
     if 0 in shape_of(out) or not all(map(is_dense, [*inputs, out])):
         return [*inputs, out]
     rank = len(shape_of(out))
     shapes = [(1,) * (rank - len(shape_of(each))) + shape_of(each) for each in [*inputs, out]]
-    axes = [dims for dims in zip(*shapes, strict=True) if dims[-1] != 1] or [(1,) * len(shapes)]
+    axes = list(zip(*shapes, strict=True))
+    kept = [axes.pop()] if keeps_rows else []
+    axes = [dims for dims in axes if dims[-1] != 1] or [(1,) * len(shapes)]
     groups = itertools.groupby(axes, key=lambda dims: [dim == 1 for dim in dims])
-    merged = [[math.prod(dims) for dims in zip(*group, strict=True)] for _, group in groups]
+    merged = [tuple(map(math.prod, zip(*group, strict=True))) for _, group in groups] + kept
     return [
         each.reshape(shape)
         for each, shape in zip([*inputs, out], zip(*merged, strict=True), strict=True)
     ]
 
 
-def _tiles(
+def _cuts(
     shape: Sequence[int], tile_elements: int, cores: int, pitch: int, whole_elements: int = 1
-) -> list[tuple[slice, ...]]:
+) -> list[list[slice]]:
     """Cuts one axis and keeps those inside it whole, so that the cores get equal shares.
 
     A whole row takes the room of `pitch` elements. Where there is room, a tile holds a multiple of
@@ -128,25 +162,41 @@ def _tiles(
     )
     if (unit := whole_elements // math.gcd(whole_elements, inner)) <= most:
         step = min(round_up(step, unit), most // unit * unit)
-    return list(itertools.product(*(cut(dim, 1) for dim in shape[:axis]), cut(shape[axis], step)))
+    return [*(list(cut(dim, 1)) for dim in shape[:axis]), list(cut(shape[axis], step))]
 
 
-def _loaded(source: Tensor, queue: Queue, pads: bool) -> Tensor:
-    if not pads:
-        tile = queue.next()
-        tile.load(source)
-    else:
-        tile = padded_tile(shape_of(source), source.dtype, source.format, queue)
-        copy_padded(tile, source)
-    return tile
+def _tiles(
+    shape: Sequence[int], tile_elements: int, cores: int, pitch: int, whole_elements: int = 1
+) -> list[Place]:
+    return list(itertools.product(*_cuts(shape, tile_elements, cores, pitch, whole_elements)))
 
 
-def _loaded_together(sources: Sequence[Tensor], queue: Queue) -> list[Tensor]:
-    first = sources[0]
-    stack = padded_tile([len(sources), *shape_of(first)], first.dtype, first.format, queue)
-    tiles = [stack[number] for number in range(len(sources))]
-    for tile, source in zip(tiles, sources, strict=True):
-        copy_padded(tile, source)
+def _parts(source: Tensor, cuts: Sequence[Sequence[slice]], rank: int) -> list[Place]:
+    """`_part` for all tiles at once."""
+    missing = rank - len(shape_of(source))
+    dims = (1,) * missing + shape_of(source)
+    pieces = [
+        each if dim > 1 else [slice(0, 1)] * len(each)
+        for each, dim in zip(cuts, dims, strict=False)
+    ]
+    parts = itertools.product(*pieces)
+    return [part[missing:] for part in parts] if missing else list(parts)
+
+
+def _stacker(like: Tensor, count: int) -> Callable[[Queue, tuple[int, ...]], list[Tensor]]:
+    """What makes `count` tiles of one shape, with padded rows, in a queue's next buffer."""
+    dtype, format, block = like.dtype, like.format, padded_width(1, like.dtype)
+
+    @functools.cache
+    def layout(shape: tuple[int, ...]) -> tuple[list[int], list[Any]]:
+        size = [count, *shape[:-1], round_up(shape[-1], block)]
+        return size, [(number, *map(slice, shape)) for number in range(count)]
+
+    def tiles(queue: Queue, shape: tuple[int, ...]) -> list[Tensor]:
+        size, places = layout(shape)
+        stack = queue.next(dtype, size, format)
+        return [stack[place] for place in places]
+
     return tiles
 
 
@@ -161,24 +211,12 @@ def _flat(tensor: Tensor) -> Tensor:
     return tensor.reshape([math.prod(shape_of(tensor))])
 
 
-def _core_shares(
-    formula: Formula, tiles: Sequence[tuple[slice, ...]], cores: int
-) -> Iterator[Sequence[tuple[slice, ...]]]:
-    """Yields each core's tiles, on that core."""
-    cores = min(cores, len(tiles))
+def _core_shares(formula: Formula, tiles: int, cores: int) -> Iterator[slice]:
+    """Yields which tiles each core takes, on that core."""
+    cores = min(cores, tiles)
     for core in Chip.current().blocks(cores, "aiv"):
         set_up(formula.setup_cycles or scalar_cycles("elementwise_setup"), core, cores)
-        yield tiles[len(tiles) * core // cores : len(tiles) * (core + 1) // cores]
-
-
-def _computed(formula: Formula, values: Sequence[Tensor], last: Tensor, target: Tensor) -> Tensor:
-    """The result in the target's dtype and format."""
-    needs_cast = formula.dtype not in (None, target.dtype)
-    result = formula.compute(*values, Tensor("UB") if needs_cast else last)
-    if needs_cast:
-        result = converted(result, target.dtype, last)
-    result.format = target.format
-    return result
+        yield slice(tiles * core // cores, tiles * (core + 1) // cores)
 
 
 def _in_lanes(parts: Sequence[Tensor], queue: Queue, dtype: str, pitch: int) -> Tensor:
@@ -206,11 +244,11 @@ def _map_short_rows(
     # Half of the room goes to the transposed copies.
     lane_elements = max(tiling.tile_elements // (2 * lanes), shape[-1])
     tiles = _tiles(shape, lane_elements, cores * lanes, shape[-1], pitch)
-    for share in _core_shares(formula, tiles, cores):
+    for share in _core_shares(formula, len(tiles), cores):
         *input_queues, out_queue = (Queue("UB", tiling.buffers) for _ in tensors)
         held: dict[int, tuple[object, Tensor]] = {}
         by_length: dict[int, list[tuple[slice, ...]]] = {}
-        for tile in share:
+        for tile in tiles[share]:
             by_length.setdefault(tile[-1].stop - tile[-1].start, []).append(tile)
         for group in (alike[at] for alike in by_length.values() for at in cut(len(alike), lanes)):
             for number, source in enumerate(inputs):
@@ -234,18 +272,6 @@ def _map_short_rows(
                 store(_flat(out[tile]), rows[lane][:count])
 
 
-def _store_several(
-    formula: Formula, values: Sequence[Tensor], targets: Sequence[Tensor], queue: Queue
-) -> None:
-    first = targets[0]
-    stack = padded_tile([len(targets), *shape_of(first)], first.dtype, first.format, queue)
-    lasts = [stack[number] for number in range(len(targets))]
-    results = lasts if formula.dtype == first.dtype else [Tensor("UB") for _ in targets]
-    formula.compute(*values, *results)
-    for target, result, last in zip(targets, results, lasts, strict=True):
-        copy_padded(target, converted(result, first.dtype, last))
-
-
 def fill_tiles(formula: Formula, out: Tensor, tiling: ElementwiseTiling) -> None:
     """For a formula with no inputs. Its tile is computed once, and stored many times."""
     shape = shape_of(out)
@@ -258,13 +284,18 @@ def fill_tiles(formula: Formula, out: Tensor, tiling: ElementwiseTiling) -> None
         refuse(f"the last axis of out has a stride of {out.strides[-1]}, but it must be 1")
     tiles = _tiles(shape, tiling.tile_elements, cores, pitch)
     *outer, width = shape_of(out[tiles[0]])  # no other tile is larger
-    for share in _core_shares(formula, tiles, cores):
+    copy = Tensor.load if Target.has("unaligned_copy") else copy_padded
+    for share in _core_shares(formula, len(tiles), cores):
         size = [*outer, padded_width(width, out.dtype, formula.dtype)]
         filled = converted(
             formula.compute(Tensor("UB", formula.dtype, size, out.format)), out.dtype
         )
-        for tile in share:
-            copy_padded(out[tile], filled[tuple(map(slice, shape_of(out[tile])))])
+        parts: dict[tuple[int, ...], Tensor] = {}
+        for tile in tiles[share]:
+            target = out[tile]
+            if (size_now := shape_of(target)) not in parts:
+                parts[size_now] = filled[tuple(map(slice, size_now))]
+            copy(target, parts[size_now])
 
 
 def map_tiles(formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTiling) -> None:
@@ -281,48 +312,115 @@ def map_tiles(formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTi
     has_gaps = formula.stacked > 0 or not all(map(is_dense, tensors))
     broadcasts = any(1 < math.prod(shape_of(each)) < math.prod(shape) for each in inputs)
     pitch = shape[-1]
-    if has_gaps or broadcasts:
+    if has_gaps or broadcasts or formula.prepare:
         pitch = padded_width(pitch, *(each.dtype for each in tensors))
     has_short_rows = shape[-1] < min(pitch, _SHORT_ROW_ELEMENTS)
     has_many_rows = math.prod(shape[:-1]) > _FEW_ROWS_A_CORE * cores
-    if has_short_rows and has_many_rows and not has_gaps and formula.dtype is not None:
+    takes_any_tiles = formula.dtype is not None and not (formula.prepare or formula.whole_rows)
+    if has_short_rows and has_many_rows and not has_gaps and takes_any_tiles:
         _map_short_rows(formula, tensors, tiling, cores)
         return
-    pads = any(map(goes_by_rows, tensors)) if has_gaps else broadcasts and goes_by_rows(out)
+    if has_gaps:
+        pads = any(map(goes_by_rows, tensors))
+    else:
+        pads = (broadcasts or formula.prepare is not None) and goes_by_rows(out)
     tile_elements = tiling.tile_elements
     if spread := [each for each in inputs if shape_of(each)[-1] > 1 and each.strides[-1] != 1]:
         tile_elements = max(tile_elements // padded_width(1, *(each.dtype for each in spread)), 1)
-    stacked, inputs = inputs[: formula.stacked], inputs[formula.stacked :]
-    has_ragged_rows = len(shape) > 1 and shape[-1] * bits_of(out.dtype) % (block_bytes() * 8) != 0
+    if formula.whole_rows:
+        tile_elements, cores = max(tile_elements, pitch), min(cores, math.prod(shape[:-1]))
+    cuts = _cuts(shape, tile_elements, cores, pitch)
+    _map_places(formula, tensors, cuts, cores, tiling.buffers, pads)
+
+
+def _map_places(
+    formula: Formula,
+    tensors: Sequence[Tensor],
+    cuts: Sequence[Sequence[slice]],
+    cores: int,
+    buffers: int,
+    pads: bool,
+) -> None:
+    """This loop runs once a tile, so all that it can decide is decided before it."""
+    stacked = tensors[: formula.stacked]
+    inputs, outputs = tensors[formula.stacked : -formula.outputs], tensors[-formula.outputs :]
+    out, dtype = outputs[0], formula.dtype
+    shape, out_dtype, out_format = shape_of(out), out.dtype, out.format
+    places = list(itertools.product(*cuts))
+    parts = [
+        places if shape_of(each) == shape else _parts(each, cuts, len(shape)) for each in inputs
+    ]
+    missing_axes = [(1,) * (len(shape) - len(shape_of(each))) for each in inputs]
+    to_convert = [
+        number for number, each in enumerate([*stacked, *inputs]) if dtype not in (None, each.dtype)
+    ]
+    needs_cast = dtype not in (None, out_dtype)
+    copies_any_bytes = Target.has("unaligned_copy")
+    copy_rows = Tensor.load if copies_any_bytes else copy_padded
+    copy_out = Tensor.load if copies_any_bytes else copy_padded if pads else store
+    stack_inputs = _stacker(stacked[0] if stacked else out, len(stacked))
+    stack_outputs = _stacker(out, len(outputs))
+    has_ragged_rows = len(shape) > 1 and shape[-1] * bits_of(out_dtype) % (block_bytes() * 8) != 0
     # A chip with compact copies needs no scalar work to line rows up.
     works_on_rows = has_ragged_rows and not (formula.pads_rows_itself or Target.has("compact_copy"))
-    for share in _core_shares(formula, _tiles(shape, tile_elements, cores, pitch), cores):
-        stack_queue, out_queue = Queue("UB", tiling.buffers), Queue("UB", tiling.buffers)
-        input_queues = [Queue("UB", tiling.buffers) for _ in inputs]
-        held: list[tuple[object, Tensor | None]] = [(None, None)] * len(inputs)
-        for tile in share:
-            values = (
-                _loaded_together([each[tile] for each in stacked], stack_queue) if stacked else []
-            )
-            for number, source in enumerate(inputs):
-                part = _part(source, tile, len(shape))
-                if part != held[number][0]:  # a broadcast input stays in UB
-                    in_ub = _loaded(source[part], input_queues[number], pads)
-                    if (missing := len(shape) - len(shape_of(source))) and is_dense(in_ub):
-                        in_ub = in_ub.reshape([*[1] * missing, *shape_of(in_ub)])  # not by row
-                    held[number] = part, in_ub
-            values += [value for _, value in held if value is not None]
-            target = out[tile]
-            if works_on_rows:
-                scalar(scalar_cycles("unaligned_row") * math.prod(shape_of(target)[:-1]))
-            if formula.dtype is not None:
-                values = [converted(value, formula.dtype) for value in values]
-            if formula.outputs > 1:
-                _store_several(formula, values, [each[tile] for each in outputs], out_queue)
+    row_cycles = scalar_cycles("unaligned_row") if works_on_rows else 0
+    is_flat = len(shape) == 1 and all(
+        shape_of(each) == shape and is_dense(each) for each in tensors
+    )
+    in_registers = formula.in_registers if is_flat else None
+    for share in _core_shares(formula, len(places), cores):
+        stack_queue, out_queue = Queue("UB", buffers), Queue("UB", buffers)
+        sources = list(
+            enumerate(zip(inputs, parts, (Queue("UB", buffers) for _ in inputs), strict=True))
+        )
+        compute = formula.compute
+        if formula.prepare:
+            compute = formula.prepare(places[share], shape_of(out[places[0]]))
+        held: list[Any] = [None] * len(inputs)
+        for at in range(share.start, share.stop):
+            place = places[at]
+            target = out[place]
+            values = stack_inputs(stack_queue, shape_of(target)) if stacked else []
+            for tile, source in zip(values, stacked, strict=True):
+                copy_rows(tile, source[place])
+            for number, (source, own, queue) in sources:
+                if own is not places and at > share.start and own[at] == own[at - 1]:
+                    continue  # a broadcast input stays in UB
+                part = source[own[at]]
+                if pads:
+                    tile = padded_tile(shape_of(part), part.dtype, part.format, queue)
+                    copy_padded(tile, part)
+                else:
+                    tile = queue.next()
+                    tile.load(part)
+                if missing_axes[number] and is_dense(tile):  # so that it is not taken by row
+                    tile = tile.reshape(missing_axes[number] + shape_of(tile))
+                held[number] = tile
+            values += held
+            if works_on_rows or formula.cycles_an_element:
+                *outer, width = shape_of(target)
+                scalar(round(math.prod(outer) * (row_cycles + width * formula.cycles_an_element)))
+            if in_registers:
+                last = out_queue.next(out_dtype, target.shape, out_format)
+                in_registers(values, last)
+                copy_out(target, last)
                 continue
-            last = (
-                padded_tile(shape_of(target), out.dtype, values[0].format, out_queue)
-                if pads
-                else out_queue.next()
-            )
-            (copy_padded if pads else store)(target, _computed(formula, values, last, target))
+            for number in to_convert:
+                values[number] = converted(values[number], dtype)
+            if len(outputs) > 1:
+                lasts = stack_outputs(out_queue, shape_of(target))
+                results = [Tensor("UB") for _ in lasts] if needs_cast else lasts
+                compute(*values, *results)
+                for each, result, last in zip(outputs, results, lasts, strict=True):
+                    copy_rows(each[place], converted(result, out_dtype, last))
+                continue
+            if pads:
+                last = padded_tile(shape_of(target), out_dtype, values[0].format, out_queue)
+            else:
+                last = out_queue.next()
+            if needs_cast:
+                result = converted(compute(*values, Tensor("UB")), out_dtype, last)
+            else:
+                result = compute(*values, last)
+            result.format = out_format
+            copy_out(target, result)

@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
+import math
+
 from tilecast import Tensor, vadd, vadds, vaxpy, vdiv, vector_dup, vexp, vmul, vmuls, vsqrt, vsub
 
+from ._broadcasting import MapPlan, Tiling
 from ._checks import as_count, as_number, check_alike, check_shape, check_tensors, refuse
 from ._common import as_rows, shape_of
-from ._elementwise import MapPlan, Tiling
-from ._library import scalar_cycles
-from ._map import ElementwiseTiling, Formula, default_map_tiling, map_tiles, merge_axes
+from ._map import (
+    ElementwiseTiling,
+    Formula,
+    default_cores,
+    default_map_tiling,
+    map_tiles,
+    merge_axes,
+)
 from ._plan import Plan, kernel
+from ._vector_costs import NumberInGm, fused_setup_cycles, gm_number_cycles
 
+_NUMBERS = 7  # the rate, the decay, epsilon, and both betas with their powers
 _MOST_FACTOR = 1e30
 _MOST_BETA = 1 - 1e-7  # the bias correction divides by 1 - beta
 
@@ -32,6 +42,7 @@ def apply_adam_w(
 ) -> MapPlan:
     """One step of AdamW, which updates var and its moments m and v in place. Steps count from 1."""
     check_alike("ApplyAdamW", var=var, m=m, v=v, grad=grad)
+    numbers_in_gm = _NUMBERS if isinstance(lr, NumberInGm) else 0
     lr, epsilon = (
         as_number(lr, "lr", 0, _MOST_FACTOR),
         as_number(epsilon, "epsilon", 0, _MOST_FACTOR),
@@ -60,7 +71,11 @@ def apply_adam_w(
         merged = merge_axes([var, m, v], grad)
         map_tiles(formula, [*merged, *merged[:3]], chosen)
 
-    formula = Formula(compute, "FP32", stacked=4, outputs=3)
+    cores = default_cores(math.prod(shape_of(var)), 32)
+    setup_cycles = max(
+        fused_setup_cycles("optimizer_setup", cores), gm_number_cycles(numbers_in_gm, cores)
+    )
+    formula = Formula(compute, "FP32", setup_cycles=setup_cycles, stacked=4, outputs=3)
     inputs = [var, m, v, grad]
     return Plan(
         "ApplyAdamW",
@@ -100,7 +115,7 @@ def swiglu_grad(grad: Tensor, x: Tensor, out: Tensor, tiling: Tiling = None) -> 
         refuse(f"SwiGluGrad: x's last dimension is {width} but must be even")
     half = width // 2
     check_shape("SwiGluGrad", "grad", grad, [*outer, half])
-    setup_cycles = scalar_cycles("swiglu_setup")
+    setup_cycles = fused_setup_cycles("swiglu_setup", default_cores(math.prod(outer) * half, 32))
     formula = Formula(compute, "FP32", setup_cycles=setup_cycles, stacked=2, outputs=2)
     halves = [slice(half), slice(half, None)]
     inputs = [*(as_rows(x)[:, each] for each in halves), as_rows(grad)]
