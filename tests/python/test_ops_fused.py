@@ -145,7 +145,7 @@ def predicted(op_type, *shapes):
 def test_rows_reach_the_kernels():
     x, row = (64, 512), (512,)
     adam_us = predicted("ApplyAdamWV2", x, x, x, x, (1,)).duration_us
-    assert predicted("ApplyAdamW", x, x, x, *[()] * 7, x).duration_us == adam_us
+    assert predicted("ApplyAdamW", x, x, x, *[()] * 7, x).duration_us > adam_us
     assert predicted("ZerosLike", x).duration_us < predicted("TensorMove", x).duration_us < adam_us
     norm_us = predicted("RmsNorm", x, row).duration_us
     assert predicted("AddRmsNormBias", x, x, row, ()).duration_us > norm_us
