@@ -21,7 +21,7 @@ from tilecast._operators.matmul_space import matmul_space
 from tilecast._search.sweep.job import make_job
 from tilecast._search.tune.call import KernelCall
 from tilecast._search.tune.first_core import first_core_bound_us
-from tilecast.ops._matmul import _describe
+from tilecast.ops._matmul import describe
 
 TOY = Path(__file__).parents[1] / "toy_chip.json"
 
@@ -41,7 +41,7 @@ def operands(m, n, k):
 
 def test_the_space_for_a_small_matmul_is_large_and_legal():
     tensors = operands(256, 512, 1024)
-    space = list(matmul_space(_describe(*tensors, None, None), Chip("910B1")))
+    space = list(matmul_space(describe("matmul", *tensors, None, None), Chip("910B1")))
     assert len(set(space)) == len(space) >= 1500
     for name in ("l1", "l0", "l1_buffers", "l0_buffers", "order", "cores", "split_k"):
         assert len({getattr(tiling, name) for tiling in space}) > 1
@@ -68,7 +68,7 @@ def test_no_matmul_beats_its_bounds(shape, batch, dtype, transposed, chip, optio
     a = gm(*batch, k, m, dtype=dtype).T if transposed[0] else gm(*batch, m, k, dtype=dtype)
     b = gm(n, k, dtype=dtype).T if transposed[1] else gm(k, n, dtype=dtype)
     arguments = {"a": a, "b": b, "out": gm(*batch, m, n, dtype=dtype.replace("INT8", "INT32"))}
-    problem, bench = _describe(*arguments.values(), None, None), Chip(chip, **options)
+    problem, bench = describe("matmul", *arguments.values(), None, None), Chip(chip, **options)
     space = list(matmul_space(problem, bench))
     tiling = space[pick % len(space)]
     job = make_job(KernelCall(ops.matmul, arguments, ops.MatmulTiling), vars(tiling), chip, options)
@@ -82,7 +82,9 @@ def test_no_matmul_beats_its_bounds(shape, batch, dtype, transposed, chip, optio
 
 def test_a_cube_bound_worked_by_hand():
     a, b, out = operands(128, 64, 64)
-    bounds = MatmulBounds(_describe(a, b, out, None, None), {"a": a, "b": b, "out": out}, Chip(TOY))
+    bounds = MatmulBounds(
+        describe("matmul", a, b, out, None, None), {"a": a, "b": b, "out": out}, Chip(TOY)
+    )
     bound_us, _ = bounds.of(ops.MatmulTiling(l1=(64, 64, 64), l0=(64, 64, 64), l0_buffers=1))
     # Each core: 64 fractals of 10 cycles, after 16 KiB at 64 B a cycle; and 1 us to launch.
     assert bound_us == pytest.approx(1 + 0.640 + 0.256, rel=1e-3)
@@ -178,7 +180,7 @@ def test_a_tiling_in_huaweis_terms():
         "using L0TileShape = GemmShape<128, 256, 64>;",
         "using BlockScheduler = Gemm::Block::GemmIdentityBlockSwizzle<3, 1>;",
     ]
-    fields = ascend_c_fields(tiling, _describe(*operands(256, 512, 4096), None, None), 24)
+    fields = ascend_c_fields(tiling, describe("matmul", *operands(256, 512, 4096), None, None), 24)
     names = ("usedCoreNum", "singleCoreK", "stepKa", "stepKb", "depthA1", "depthB1", "dbL0C")
     assert [fields[name] for name in names] == [8, 2048, 8, 4, 16, 8, 1]
 

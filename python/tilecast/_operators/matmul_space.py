@@ -27,6 +27,31 @@ def matmul_tilings(
     return matmul_space(plan.problem, chip, default.l1[:2])
 
 
+def block_tilings(
+    plan: Plan[MatmulTiling], default: MatmulTiling, chip: Chip
+) -> Iterator[MatmulTiling]:
+    """For kernels that do not split K. They have no bound to prune by, so the space is small."""
+    problem: Problem = plan.problem
+    rows = _fractal_rows(chip)
+    sides = [
+        sorted({min(size, round_up(length, rows)) for size in (64, 128, 256, usual)})
+        for length, usual in zip((problem.m, problem.n), default.l1, strict=False)
+    ]
+    for m, n in itertools.product(*sides):
+        room = chip.capacity_bytes("L0C") // (m * n * _SUM_BYTES)
+        if room == 0:
+            continue
+        # Rounds are taken as several, so that double buffers are on offer.
+        tiles = [
+            each[:2]
+            for each in _tiles(problem, chip, m, n, problem.k, 2)
+            if each[2:] == (2, 2, None)
+        ]
+        for l1, l0 in tiles[:3]:  # the deepest
+            for order in ("diagonal", "rows") if problem.m > m and problem.n > n else ("diagonal",):
+                yield MatmulTiling(l1, l0, l0c_buffers=min(room, 2), order=order)
+
+
 def _fractal_rows(chip: Chip) -> int:
     return int(chip._chip.figure("cube.fractal_rows"))
 

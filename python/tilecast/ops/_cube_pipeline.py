@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from tilecast import Chip, Queue, Tensor, mmad, scalar
+from tilecast.ops import Target
 
 from ._common import (
     ceil_div,
@@ -15,9 +16,26 @@ from ._common import (
 from ._matmul_tiling import MatmulTiling
 from ._rows import copy_padded, goes_by_rows, is_dense, padded_tile, store
 
+Sums = list[tuple[slice, slice, Tensor]]  # in L0C, each with its rows and columns in the block
+LoadToL0 = Callable[[Tensor, slice, slice], None]  # fills a tensor with these rows and columns
+
 
 def is_transposed(matrix: Tensor) -> bool:
     return matrix.strides[-2] == 1 and matrix.strides[-1] != 1
+
+
+def adds_bias(a: Tensor) -> bool:
+    """Whether the cube can start its sums from a bias."""
+    return Chip.current().has_path("L1", "BT") and Target.has("bias", a.dtype)
+
+
+def leaves_l0c(a: Tensor, out: Tensor, is_scaled: bool) -> bool:
+    """Whether the copy out of L0C can make the result. Without a scale it can take one of 1."""
+    # Without a FixPipe there are no scales on the way, and there is no other way to BF16.
+    if not Chip.current().has_path("L0C", "GM") and (is_scaled or out.dtype == "BF16"):
+        return not is_scaled
+    tables = ["l0c_scaled"] if is_scaled else ["l0c_scaled", "l0c_plain"]
+    return any(Target.has(table, sum_dtype(a), out.dtype) for table in tables)
 
 
 class CubePipeline:
@@ -43,19 +61,28 @@ class CubePipeline:
         scale: Tensor | None = None,
     ) -> None:
         """out = (a @ b + bias) * scale, for one block."""
+        m, n = shape_of(out)
+        self.store(self.sums(self.l1_tiles(a, b), m, n, bias), out, scale)
+
+    def sums(
+        self, tiles: Iterable[tuple[Tensor | LoadToL0, Tensor]], m: int, n: int, bias: Tensor | None
+    ) -> Sums:
+        """One block of a @ b + bias, from a pair of tiles in L1 for each stretch of K."""
         l0_m, l0_n, l0_k = self._tiling.l0
-        m, n = shape_of(a)[0], shape_of(b)[1]
         parts = [(rows, columns) for rows in cut(m, l0_m) for columns in cut(n, l0_n)]
         hf32, unit_flag = self._hf32, self.unit_flag
         sums: list[Tensor] = []
-        for a_tile, b_tile in self._l1_tiles(a, b):
+        for a_tile, b_tile in tiles:
             steps = list(cut(shape_of(b_tile)[0], l0_k))
             scalar(self._step_cycles * len(steps) * len(parts))
             for step in steps:
                 for number, (rows, columns) in enumerate(parts):
                     if columns.start == 0:
                         x = self._l0_a.next()
-                        x.load(a_tile[rows, step])
+                        if isinstance(a_tile, Tensor):
+                            x.load(a_tile[rows, step])
+                        else:
+                            a_tile(x, rows, step)
                     y = self._l0_b.next()
                     y.load(b_tile[step, columns])
                     if number < len(sums):
@@ -65,11 +92,19 @@ class CubePipeline:
                         sums += mmad(
                             x, y, first, accumulate=False, hf32=hf32, unit_flag=unit_flag
                         )()
-        for (rows, columns), total in zip(parts, sums, strict=True):
+        return [(*part, total) for part, total in zip(parts, sums, strict=True)]
+
+    def store(self, sums: Sums, out: Tensor, scale: Tensor | None = None) -> None:
+        for rows, columns, total in sums:
             self._store(total, out[rows, columns], None if scale is None else scale[columns])
 
-    def _l1_tiles(self, a: Tensor, b: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-        """A transposed tile comes in as it lies in GM, and turns on its way to L0."""
+    def l1_tiles(
+        self, a: Tensor, b: Tensor, fetch_b: Callable[[slice, Queue], Tensor] | None = None
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """A transposed tile comes in as it lies in GM, and turns on its way to L0.
+
+        `fetch_b(rows, queue)` brings those rows of b to L1, in place of a plain copy.
+        """
         depth_b = self._tiling.l1[2]
         depth_a = self._tiling.l1_ka or depth_b
         a_turns, b_turns = is_transposed(a), is_transposed(b)
@@ -78,8 +113,12 @@ class CubePipeline:
             if shift == 0:
                 l1_a, tile = self._l1_a.next(format="NZ"), a[:, start : start + depth_a]
                 l1_a.load(tile.T if a_turns else tile)
-            l1_b, tile = self._l1_b.next(format="NZ"), b[start : start + depth_b]
-            l1_b.load(tile.T if b_turns else tile)
+            rows = slice(start, start + depth_b)
+            if fetch_b is None:
+                l1_b = self._l1_b.next(format="NZ")
+                l1_b.load(b[rows].T if b_turns else b[rows])
+            else:
+                l1_b = fetch_b(rows, self._l1_b)
             yield (
                 (l1_a.T if a_turns else l1_a)[:, shift : shift + depth_b],
                 l1_b.T if b_turns else l1_b,

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Sequence
 
-from tilecast import Chip, Tensor, scalar, sync_all, vadd, vmul
+from tilecast import Tensor, sync_all, vadd, vmul
 from tilecast.ops import Target
 
 from ._checks import (
@@ -27,7 +28,8 @@ from ._common import (
     shape_of,
     sum_dtype,
 )
-from ._cube_pipeline import CubePipeline, is_transposed
+from ._cube_blocks import Product, mixed_setup_cycles, multiply_blocks
+from ._cube_pipeline import adds_bias, is_transposed
 from ._library import RULES, scalar_cycles
 from ._map import Formula, default_map_tiling, map_tiles
 from ._matmul_tiling import (
@@ -50,13 +52,16 @@ def matmul(
     bias: Tensor | None = None,
     scale: Tensor | None = None,
     hf32: bool = False,
+    row_scale: Tensor | None = None,
 ) -> Plan[MatmulTiling]:
-    """out = (a @ b + bias) * scale, cast to out's dtype.
+    """out = (a @ b + bias) * scale * row_scale, cast to out's dtype.
 
     Pass `a.T` or `b.T` for a transposed operand, and format "NZ" for one stored as fractals.
-    Leading dimensions are batches, and broadcast. `bias` and `scale` have one value a column.
+    Leading dimensions are batches, and broadcast. `bias` and `scale` have one value a column,
+    and `row_scale` one a row.
     """
-    problem = _describe(a, b, out, bias, scale)
+    problem = describe("matmul", a, b, out, bias, scale)
+    check_optional("matmul", shape_of(a)[-2:-1], row_scale=row_scale)
 
     def record(chosen: MatmulTiling) -> None:
         if 0 in shape_of(out):
@@ -67,20 +72,27 @@ def matmul(
         if padded_a is not a or padded_b is not b:
             sync_all()
         depths = list(cut(problem.k, split_depth(problem, chosen)))
-        cube_adds_bias = Chip.current().has_path("L1", "BT") and Target.has("bias", a.dtype)
-        late_bias = None if cube_adds_bias else bias
-        if len(depths) == 1 and late_bias is None and _leaves_l0c(a, out, scale is not None):
-            _multiply(problem, chosen, padded_a, padded_b, [out], depths, bias, scale, hf32)
+        whole = Product(padded_a, padded_b, out, bias, scale, row_scale)
+        if len(depths) == 1:
+            _multiply(problem, chosen, whole, [out], depths, hf32)
             return
+        early_bias, late_bias = (bias, None) if adds_bias(a) else (None, bias)
         partials = [Tensor("GM", sum_dtype(a), shape_of(out), "ND") for _ in depths]
-        early_bias = bias if late_bias is None else None
-        _multiply(problem, chosen, padded_a, padded_b, partials, depths, early_bias, None, hf32)
+        _multiply(
+            problem, chosen, Product(padded_a, padded_b, out, early_bias), partials, depths, hf32
+        )
         sync_all()
-        _combine(partials, late_bias, scale, out)
+        factors = [] if scale is None else [scale]
+        if row_scale is None:
+            _combine(partials, late_bias, factors, out)
+            return
+        factors.append(row_scale.reshape([problem.m, 1]))
+        for batch in itertools.product(*map(range, shape_of(out)[:-2])):
+            _combine([each[batch] for each in partials], late_bias, factors, out[batch])
 
     return Plan(
-        "MatMul" if scale is None else "QuantBatchMatmul",
-        [a, b, bias, scale],
+        "MatMul" if scale is None and row_scale is None else "QuantBatchMatmul",
+        [a, b, bias, scale, row_scale],
         [out],
         MatmulTiling,
         tiling,
@@ -90,35 +102,30 @@ def matmul(
     )
 
 
-def _leaves_l0c(a: Tensor, out: Tensor, is_scaled: bool) -> bool:
-    """Whether the copy out of L0C can make the result. Without a scale it can take one of 1."""
-    # Without a FixPipe there are no scales on the way, and there is no other way to BF16.
-    if not Chip.current().has_path("L0C", "GM") and (is_scaled or out.dtype == "BF16"):
-        return not is_scaled
-    tables = ["l0c_scaled"] if is_scaled else ["l0c_scaled", "l0c_plain"]
-    return any(Target.has(table, sum_dtype(a), out.dtype) for table in tables)
+def check_optional(name: str, shape: Sequence[int], **tensors: Tensor | None) -> None:
+    for key, tensor in tensors.items():
+        if tensor is not None:
+            check_tensors(name, **{key: tensor})
+            check_shape(name, key, tensor, shape)
 
 
-def _describe(
-    a: Tensor, b: Tensor, out: Tensor, bias: Tensor | None, scale: Tensor | None
+def describe(
+    name: str, a: Tensor, b: Tensor, out: Tensor, bias: Tensor | None, scale: Tensor | None
 ) -> Problem:
-    check_tensors("matmul", a=a, b=b, out=out)
+    check_tensors(name, a=a, b=b, out=out)
     shapes = f"a is {list(shape_of(a))} and b is {list(shape_of(b))}"
     if min(len(shape_of(a)), len(shape_of(b))) < 2:
-        refuse(f"matmul: {shapes}, but each needs at least two dimensions")
+        refuse(f"{name}: {shapes}, but each needs at least two dimensions")
     (*a_batch, m, k), (*b_batch, b_k, n) = shape_of(a), shape_of(b)
     if k != b_k or k == 0:
         refuse(
-            f"matmul: {shapes}, but their K must be equal and at least 1; pass b.T if b is "
+            f"{name}: {shapes}, but their K must be equal and at least 1; pass b.T if b is "
             "transposed"
         )
     if (batch := broadcast(a_batch, b_batch)) is None:
-        refuse(f"matmul: {shapes}, whose batch dimensions do not broadcast")
-    check_shape("matmul", "out", out, [*batch, m, n])
-    for name, columns in (("bias", bias), ("scale", scale)):
-        if columns is not None:
-            check_tensors("matmul", **{name: columns})
-            check_shape("matmul", name, columns, [n])
+        refuse(f"{name}: {shapes}, whose batch dimensions do not broadcast")
+    check_shape(name, "out", out, [*batch, m, n])
+    check_optional(name, [n], bias=bias, scale=scale)
     return Problem(
         batch=max(math.prod(batch), 1),
         m=max(m, 1),
@@ -145,34 +152,33 @@ def _matrix(tensor: Tensor, batch: tuple[int, ...]) -> Tensor:
 def _multiply(
     problem: Problem,
     tiling: MatmulTiling,
-    a: Tensor,
-    b: Tensor,
+    whole: Product,
     targets: list[Tensor],
     depths: list[slice],
-    bias: Tensor | None,
-    scale: Tensor | None,
     hf32: bool,
 ) -> None:
     """Writes the product over each depth to its own target."""
-    cores = cores_to_use("aic", tiling.cores)
-    block_m, block_n, _ = tiling.l1
     batches = itertools.product(*map(range, shape_of(targets[0])[:-2]))
-    tasks = list(
-        itertools.product(batches, block_order(problem, tiling, cores), range(len(depths)))
-    )
-    for core in Chip.current().blocks(min(cores, len(tasks)), "aic"):
-        scalar(scalar_cycles("quant_matmul_setup" if problem.input_bits <= 8 else "matmul_setup"))
-        pipeline = CubePipeline(tiling, scalar_cycles("matmul_step"), hf32)
-        for batch, (row, column), split in tasks[core::cores]:
-            rows = slice(row * block_m, (row + 1) * block_m)
-            columns = slice(column * block_n, (column + 1) * block_n)
-            pipeline.multiply(
-                _matrix(a, batch)[rows, depths[split]],
-                _matrix(b, batch)[depths[split], columns],
-                _matrix(targets[split], batch)[rows, columns],
-                bias[columns] if bias is not None and split == 0 else None,
-                scale[columns] if scale is not None else None,
+    cores = cores_to_use("aic", tiling.cores)
+    order = list(block_order(problem, tiling, cores))
+    blocks = []
+    for batch in batches:
+        left, right = _matrix(whole.a, batch), _matrix(whole.b, batch)
+        parts = [
+            whole._replace(
+                a=left[:, depth],
+                b=right[depth],
+                out=_matrix(target, batch),
+                bias=whole.bias if depth.start == 0 else None,
             )
+            for depth, target in zip(depths, targets, strict=True)
+        ]
+        blocks += [(part, row, column) for row, column in order for part in parts]
+    is_quantised = problem.input_bits <= 8
+    setup_cycles = (
+        mixed_setup_cycles("quant_matmul_setup") if is_quantised else scalar_cycles("matmul_setup")
+    )
+    multiply_blocks(blocks, tiling, setup_cycles, hf32)
 
 
 def _with_aligned_rows(matrix: Tensor) -> Tensor:
@@ -187,6 +193,8 @@ def _with_aligned_rows(matrix: Tensor) -> Tensor:
     )
     step_bytes = block_bytes() if needs_only_blocks else RULES["padding_wanted_pitch_bytes"]
     if stored.format != "ND" or pitch_bits % (step_bytes * 8) == 0 or not is_large:
+        return matrix
+    if Target.has("compact_copy"):  # the library for such a chip has no padding pass
         return matrix
     if bits < 8 and not Target.has("unaligned_copy"):  # nothing could write a row's end
         return matrix
@@ -208,9 +216,9 @@ def _with_aligned_rows(matrix: Tensor) -> Tensor:
 
 
 def _combine(
-    partials: list[Tensor], bias: Tensor | None, scale: Tensor | None, out: Tensor
+    partials: list[Tensor], bias: Tensor | None, factors: list[Tensor], out: Tensor
 ) -> None:
-    """On the vector cores: out = (sum(partials) + bias) * scale."""
+    """On the vector cores: out = (sum(partials) + bias) * each factor."""
 
     def compute(*tiles: Tensor) -> Tensor:
         total, *others = tiles[: len(partials)]
@@ -218,11 +226,11 @@ def _combine(
             vadd(total, other, total)()
         if bias is not None:
             vadd(total, converted(tiles[len(partials)], total.dtype), total)()
-        if scale is not None:
+        for factor in tiles[-1 - len(factors) : -1]:
             total = converted(total, "FP32")
-            vmul(total, converted(tiles[-2], "FP32"), total)()
+            vmul(total, converted(factor, "FP32"), total)()
         return converted(total, out.dtype, tiles[-1])
 
-    inputs = [as_rows(each) for each in (*partials, bias, scale) if each is not None]
+    inputs = [as_rows(each) for each in (*partials, bias, *factors) if each is not None]
     formula = Formula(compute, None, temporaries=3, pads_rows_itself=True, stacked=len(partials))
     map_tiles(formula, [*inputs, as_rows(out)], default_map_tiling(formula, inputs, out))

@@ -12,6 +12,7 @@ from ._checks import (
     as_choice,
     as_count,
     check_counts,
+    check_length,
     refuse,
 )
 from ._common import (
@@ -82,6 +83,13 @@ def split_depth(problem: Problem, tiling: MatmulTiling) -> int:
     return round_up(ceil_div(problem.k, tiling.split_k), tiling.l0[2])
 
 
+def check_unsplit(kernel: str, problem: Problem, tiling: MatmulTiling) -> None:
+    """For a kernel that does not split K. It also refuses a matrix too large to record."""
+    if tiling.split_k != 1:
+        refuse(f"{kernel}: the tiling's split_k is {tiling.split_k} but must be 1")
+    check_length(kernel, 2 * math.prod(map(ceil_div, (problem.m, problem.n, problem.k), tiling.l0)))
+
+
 def _base_block(problem: Problem, cores: int, l0c_bytes: int) -> tuple[int, int, int]:
     """(m, n, bytes of k)"""
     m, n = round_up(problem.m, fractal_rows()), round_up(problem.n, fractal_rows())
@@ -113,7 +121,7 @@ def _base_block(problem: Problem, cores: int, l0c_bytes: int) -> tuple[int, int,
     return min((shrunk(*shape) for shape in shapes), key=traffic)
 
 
-def default_matmul_tiling(problem: Problem) -> MatmulTiling:
+def default_matmul_tiling(problem: Problem, may_split_k: bool = True) -> MatmulTiling:
     """The rules of Huawei's MatMulV3."""
     chip = Chip.current()
     cores = chip.core_count("aic")
@@ -122,7 +130,8 @@ def default_matmul_tiling(problem: Problem) -> MatmulTiling:
     square_blocks = problem.batch * ceil_div(problem.m, 128) * ceil_div(problem.n, 128)
     only_b_transposed = problem.b_is_transposed and not problem.a_is_transposed
     if (
-        problem.k >= RULES["matmul_split_k_per_core"] * cores
+        may_split_k
+        and problem.k >= RULES["matmul_split_k_per_core"] * cores
         and square_blocks * 2 < cores
         and not only_b_transposed
     ):
@@ -132,6 +141,14 @@ def default_matmul_tiling(problem: Problem) -> MatmulTiling:
             256,
         )
         split_k = cores // max(square_blocks, 1)
+    return tiling_of_block(problem, base_m, base_n, k_bytes, split_k)
+
+
+def tiling_of_block(
+    problem: Problem, base_m: int, base_n: int, k_bytes: int, split_k: int = 1
+) -> MatmulTiling:
+    """With this L0 tile, and the deepest L1 tiles that fit."""
+    chip = Chip.current()
     base_m, base_n = max(base_m, fractal_rows()), max(base_n, fractal_rows())
 
     # Each operand gets half of L1, for two buffers. Bias and scales come out of A's half.

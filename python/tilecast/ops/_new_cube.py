@@ -1,3 +1,7 @@
 """Public names of this family."""
 
-__all__: list[str] = []
+from ._convolution import conv2d
+from ._grouped_matmul import grouped_matmul
+from ._weight_quant import weight_quant_matmul
+
+__all__ = ["conv2d", "grouped_matmul", "weight_quant_matmul"]

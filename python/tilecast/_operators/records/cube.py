@@ -6,9 +6,9 @@ from functools import partial
 
 from tilecast import ops
 from tilecast._operators import matmul_export
-from tilecast._operators import readers as read
+from tilecast._operators import readers_cube as read
 from tilecast._operators.matmul_bound import matmul_bound
-from tilecast._operators.matmul_space import matmul_tilings
+from tilecast._operators.matmul_space import block_tilings, matmul_tilings
 from tilecast._operators.record import OperatorRecord, Space
 
 MATMUL = Space(
@@ -19,6 +19,7 @@ MATMUL = Space(
     report_axes=matmul_export.report_axes,
     exports=matmul_export.exports,
 )
+BLOCKS = Space("aic", block_tilings, always_shown=("l1", "l0", "cores"))
 
 RECORDS: tuple[OperatorRecord, ...] = (
     OperatorRecord(
@@ -26,9 +27,27 @@ RECORDS: tuple[OperatorRecord, ...] = (
         MATMUL,
         {
             "MatMul MatMulV2 MatMulV3 BatchMatMul BatchMatMulV2 BatchMatMulV3": read.matmul,
-            "QuantBatchMatmul QuantBatchMatmulV3": partial(
-                read.matmul, bias_index=4, scale_index=2
+            "QuantBatchMatmul QuantBatchMatmulV3": partial(read.matmul, scale=2),
+        },
+    ),
+    OperatorRecord(
+        ops.grouped_matmul,
+        BLOCKS,
+        {
+            "GroupedMatmul GroupedMatmulV3 GroupedMatmulV4 GroupedMatmulV5": read.grouped_matmul,
+            "GroupedMatmulSwigluQuant": partial(
+                read.grouped_matmul,
+                fused="SwiGlu and quantisation",
+                bias=None,
+                scale=2,
+                row_scale=3,
             ),
         },
     ),
+    OperatorRecord(
+        ops.weight_quant_matmul,
+        BLOCKS,
+        {"WeightQuantBatchMatmulV2 WeightQuantBatchMatmulV3": read.weight_quant_matmul},
+    ),
+    OperatorRecord(ops.conv2d, BLOCKS, {"Conv2D Conv2DV2": read.conv2d}),
 )

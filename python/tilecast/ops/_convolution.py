@@ -1,0 +1,243 @@
+"""Convolution, as a matmul whose left matrix img2col makes on the way to L0A."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tilecast import Chip, Queue, Tensor, img2col, scalar
+
+from ._checks import as_count, check_length, check_shape, check_tensors, refuse
+from ._common import (
+    bits_of,
+    block_bytes,
+    ceil_div,
+    cores_to_use,
+    cut,
+    fractal_rows,
+    round_up,
+    shape_of,
+)
+from ._cube_blocks import Product, Team
+from ._cube_pipeline import LoadToL0
+from ._library import scalar_cycles
+from ._matmul import check_optional
+from ._matmul_tiling import MatmulTiling, Problem, check_unsplit, tiling_of_block
+from ._plan import Plan, kernel
+from ._rows import padded_width
+
+_MOST_IN_A_FIELD = 255  # of img2col
+
+
+@dataclass(frozen=True)
+class _Windows:
+    """Each field is a height and a width."""
+
+    size: tuple[int, ...]
+    stride: tuple[int, ...]
+    padding: tuple[int, ...]
+    dilation: tuple[int, ...]
+
+    def reach(self, axis: int) -> int:
+        return (self.size[axis] - 1) * self.dilation[axis] + 1
+
+    def places(self, axis: int, length: int) -> int:
+        return (length + 2 * self.padding[axis] - self.reach(axis)) // self.stride[axis] + 1
+
+
+@kernel
+def conv2d(
+    x: Tensor,
+    weight: Tensor,
+    out: Tensor,
+    tiling: MatmulTiling | None = None,
+    *,
+    bias: Tensor | None = None,
+    stride: int | Sequence[int] = 1,
+    padding: int | Sequence[int] = 0,
+    dilation: int | Sequence[int] = 1,
+    hf32: bool = False,
+) -> Plan[MatmulTiling]:
+    """x is [N, C1, H, W, C0], where C0 channels are 32 bytes, and out is [N, H, W, channels].
+
+    `weight` is [C1, window height, window width, C0, channels]. In the tiling, m counts places in
+    one image of out, n its channels, and k the rows of `weight` as a matrix.
+    """
+    check_tensors("conv2d", x=x, weight=weight, out=out)
+    c0 = padded_width(1, x.dtype)
+    if len(shape_of(x)) != 5 or shape_of(x)[-1] != c0 or 0 in shape_of(x)[1:]:
+        refuse(f"conv2d: x is {list(shape_of(x))} but must be [N, C1, H, W, {c0}]")
+    images, c1, height, width, _ = shape_of(x)
+    size = shape_of(weight)
+    if len(size) != 5 or (size[0], size[3]) != (c1, c0) or 0 in size:
+        refuse(f"conv2d: weight is {list(size)} but must be [{c1}, height, width, {c0}, channels]")
+    windows = _Windows(
+        _pair(size[1:3], "the window", 1),
+        _pair(stride, "stride", 1),
+        _pair(padding, "padding", 0),
+        _pair(dilation, "dilation", 1),
+    )
+    for axis, length in enumerate((height, width)):
+        reach, pad = windows.reach(axis), windows.padding[axis]
+        if not pad < reach <= length + 2 * pad:
+            refuse(
+                f"conv2d: the window spans {reach} pixels, but must span more than the padding, "
+                f"{pad}, and at most the padded image, {length + 2 * pad}"
+            )
+    places = windows.places(0, height), windows.places(1, width)
+    check_shape("conv2d", "out", out, [images, *places, size[4]])
+    check_optional("conv2d", size[4:], bias=bias)
+    problem = Problem(
+        batch=max(images, 1),
+        m=math.prod(places),
+        n=size[4],
+        k=math.prod(size[:4]),
+        input_bits=bits_of(x.dtype),
+        out_bits=bits_of(out.dtype),
+        a_is_transposed=False,
+        b_is_transposed=False,
+        has_columns_data=bias is not None,
+    )
+
+    def record(chosen: MatmulTiling) -> None:
+        check_unsplit("conv2d", problem, chosen)
+        if chosen.l1[2] % c0 or chosen.l0[2] % c0:
+            refuse(
+                f"conv2d: the tiles' k are {chosen.l1[2]} and {chosen.l0[2]}, but must be "
+                f"multiples of {c0}"
+            )
+        steps = math.prod(map(ceil_div, (problem.m, problem.n, problem.k), chosen.l0))
+        check_length("conv2d", 2 * images * steps)
+        matrix = weight.reshape([problem.k, problem.n])
+        whole = Product(x, matrix, out.reshape([images, problem.m, problem.n]), bias)
+        _convolve(whole, windows, chosen, hf32)
+
+    return Plan(
+        "Conv2D",
+        [x, weight, bias],
+        [out],
+        MatmulTiling,
+        tiling,
+        lambda: _default_tiling(problem, windows, width),
+        record,
+        problem,
+    )
+
+
+def _pair(given: Any, name: str, least: int) -> tuple[int, ...]:
+    values = given if isinstance(given, (tuple, list)) else (given, given)
+    if len(values) != 2:
+        refuse(f"conv2d: {name} is {given!r} but must be one number, or a height and a width")
+    return tuple(
+        0 if least == 0 and each == 0 else as_count(each, f"conv2d: {name}", _MOST_IN_A_FIELD)
+        for each in values
+    )
+
+
+def _default_tiling(problem: Problem, windows: _Windows, width: int) -> MatmulTiling:
+    """Even blocks that fill L0C. As in the library, cores get whole images if there are enough."""
+    chip = Chip.current()
+    cores = chip.core_count("aic")
+
+    def even(length: int, most: int) -> int:
+        return round_up(ceil_div(length, ceil_div(length, most)), fractal_rows())
+
+    n = even(problem.n, 128)  # img2col uses each pixel many times, so weights are most of the loads
+    m = even(problem.m, 256)
+
+    def band_bytes(m: int) -> int:
+        crossed = ceil_div(m - 1, windows.places(1, width))
+        return (crossed * windows.stride[0] + windows.reach(0)) * width * block_bytes()
+
+    def is_too_tall(m: int) -> bool:
+        """Whether blocks of m places leave half of the cores idle, or see more than L1 holds."""
+        blocks = problem.batch * ceil_div(problem.m, m) * ceil_div(problem.n, n)
+        return 2 * blocks <= cores or band_bytes(m) > _image_room_bytes()
+
+    while m > fractal_rows() and is_too_tall(m):
+        m = round_up(m // 2, fractal_rows())
+    if problem.batch >= cores:
+        cores = ceil_div(problem.batch, ceil_div(problem.batch, cores))
+    k_bytes = 128 if max(m, n) > 128 else 256
+    tiling = replace(tiling_of_block(problem, m, n, k_bytes), cores=cores, l1_ka=None)
+    return replace(tiling, l1_buffers=1) if band_bytes(m) > _image_room_bytes() else tiling
+
+
+def _image_room_bytes() -> int:
+    """For one buffer. Two fit in L1 beside the weights."""
+    return Chip.current().capacity_bytes("L1") // 5
+
+
+def _convolve(whole: Product, windows: _Windows, tiling: MatmulTiling, hf32: bool) -> None:
+    images, m, n = shape_of(whole.out)
+    tasks = [
+        (image, places, columns)
+        for image in range(images)
+        for places in cut(m, tiling.l1[0])
+        for columns in cut(n, tiling.l1[1])
+    ]
+    if not tasks:
+        return
+    cores = min(cores_to_use("aic", tiling.cores), len(tasks))
+    for core in Chip.current().blocks(cores, "aic"):
+        scalar(scalar_cycles("convolution_setup"))
+        team = Team(whole, tiling, core, hf32)
+        queues = Queue("L1", tiling.l1_buffers), Queue("L1", tiling.l1_buffers)
+        for image, places, columns in tasks[
+            len(tasks) * core // cores : len(tasks) * (core + 1) // cores
+        ]:
+            bias = None if whole.bias is None else whole.bias[columns]
+            block = Product(
+                whole.a[image : image + 1],
+                whole.b[:, columns],
+                whole.out[image][places, columns],
+                bias,
+            )
+            team.compute(block, _l1_tiles(block, windows, places, tiling.l1[2], *queues))
+        team.close()
+
+
+def _l1_tiles(
+    block: Product, windows: _Windows, places: slice, depth: int, images: Queue, weights: Queue
+) -> Iterator[tuple[LoadToL0, Tensor]]:
+    """L1 holds the rows of the image that these places see, for some of its channels."""
+    _, c1, height, width, c0 = shape_of(block.a)
+    across = windows.places(1, width)
+    first, last = places.start // across, (places.stop - 1) // across
+    top = first * windows.stride[0] - windows.padding[0]
+    bottom = last * windows.stride[0] - windows.padding[0] + windows.reach(0)
+    band = block.a[:, :, max(top, 0) : min(bottom, height)]
+    padding = max(-top, 0), max(bottom - height, 0), windows.padding[1], windows.padding[1]
+    first_place = places.start - first * across
+    block_rows = math.prod(windows.size) * c0  # of the weights, for one block of channels
+    fitting = _image_room_bytes() // (math.prod(shape_of(band)[2:4]) * block_bytes())
+    for channels in cut(c1, max(min(depth // c0, fitting), 1)):
+        image = images.next()
+        image.load(band[:, channels])
+        start = channels.start * block_rows
+        for rows in cut(channels.stop * block_rows, depth, start):
+            weight = weights.next(format="NZ")
+            weight.load(block.b[rows])
+
+            def load(
+                tile: Tensor,
+                part: slice,
+                step: slice,
+                image: Tensor = image,
+                shift: int = rows.start - start,
+            ) -> None:
+                tile.format = "NZ"
+                img2col(
+                    image,
+                    tile,
+                    windows.size,
+                    stride=windows.stride,
+                    dilation=windows.dilation,
+                    padding=padding,
+                    start=(first_place + part.start, shift + step.start),
+                    size=(part.stop - part.start, step.stop - step.start),
+                )()
+
+            yield load, weight
