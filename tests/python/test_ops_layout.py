@@ -7,6 +7,8 @@ import pytest
 
 import tilecast
 from tilecast import Chip, Tensor, ops
+from tilecast.ops._moves import LEAST_TILE_BYTES, least_tile_bytes
+from tilecast.ops._plan import plan_of
 
 CHIPS = ("910B3", "950DT", "910A", "310P1")
 DTYPES = {"FP16": np.float16, "FP32": np.float32, "INT8": np.int8, "INT64": np.int64}
@@ -41,7 +43,8 @@ class Case:
 
     def run(self, kernel, *arguments):
         with Chip(self.chip, quiet=True) as chip:
-            kernel(*arguments, tiling=self.tiling)
+            fits = least_tile_bytes(plan_of(kernel, *arguments).problem) == LEAST_TILE_BYTES
+            kernel(*arguments, tiling=self.tiling if fits else None)
         assert [each for each in chip.result.findings if each.kind != "assumed-timing"] == []
 
     def check(self, kernel, x, wanted, *arguments):
@@ -72,8 +75,10 @@ def test_strided_slice(cases):
 
 
 def test_slices_of_many_short_rows(cases):
-    for case in cases[:4]:
+    for case in cases:
         x = case.array([301, 7])
+        case.check(ops.strided_slice, x, x[:, 3:5], [0, 3])
+        case.check(ops.strided_slice, x.ravel(), x.ravel()[5::3], [5], [3])
         case.check(ops.strided_slice, x, x[1:, 2:6:3], [1, 2], [1, 3])
 
 

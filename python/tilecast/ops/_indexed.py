@@ -29,6 +29,7 @@ class _Indexed:
     """Between `table` [outer, rows, width] and `listed` [outer, indices, width]."""
 
     pools: tuple[str, ...] = ("in", "spare")
+    least_tile_bytes = 0
 
     def __init__(
         self, table: Tensor, listed: Tensor, indices: Tensor, rows: list[int] | None, reads: bool

@@ -12,10 +12,18 @@ from tilecast import Tensor
 from tilecast.ops import Target
 
 from ._checks import check_shape, refuse
-from ._common import bits_of, block_bytes, shape_of
-from ._moves import LEAST_TILE_BYTES, CopyTiling, Move, block_of, check_movable, plan_moves
+from ._common import bits_of, shape_of
+from ._moves import (
+    CopyTiling,
+    Move,
+    block_of,
+    check_movable,
+    columns,
+    fits,
+    plan_moves,
+)
 from ._plan import Plan, kernel
-from ._row_moves import Broadcast, Copy, Pick, Shuffle, Zeros
+from ._row_moves import SECTOR_BYTES, Broadcast, Copy, Padded, Pick, Shuffle
 from ._rows import is_dense
 from ._turn import permutation
 
@@ -23,6 +31,7 @@ from ._turn import permutation
 _TRANSPOSE_SETUP = 5.0
 _COPY_SETUP = 0.2
 _MOST_AXES = 8
+_LONG_ROW_BLOCKS = 16  # assumed: the shift of a ragged row then costs less than two transposes
 _FEW_ROWS = 256  # assumed: with fewer, a request for each row costs less than two transposes
 
 
@@ -75,15 +84,18 @@ def transpose(
 
 
 def _shuffle(sources: Sequence[Tensor], targets: Sequence[tuple[Tensor, slice]]) -> list[Move]:
-    """A shuffle of these matrices if they have many short rows; otherwise nothing."""
-    matrices = [*sources, *(target for target, _ in targets)]
-    bits = bits_of(sources[0].dtype)
-    narrowest_bytes = min(shape_of(each)[1] for each in matrices) * bits // 8
-    if bits > 32 or shape_of(sources[0])[0] < _FEW_ROWS or not Target.has("unaligned_copy"):
+    """A shuffle of these matrices if they have many short or ragged rows; otherwise nothing."""
+    read, written = ([shape_of(m)[1] for m in each] for each in (sources, [t for t, _ in targets]))
+    block = block_of(sources[0])
+    if shape_of(sources[0])[0] < _FEW_ROWS or not Target.has("unaligned_copy"):
         return []
+    is_awkward = any(
+        width <= 2 * block or (width % block and width < _LONG_ROW_BLOCKS * block)
+        for width in read + written
+    )
+    wastes_little = sum(read) <= max(2 * sum(written), 4 * block)
     move = Shuffle(sources, targets)
-    fits = move.least_tile_bytes() <= LEAST_TILE_BYTES
-    return [move] if fits and narrowest_bytes <= 2 * block_bytes() else []
+    return [move] if is_awkward and wastes_little and fits(move) else []
 
 
 def _as_slice(indices: range) -> slice:
@@ -106,12 +118,14 @@ def _slice_moves(x: Tensor, out: Tensor, taken: Sequence[range]) -> list[Move]:
             ranges.append(indices)
     x, out = x.reshape(dims), out.reshape(list(map(len, ranges)))
     *outer, last = map(_as_slice, ranges)
-    step = ranges[-1].step
-    if len(dims) == 2 and step > 0 and (moves := _shuffle([x[outer[0]]], [(out, last)])):
+    first, step, element_bytes = last.start, last.step, bits_of(x.dtype) // 8
+    is_matrix = len(dims) == 2 and (step == 1 or (step > 1 and element_bytes < 8))
+    if is_matrix and (moves := _shuffle([x[outer[0]]], [(out, last)])):
         return moves
-    can_pick = bits_of(x.dtype) <= 32 and Target.has("unaligned_copy")
-    if can_pick and 1 < step <= LEAST_TILE_BYTES // (block_of(x) * block_bytes()):
-        return [Pick(x[(*outer, slice(last.start, None))], out, step)]
+    if Target.has("unaligned_copy") and step > 1 and step * element_bytes < SECTOR_BYTES:
+        pick = Pick(x[(*outer, slice(first - first % step, None))], out, first % step, step)
+        if fits(pick):
+            return [pick]
     return [Copy(x[(*outer, last)], out)]
 
 
@@ -238,6 +252,7 @@ def pad(
 ) -> Plan[CopyTiling]:
     """Puts x into `out` at index `before`, with zeros around it."""
     check_movable("pad", x=x, out=out)
+    check_dense("pad", x=x, out=out)
     shape, padded = shape_of(x), shape_of(out)
     if len(padded) != len(shape):
         refuse(f"pad: out has {len(padded)} axes but must have {len(shape)}, as x")
@@ -247,13 +262,10 @@ def pad(
         refuse(f"pad: x is {list(shape)}, which at index {starts} is not inside {list(padded)}")
 
     def moves() -> Iterator[Move]:
-        if 0 in shape:
-            yield Zeros(out)
-            return
-        yield Copy(x, out[tuple(inside)])
-        for axis, part in enumerate(inside):
-            for edge in (slice(0, part.start), slice(part.stop, padded[axis])):
-                if edge.stop > edge.start:
-                    yield Zeros(out[(*inside[:axis], edge)])
+        left = padded[-1] if 0 in shape else starts[-1]
+        if left:  # a load cannot start inside a block of UB
+            yield Padded(None, columns(out, slice(left)))
+        if 0 not in shape:
+            yield Padded(x, columns(out, slice(left, None)), [*starts[:-1], 0])
 
     return plan_moves("Pad", [x], [out], tiling, moves, _COPY_SETUP)

@@ -19,8 +19,9 @@ from ._plan import Plan
 LEAST_TILE_BYTES = 4096  # holds the smallest matrix that any move transposes
 _TILE_STEP_BYTES = 512
 _BYTES_WORTH_A_CORE = 4096
-# Past this, row-by-row and scalar copies take much longer than the library's shuffles in UB.
+# Past these, row-by-row and scalar copies take much longer than the library's shuffles in UB.
 _MOST_SLOW_STEPS_OF_LIBRARY = 64
+_MOST_SHORT_RUNS_OF_LIBRARY = 512
 _SLOW_STEPS_A_WAIT = 8  # for GM
 # Fitted. The library for the 910 and 310P has its tiling compiled in, and so starts sooner.
 _MOST_SETUP_OF_OLDER_CHIPS = 0.05
@@ -47,13 +48,15 @@ class CopyTiling:
 class Workspace:
     """One core's buffers, and its copies between them and GM."""
 
-    def __init__(self, tiling: CopyTiling, stands_for_library: bool) -> None:
+    def __init__(self, tiling: CopyTiling, stands_for_library: bool, is_first: bool) -> None:
         self._tiling = tiling
         self.stands_for_library = stands_for_library
         self._buffers: dict[tuple[str, int], Tensor] = {}
         self._tiles: dict[object, Tensor] = {}
         self._turns = {"in": 0, "out": 0, "spare": 0}
         self._slow_steps_left = _MOST_SLOW_STEPS_OF_LIBRARY if stands_for_library else math.inf
+        self._short_runs_left = _MOST_SHORT_RUNS_OF_LIBRARY
+        self._counts_runs = stands_for_library and is_first  # the other cores are alike
         self._copies_any_width = Target.has("unaligned_copy")
         self.held: tuple[object, Tensor] | None = None  # a tile that may be stored again
 
@@ -105,6 +108,20 @@ class Workspace:
                 self.spend_slow_steps(1)
                 written.load(read)
 
+    def count_short_runs(self, *in_gm: Tensor, least_fair_pitch_bytes: float = math.inf) -> None:
+        """Refuses to stand for the library with many requests of under a block each."""
+        for tensor in in_gm if self._counts_runs else ():
+            run, element_bytes = 1, bits_of(tensor.dtype) // 8
+            for dim, stride in zip(shape_of(tensor)[::-1], tensor.strides[::-1], strict=True):
+                if dim > 1 and stride != run:
+                    is_fair = abs(stride) * element_bytes >= least_fair_pitch_bytes
+                    if run < block_of(tensor) and not is_fair:
+                        self._short_runs_left -= math.prod(shape_of(tensor)) // run
+                    break
+                run *= dim
+        if self._short_runs_left < 0:
+            refuse("how the library moves so many pieces of under a block each is not modelled")
+
     def spend_slow_steps(self, steps: int) -> None:
         self._slow_steps_left -= steps
         if self._slow_steps_left < 0:
@@ -129,6 +146,7 @@ class Move(Protocol):
 
     size_bytes: int
     pools: tuple[str, ...]
+    least_tile_bytes: int  # counts only where it is over LEAST_TILE_BYTES
 
     def tasks(self, tile_bytes: int, cores: int) -> Sequence[Sequence[Any]]:
         """Lists of tiles. The tiles of one list may overlap, so one core does them all."""
@@ -205,6 +223,14 @@ def check_movable(kernel: str, **tensors: Tensor) -> None:
         refuse(f"{kernel}: {first_name} is {first.dtype}, but elements must be whole bytes")
 
 
+def least_tile_bytes(moves: Sequence[Move]) -> int:
+    return max([LEAST_TILE_BYTES, *(move.least_tile_bytes for move in moves)])
+
+
+def fits(move: Move) -> bool:
+    return move.least_tile_bytes <= largest_tile_bytes([move], 2, Chip.current())
+
+
 def largest_tile_bytes(moves: Sequence[Move], buffers: int, chip: Chip) -> int:
     pools = {pool for move in moves for pool in move.pools}
     count = sum(1 if pool == "spare" else buffers for pool in pools) or 1
@@ -220,6 +246,8 @@ def _default_tiling(moves: Sequence[Move]) -> CopyTiling:
 
 def _record(moves: Sequence[Move], tiling: CopyTiling, setup_share: float) -> None:
     cores = cores_to_use("aiv", tiling.cores)
+    if tiling.tile_bytes < (least := least_tile_bytes(moves)):
+        refuse(f"CopyTiling.tile_bytes is {tiling.tile_bytes}, but these shapes need {least}")
     total_bytes = sum(move.size_bytes for move in moves)
     shares: dict[int, list[tuple[Move, Any]]] = {}
     done_bytes = 0
@@ -238,7 +266,7 @@ def _record(moves: Sequence[Move], tiling: CopyTiling, setup_share: float) -> No
     work = list(shares.values())
     for core in Chip.current().blocks(len(work), "aiv"):
         set_up(round(setup_cycles * setup_share), core, len(work))
-        workspace = Workspace(tiling, stands_for_library=setup_cycles > 0)
+        workspace = Workspace(tiling, stands_for_library=setup_cycles > 0, is_first=core == 0)
         for move, tile in work[core]:
             move.record(tile, workspace)
 

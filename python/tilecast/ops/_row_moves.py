@@ -12,6 +12,7 @@ from ._common import bits_of, block_bytes, round_up, shape_of
 from ._moves import WORDS, Box, Workspace, block_of, boxes, bytes_of, columns, swapped
 
 _LINE_BYTES = 512  # a row is cut at multiples of this, so that each piece starts a line of L2
+SECTOR_BYTES = 128  # rows that lie so far apart gain nothing from being read together
 
 
 def extents_of(box: Box) -> list[int]:
@@ -28,6 +29,7 @@ class Copy:
     """Between slices of one shape. Axis `i` of the target is axis `order[i]` of the source."""
 
     pools: tuple[str, ...] = ("in",)
+    least_tile_bytes = 0
 
     def __init__(self, source: Tensor, target: Tensor, order: Sequence[int] | None = None) -> None:
         self.source, self.target = source, target
@@ -69,21 +71,31 @@ class Copy:
         rows = workspace.take("in", target.dtype, math.prod(extents) // width, pitch)
         if pitch != width:
             rows = rows[:, :width]
+        workspace.count_short_runs(source, target, least_fair_pitch_bytes=SECTOR_BYTES)
         workspace.copy(rows, source)
         workspace.copy(target, rows)
 
 
-class Zeros(Copy):
-    def __init__(self, target: Tensor) -> None:
+class Padded(Copy):
+    """The source goes to index `starts` of the target, with zeros around it. Rows start at 0."""
+
+    def __init__(self, source: Tensor | None, target: Tensor, starts: Sequence[int] = ()) -> None:
         super().__init__(target, target)
+        self._inside, self._starts = source, starts
 
     def record(self, tile: Box, workspace: Workspace) -> None:
         *outer, width = extents_of(tile)
-        if self._is_spread:
-            outer, width = [*outer, width], 1
-        shape = math.prod(outer), round_up(width, self.block)
-        rows = zeroed(workspace.take("in", self.target.dtype, *shape))
-        workspace.copy(self.target[tile], rows[:, :width])
+        pitch = round_up(width, self.block)
+        rows = zeroed(workspace.take("in", self.target.dtype, *outer, pitch))
+        if self._inside is not None:
+            in_gm, in_ub = [], []
+            for piece, start, dim in zip(tile, self._starts, shape_of(self._inside), strict=True):
+                low, high = max(piece.start, start), min(piece.stop, start + dim)
+                in_gm.append(slice(low - start, high - start))
+                in_ub.append(slice(low - piece.start, high - piece.start))
+            if min(extents_of(tuple(in_gm))) > 0:
+                workspace.copy(rows[tuple(in_ub)], self._inside[tuple(in_gm)], reads_padding=True)
+        workspace.copy(self.target[tile], columns(rows, slice(width)))
 
 
 class Broadcast(Copy):
@@ -140,36 +152,43 @@ class Broadcast(Copy):
 
 
 class Pick(Copy):
-    """Takes each `step`-th element of the source's rows, which are loaded whole.
+    """Takes each `step`-th element of the source's rows from `first` on. Rows are loaded whole.
 
-    A transpose makes each element a block, which can be skipped. Elements have at most 32 bits.
+    A transpose makes each word a block, which can be skipped.
     """
 
     pools = ("in", "out", "spare")
 
-    def __init__(self, source: Tensor, target: Tensor, step: int) -> None:
+    def __init__(self, source: Tensor, target: Tensor, first: int, step: int) -> None:
         super().__init__(source, target)
-        self._step = step
+        self._first, self._step = first, step
+        self._words = max(bits_of(source.dtype) // 32, 1)  # in an element
+        self._lanes = self.block * self._words
+        self.least_tile_bytes = self._lanes * step * block_bytes()
 
     def room(self, tile_bytes: int) -> int:
-        square = self.block**2
-        return super().room(tile_bytes) // self._step // square * square
+        return tile_bytes // self.least_tile_bytes * self._lanes * self.block
 
     def record(self, tile: Box, workspace: Workspace) -> None:
-        step, block, dtype, last = self._step, self.block, self.target.dtype, tile[-1]
+        step, lanes, words, dtype = self._step, self._lanes, self._words, self.target.dtype
         *outer, width = extents_of(tile)
-        rows, pitch = math.prod(outer), round_up(width, block)
-        lane = round_up(rows * pitch, block**2) // block
-        span = (width - 1) * step + 1
-        source = self.source[(*tile[:-1], slice(last.start * step, last.start * step + span))]
-        loaded = workspace.take("in", dtype, block * lane * step)
-        workspace.copy(
-            loaded[: rows * pitch * step].reshape([rows, pitch * step])[:, :span], source
-        )
-        lanes = loaded.reshape([block, lane * step])
-        blocks = swapped(lanes, workspace.take("spare", dtype, lane * step, block))
-        picked = swapped(blocks[::step], workspace.take("out", dtype, block, lane))
-        picked = picked.reshape([block * lane])[: rows * pitch].reshape([rows, pitch])
+        rows, pitch = math.prod(outer), round_up(width, self.block)
+        count = round_up(rows * pitch, lanes * self.block)
+        source = self.source[(*tile[:-1], slice(tile[-1].start * step, tile[-1].stop * step))]
+        loaded = workspace.take("in", dtype, count * step)
+        spans = loaded[: rows * pitch * step].reshape([rows, pitch * step])
+        workspace.copy(spans[:, : shape_of(source)[-1]], source)
+        word, lane = WORDS[bits_of(dtype) // words], count // lanes
+        blocks = workspace.take("spare", word, lane * words * step, lanes)
+        swapped(loaded.view(word).reshape([lanes, lane * words * step]), blocks)
+        if words == 1:
+            kept = blocks[self._first :: step]
+        else:
+            kept = loaded.view(word)[: count * words].reshape([lane, words * lanes])
+            kept.load(blocks.reshape([lane * step, words * lanes])[self._first :: step])
+            kept = kept.reshape([lane * words, lanes])
+        picked = swapped(kept, workspace.take("out", word, lanes, lane * words))
+        picked = picked.view(dtype).reshape([count])[: rows * pitch].reshape([rows, pitch])
         workspace.copy(self.target[tile], picked[:, :width])
 
 
@@ -182,6 +201,9 @@ class Shuffle:
     pools: tuple[str, ...] = ("in", "out", "spare")
 
     def __init__(self, sources: Sequence[Tensor], targets: Sequence[tuple[Tensor, slice]]) -> None:
+        if bits_of(sources[0].dtype) == 64:  # only with steps of 1
+            sources = [each.view("INT32") for each in sources]
+            targets = [(each.view("INT32"), slice(2 * part.start, None)) for each, part in targets]
         self._sources, self._targets = sources, targets
         self._block = block_of(sources[0])
         self.size_bytes = sum(map(bytes_of, sources))
@@ -189,12 +211,10 @@ class Shuffle:
         self._height = sum(shape_of(each)[1] for each in sources) + self._block * _widest_step(
             targets
         )
-
-    def least_tile_bytes(self) -> int:
-        return self._height * block_bytes()
+        self.least_tile_bytes = self._height * block_bytes()
 
     def tasks(self, tile_bytes: int, cores: int) -> list[list[Box]]:
-        rows = tile_bytes // self.least_tile_bytes() * self._block
+        rows = tile_bytes // self.least_tile_bytes * self._block
         return boxes(shape_of(self._sources[0])[:1], [rows], cores, {0: self._block}, {})
 
     def record(self, tile: Box, workspace: Workspace) -> None:

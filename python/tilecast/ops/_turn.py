@@ -79,6 +79,7 @@ class Turn:
     """
 
     pools: tuple[str, ...] = ("in", "out")
+    least_tile_bytes = 0
 
     def __init__(self, source: Tensor, target: Tensor, order: Sequence[int], unit: int = 1) -> None:
         if bits_of(source.dtype) == 64:
@@ -187,7 +188,7 @@ class Turn:
         for offsets, first, step in loads:
             if (part := self._source.part(tile, offsets)) is not None:
                 rows = self._rows(loaded, part, len(self._across), batch, first, step)
-                self._line_up(part, rows, workspace)
+                self._add_library_costs(part, rows, workspace)
                 workspace.copy(rows, part, reads_padding=True)
         if cell == 1:
             result = swapped(loaded, workspace.take("out", dtype, batch, across, down))
@@ -201,11 +202,12 @@ class Turn:
         for offsets, first, step in stores:
             if (part := self._target.part(tile, offsets)) is not None:
                 rows = self._rows(result, part, len(self._down), batch, first, step)
-                self._line_up(part, rows, workspace)
+                self._add_library_costs(part, rows, workspace)
                 workspace.copy(part, rows)
 
-    def _line_up(self, in_gm: Tensor, rows: Tensor, workspace: Workspace) -> None:
-        """The library's scalar work for rows that lie apart in GM, off the grid of blocks."""
+    def _add_library_costs(self, in_gm: Tensor, rows: Tensor, workspace: Workspace) -> None:
+        """It spends scalar work on rows that lie apart in GM, off the grid of blocks."""
+        workspace.count_short_runs(in_gm)
         if self._lines_rows_up and workspace.stands_for_library and not is_dense(in_gm):
             pitches = zip(shape_of(in_gm)[:-1], in_gm.strides, strict=False)
             if any(dim > 1 and pitch % self._block for dim, pitch in pitches):
