@@ -1,6 +1,7 @@
 """The kernels that only move data give NumPy's values, and a board could run them."""
 
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -159,6 +160,13 @@ def test_scatter_skips_minus_one_and_keeps_the_last_of_equal_indices(cases):
 
 def gm(*shape, dtype="FP16"):
     return Tensor("GM", dtype, shape, "ND")
+
+
+def test_time_of_one_transposed_tile():
+    with Chip(Path(__file__).parents[1] / "toy_chip.json", l2="warm", quiet=True) as chip:
+        ops.transpose(gm(32, 64), gm(64, 32))
+    # Each way, 100 cycles of latency and 4,096 B at 32 B a cycle; between them, 16 repeats.
+    assert chip.result.elapsed_us == pytest.approx((2 * (100 + 128) + 16) / 1000)
 
 
 def test_gather_reads_only_its_rows():

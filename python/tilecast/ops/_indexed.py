@@ -129,6 +129,10 @@ def gather(
     return plan_moves("GatherV2", [x, indices], [out], tiling, moves, _SETUP)
 
 
+def _as_list(tensors: Tensor | Sequence[Tensor]) -> list[Tensor]:
+    return list(tensors) if isinstance(tensors, Sequence) else [tensors]
+
+
 @kernel
 def scatter(
     updates: Tensor | Sequence[Tensor],
@@ -140,9 +144,7 @@ def scatter(
 
     Two lists write several tensors at the same indices, such as the caches of keys and values.
     """
-    sources, targets = (
-        list(each) if isinstance(each, (list, tuple)) else [each] for each in (updates, out)
-    )
+    sources, targets = _as_list(updates), _as_list(out)
     if len(sources) != len(targets) or not sources:
         refuse(
             f"scatter: updates has {len(sources)} tensors and out has {len(targets)}, but they "

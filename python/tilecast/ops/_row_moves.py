@@ -101,7 +101,7 @@ class Padded(Copy):
 class Broadcast(Copy):
     """The source's axes of length 1 are repeated in UB. Elements have at most 32 bits."""
 
-    pools = ("in", "out", "spare")
+    pools: tuple[str, ...] = ("in", "out", "spare")
 
     def __init__(self, source: Tensor, target: Tensor) -> None:
         word = WORDS[bits_of(source.dtype)]
@@ -157,7 +157,7 @@ class Pick(Copy):
     A transpose makes each word a block, which can be skipped.
     """
 
-    pools = ("in", "out", "spare")
+    pools: tuple[str, ...] = ("in", "out", "spare")
 
     def __init__(self, source: Tensor, target: Tensor, first: int, step: int) -> None:
         super().__init__(source, target)
