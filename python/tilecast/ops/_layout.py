@@ -29,7 +29,7 @@ from ._turn import permutation
 
 # The library's set-up, as multiples of layout_setup. Its Transpose reads a large tiling table.
 _TRANSPOSE_SETUP = 5.0
-_COPY_SETUP = 0.2
+_COPY_SETUP = 0.1
 _MOST_AXES = 8
 _LONG_ROW_BLOCKS = 16  # assumed: the shift of a ragged row then costs less than two transposes
 _FEW_ROWS = 256  # assumed: with fewer, a request for each row costs less than two transposes
