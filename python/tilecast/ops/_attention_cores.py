@@ -78,7 +78,7 @@ def in_l1(source: Tensor) -> Tensor:
 
 def narrowed(tile: Tensor, dtype: str | None) -> Tensor:
     """From FP32 to the cube's input type."""
-    return tile if dtype == "FP32" else vconv(tile, Tensor("UB"), dtype)()[0]
+    return tile if dtype == "FP32" else vconv(tile, Tensor(tile.mem_type), dtype)()[0]
 
 
 class CoreGroup:

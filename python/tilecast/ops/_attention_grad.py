@@ -143,8 +143,10 @@ class _BackwardGroup(CoreGroup):
         rows = min(tiling.query_rows, self.problem.queries)
         size = [SLOTS, rows, round_up(min(tiling.key_rows, self.problem.keys), L0C_SIDE)]
         self.scores, self.weight_grads = (Tensor("GM", "FP32", size, "ND") for _ in range(2))
-        dtype = self.problem.q.dtype
-        self.weights, self.score_grads = (Tensor("GM", dtype, size, "ND") for _ in range(2))
+        # Each row is written back over the row that it came from, which spares L2.
+        self.weights, self.score_grads = (
+            each.view(self.problem.q.dtype) for each in (self.scores, self.weight_grads)
+        )
 
     def run(self, blocks: list[_Block]) -> None:
         steps = [(block, index % SLOTS) for index, block in enumerate(blocks)]

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tilecast import (
     Chip,
     Tensor,
+    VecScope,
     pipe_barrier,
+    rv_vexpdif,
     scalar,
     vadd,
     vcadd,
@@ -48,6 +52,9 @@ _MAX, _SUM = (vcgmax, vcmax), (vcgadd, vcadd)
 # Of the library's scalar costs, what its kernels for the 950 spend. Both are fitted.
 _SETUP_SHARE_950 = 0.25
 _ON_CHIP_STEP_SHARE = 0.1
+_TASK_STEPS = 0.5  # what finding a task's addresses costs, in steps; fitted
+
+_Mask = Callable[[Tensor], None] | None
 
 
 class Partial(NamedTuple):
@@ -162,6 +169,9 @@ class ThroughGm(CoreGroup):
     def take_scores(self, slot: int, rows: slice, part: slice, width: int) -> Tensor:
         return in_ub(self.scores[slot, rows, :width])
 
+    def give_weights(self, slot: int, rows: slice, width: int, weights: Tensor) -> None:
+        self.weights[slot, rows, :width].load(weights)
+
     def take_weights(self, slot: int, rows: int, width: int) -> Tensor:
         return in_l1(self.weights[slot, :rows, :width])
 
@@ -190,6 +200,7 @@ class ThroughGm(CoreGroup):
         problem, task, queries = self.problem, step.share.task, step.running.queries
         scalar(self.step_cycles)
         if not queries:
+            scalar(round(self.step_cycles * _TASK_STEPS))
             for source in (problem.q, problem.q_rope):
                 if source is not None:
                     tile = Tensor("L1", size=[task.rows, shape_of(source)[-1]], format="NZ")
@@ -253,17 +264,11 @@ class ThroughGm(CoreGroup):
         peak, total = peaks.reshape([count, 1]), totals.reshape([count, 1])
         for part in cuts(count, self.ub_rows(width)):
             rows = slice(first + part.start, first + part.stop)
-            scores, part_peak = self.take_scores(slot, rows, part, width), peak[part]
-            vmuls(scores, problem.scale, scores)()
-            if is_masked:
-                self.mask_rows(scores, step, rows, lane)
-            self.reduce(scores, width, _MAX, peaks[part])
-            if before:
-                vmax(part_peak, before.peak[part], part_peak)()
-            vsub(scores, part_peak, scores)()
-            vexp(scores, scores)()
-            self.reduce(scores, width, _SUM, totals[part])
-            self.give_weights(slot, rows, width, narrowed(scores, self.dtype))
+            scores = self.take_scores(slot, rows, part, width)
+            mask = functools.partial(self.mask_rows, step, rows, lane) if is_masked else None
+            old_peak = before.peak[part] if before else None
+            weights = self.weigh(scores, mask, old_peak, peaks[part], totals[part])
+            self.give_weights(slot, rows, width, weights)
         decay = None
         if before:
             (decay,) = vsub(before.peak, peak, Tensor("UB"))()
@@ -271,10 +276,28 @@ class ThroughGm(CoreGroup):
             vadd(total, vmul(before.total, decay, Tensor("UB"))()[0], total)()
         step.figures[lane] = step.running.figures[lane] = _Figures(peak, total, decay)
 
-    def give_weights(self, slot: int, rows: slice, width: int, weights: Tensor) -> None:
-        self.weights[slot, rows, :width].load(weights)
+    def weigh(
+        self, scores: Tensor, mask: _Mask, old_peak: Tensor | None, peaks: Tensor, totals: Tensor
+    ) -> Tensor:
+        """exp(scores - peak) for the cube. It writes each row's peak so far, and its sum."""
+        rows, width = shape_of(scores)
+        peak = peaks.reshape([rows, 1])
+        vmuls(scores, self.problem.scale, scores)()
+        if mask:
+            mask(scores)
+        self.reduce(scores, width, _MAX, peaks)
+        if old_peak is not None:
+            vmax(peak, old_peak, peak)()
+        vsub(scores, peak, scores)()
+        vexp(scores, scores)()
+        self.reduce(scores, width, _SUM, totals)
+        return narrowed(scores, self.dtype)
 
-    def mask_rows(self, scores: Tensor, step: _Step, rows: slice, lane: int) -> None:
+    def accumulate(self, kept: Tensor, decay: Tensor, product: Tensor) -> None:
+        vmul(kept, decay, kept)()
+        vadd(kept, product, kept)()
+
+    def mask_rows(self, step: _Step, rows: slice, lane: int, scores: Tensor) -> None:
         task = step.share.task
         is_packed = task.head_count > 1
         for part, positions, _ in task.pieces(rows, by_position=is_packed):
@@ -289,8 +312,8 @@ class ThroughGm(CoreGroup):
             result = self.take_product(step.slot, rows, part, is_kept=decay is None and not is_last)
             if decay is not None:
                 kept = results[rows.start] if self.results is None else in_ub(self.results[rows])
-                vmul(kept, decay[part], kept)()
-                (result,) = vadd(kept, result, kept)()
+                self.accumulate(kept, decay[part], result)
+                result = kept
             if is_last and partial:
                 for target, source in zip(partial, (peak[part], total[part], result), strict=True):
                     target[rows].load(source)
@@ -337,6 +360,38 @@ class OnChip(ThroughGm):
     def take_product(self, slot: int, rows: slice, part: slice, is_kept: bool) -> Tensor:
         product = self.ub_products[slot][part, : self.problem.value_depth]
         return vcopy(product, Tensor("UB"))()[0] if is_kept else product
+
+    def weigh(
+        self, scores: Tensor, mask: _Mask, old_peak: Tensor | None, peaks: Tensor, totals: Tensor
+    ) -> Tensor:
+        """A tile in VEC stands for a loop that takes it through the registers row by row."""
+        if mask:
+            return super().weigh(scores, mask, old_peak, peaks, totals)
+        rows, width = shape_of(scores)
+        weights = Tensor("UB")
+        with VecScope("softmax"):
+            tile = _in_registers(scores)
+            vmuls(tile, self.problem.scale, tile)()
+            peak = vcmax(tile, Tensor("VEC"), width)()[0].reshape([rows, 1])
+            if old_peak is not None:
+                vmax(peak, _in_registers(old_peak), peak)()
+            peaks.load(peak.reshape([rows]))
+            rv_vexpdif(tile, peak, tile)()
+            totals.load(vcadd(tile, Tensor("VEC"), width)()[0])
+            weights.load(narrowed(tile, self.dtype))
+        return weights
+
+    def accumulate(self, kept: Tensor, decay: Tensor, product: Tensor) -> None:
+        with VecScope("update"):
+            tile = _in_registers(kept)
+            vmul(tile, _in_registers(decay), tile)()
+            kept.load(vadd(tile, _in_registers(product), tile)()[0])
+
+
+def _in_registers(source: Tensor) -> Tensor:
+    tile = Tensor("VEC")
+    tile.load(source)
+    return tile
 
 
 def _write_out(
