@@ -36,7 +36,7 @@ def attention_space(
                 yield AttentionTiling(query_rows, key_rows, cores)
             most_splits = useful_splits(problem, query_rows, key_rows, available)
             for splits in sorted({most_splits, most_splits // 2} - {0, 1}, reverse=True):
-                yield AttentionTiling(query_rows, key_rows, tasks * splits, splits)
+                yield AttentionTiling(query_rows, key_rows, min(tasks * splits, available), splits)
 
 
 def attention_grad_space(

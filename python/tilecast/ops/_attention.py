@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from tilecast import Chip, Tensor, sync_all
 
-from ._attention_cores import L0C_SIDE, shared_out
+from ._attention_cores import L0C_SIDE, in_stretches
 from ._attention_problem import Problem
 from ._attention_steps import (
     OnChip,
@@ -48,9 +48,9 @@ def _default_tiling(problem: Problem) -> AttentionTiling:
     shrink = ceil_div(depth, _MOST_DEPTH_OF_FULL_TILES) * (2 if problem.q.dtype == "FP32" else 1)
     query_rows, key_rows = (max(rows // shrink // 16, 1) * 16 for rows in (128, 512))
     _check_length(problem, query_rows, key_rows)
-    for rows in (query_rows, query_rows // 2):
-        if _stays_on_chip(problem, rows, L0C_SIDE):
-            query_rows, key_rows = rows, L0C_SIDE
+    for size in ((query_rows, 2 * L0C_SIDE), (query_rows // 2, L0C_SIDE)):
+        if _stays_on_chip(problem, *size):
+            query_rows, key_rows = size
             break
     splits = useful_splits(problem, query_rows, key_rows, Chip.current().core_count("aic"))
     return AttentionTiling(query_rows, key_rows, key_splits=splits)
@@ -72,7 +72,7 @@ def _record(problem: Problem, tiling: AttentionTiling) -> None:
         )
     shares = list(itertools.chain.from_iterable(by_task))
     cores = min(cores_to_use("aic", tiling.cores), len(shares))
-    by_core = shared_out(shares, lambda share: share.keys.stop - share.keys.start, cores)
+    by_core = in_stretches(shares, lambda share: share.keys.stop - share.keys.start, cores)
     group = OnChip if _stays_on_chip(problem, tiling.query_rows, tiling.key_rows) else ThroughGm
     for core in Chip.current().blocks(cores, "aic"):
         group(problem, tiling, core).run(by_core[core])

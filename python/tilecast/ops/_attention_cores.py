@@ -1,15 +1,15 @@
 """What both passes of attention do on a cube core and its vector cores.
 
-These steps run a million times in a long call, so what they need of the chip is read once.
+A long call takes these steps very often. So they read the chip's figures once, and the largest
+are repeatable.
 """
 
 from __future__ import annotations
 
 import functools
-import heapq
 import math
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from tilecast import (
     Chip,
@@ -35,10 +35,20 @@ SLOTS = 2  # of a workspace; each hand-over has one flag id for each
 L0C_SIDE = 128  # of the tile that one chain of mmads fills
 
 _MASKED = -1e30
+_MASK_ROW_KEYS = 128  # that attention_mask_row is for; the library's mask is as wide as the tile
 _BAND_ROWS = 16  # that one instruction masks
 _CUBE_AND_ITS_VECTORS = 2  # the mode of the flags
 
 _Item = TypeVar("_Item")
+
+
+class Edge(NamedTuple):
+    """Where the causal mask crosses some rows of scores. Each later position keeps one more."""
+
+    caps: Tensor
+    visible: int  # scores that the first row keeps
+    head: int  # of the first row, among the `heads` rows of its position
+    heads: int
 
 
 @functools.lru_cache(maxsize=4096)
@@ -46,16 +56,16 @@ def cuts(length: int, step: int, start: int = 0) -> tuple[slice, ...]:
     return tuple(cut(length, step, start))
 
 
-def shared_out(
-    items: Iterable[_Item], cost: Callable[[_Item], int], cores: int
+def in_stretches(
+    items: Sequence[_Item], cost: Callable[[_Item], int], cores: int
 ) -> list[list[_Item]]:
-    """Each item goes, in order, to the core that has the least work so far."""
+    """Each core takes neighbouring items, of about equal cost in all."""
+    costs = [cost(item) for item in items]
     lists: list[list[_Item]] = [[] for _ in range(cores)]
-    loads = [(0, core) for core in range(cores)]
-    for item in items:
-        load, core = loads[0]
-        lists[core].append(item)
-        heapq.heapreplace(loads, (load + cost(item), core))
+    total, done = sum(costs), 0
+    for item, each in zip(items, costs, strict=True):
+        lists[(2 * done + each) * cores // (2 * total)].append(item)
+        done += each
     return lists
 
 
@@ -112,10 +122,8 @@ class CoreGroup:
         else:
             wait_flag(pipe, "PIPE-MTE2", flag)
 
-    def product(self, left: Tensor, right: Tensor, total: Tensor | None = None) -> Tensor:
-        """left @ right, from L1 into a new tensor in L0C, or added to `total`."""
+    def _add_product(self, left: Tensor, right: Tensor, total: Tensor) -> None:
         (rows, depth), (_, columns) = shape_of(left), shape_of(right)
-        total = Tensor("L0C") if total is None else total
         fractal = self._fractal
         most_depth = self._l0_elements // round_up(max(rows, columns), fractal)
         for step in cuts(depth, max(most_depth // fractal, 1) * fractal):
@@ -123,7 +131,18 @@ class CoreGroup:
             x.load(left[:, step])
             y.load(right[step])
             mmad(x, y, total)()
-        return total
+
+    @Target.repeatable
+    def multiply(
+        self, pairs: Sequence[tuple[Tensor, Tensor]], target: Tensor, is_added: bool = False
+    ) -> None:
+        """The sum of each left @ right, from L1 to GM or to the two vector cores' UB."""
+        split = "rows" if target.mem_type == "UB" else None
+        for columns in cuts(shape_of(target)[1], L0C_SIDE):
+            total = Tensor("L0C")
+            for left, right in pairs:
+                self._add_product(left, right[:, columns], total)
+            target[:, columns].load(total, atomic_add=is_added, split=split)
 
     def reduce(self, tile: Tensor, width: int, instructions: Sequence[Any], out: Tensor) -> None:
         """Each row to one value of `out`. Going by blocks first is quicker on long rows."""
@@ -133,27 +152,34 @@ class CoreGroup:
             width //= self.block
         row_op(tile, out, width)()
 
-    def mask(self, scores: Tensor, visible: int, lane: int, is_one_position: bool = False) -> None:
-        """The first row keeps `visible` scores, and the row of each later position one more.
+    def edge(
+        self, lane: int, visible: int, width: int, head: int = 0, heads: int = 1
+    ) -> Edge | None:
+        """None if the mask hides none of `width` scores."""
+        if visible >= width:
+            return None
+        if lane not in self._caps:
+            self._caps[lane] = _staircase(_BAND_ROWS + self.block)
+        return Edge(self._caps[lane], visible, head, heads)
 
-        An operand starts on a block, so the blocks that the edge crosses are capped.
-        """
-        (rows, width), block = shape_of(scores), self.block
+    def mask(self, scores: Tensor, edge: Edge, first_row: int) -> None:
+        """An operand starts on a block, so the blocks that the edge crosses are capped."""
+        (rows, width), block, (caps, visible, head, heads) = shape_of(scores), self.block, edge
+        position, head = divmod(first_row + head, heads)
+        visible += position
         if visible >= width:
             return
         if self.mask_row_cycles:
-            scalar(self.mask_row_cycles * rows)
-        if lane not in self._caps:
-            self._caps[lane] = _staircase(_BAND_ROWS + block)
-        for band in cuts(rows, rows if is_one_position else _BAND_ROWS):
-            steps = 1 if is_one_position else band.stop - band.start
-            first = visible + band.start
+            scalar(self.mask_row_cycles * rows * width // _MASK_ROW_KEYS)
+        for stretch in cuts(rows, _BAND_ROWS if heads == 1 else heads, -head):
+            band = slice(max(stretch.start, 0), stretch.stop)
+            steps = band.stop - band.start if heads == 1 else 1
+            first = visible + (stretch.start + head) // heads
             base = first // block * block
             low, high = max(base, 0), min(round_up(first + steps - 1, block), width)
             if low < high:
-                edge = scores[band, low:high]
-                top = first - base
-                vmin(edge, self._caps[lane][top : top + steps, low - base : high - base], edge)()
+                crossed, top = scores[band, low:high], first - base
+                vmin(crossed, caps[top : top + steps, low - base : high - base], crossed)()
             if high < width:
                 hidden = scores[band, max(high, 0) :]
                 vector_dup(_MASKED, hidden, shape_of(hidden))()

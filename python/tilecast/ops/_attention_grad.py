@@ -25,8 +25,9 @@ from tilecast import (
     vmuls,
     vsub,
 )
+from tilecast.ops import Target
 
-from ._attention_cores import L0C_SIDE, SLOTS, CoreGroup, cuts, in_l1, in_ub, narrowed, shared_out
+from ._attention_cores import L0C_SIDE, SLOTS, CoreGroup, Edge, cuts, in_l1, in_ub, narrowed
 from ._attention_problem import Problem, Span
 from ._checks import check_alike, check_counts, check_length, check_tensors
 from ._common import (
@@ -147,6 +148,7 @@ class _BackwardGroup(CoreGroup):
         self.weights, self.score_grads = (
             each.view(self.problem.q.dtype) for each in (self.scores, self.weight_grads)
         )
+        self.workspaces = self.scores, self.weight_grads, self.weights, self.score_grads
 
     def run(self, blocks: list[_Block]) -> None:
         steps = [(block, index % SLOTS) for index, block in enumerate(blocks)]
@@ -167,14 +169,12 @@ class _BackwardGroup(CoreGroup):
             source = problem.query_rows(left, span, queries, head)
             tile = problem.keys_in_l1(right, span, keys, head // problem.group)
             for part in cuts(rows, L0C_SIDE):
-                x = in_l1(source[part])
-                for columns in cuts(width, L0C_SIDE):
-                    target[slot, part, columns].load(self.product(x, tile[columns].T))
+                self.multiply([(in_l1(source[part]), tile.T)], target[slot, part, :width])
         self.signal("PIPE-FIX", _SCORES + slot)
 
     def differentiate(self, block: _Block, slot: int) -> None:
         problem, (span, head, queries, keys), (rows, width) = self.problem, block, block.size
-        share, dtype = ceil_div(rows, len(self.vectors)), problem.q.dtype
+        share = ceil_div(rows, len(self.vectors))
         visible = problem.keys_seen(span, queries.start) - keys.start
         for lane, vector in enumerate(self.vectors):
             low, high = lane * share, min((lane + 1) * share, rows)
@@ -183,25 +183,34 @@ class _BackwardGroup(CoreGroup):
                 if low >= high:
                     pipe_barrier()  # with no rows, nothing else orders the flag after the wait
                 else:
-                    logs, dots = (
-                        in_ub(problem.row_values(each, span, queries, head)[low:high]).reshape(
-                            [high - low, 1]
-                        )
-                        for each in (self.backward.logsumexp, self.backward.dots)
+                    self.weigh(
+                        [each[slot, low:high, :width] for each in self.workspaces],
+                        [
+                            problem.row_values(each, span, queries, head)[low:high]
+                            for each in (self.backward.logsumexp, self.backward.dots)
+                        ],
+                        self.edge(lane, visible + low, width),
                     )
-                for part in cuts(high - low, self.ub_rows(width)):
-                    place = slot, slice(low + part.start, low + part.stop), slice(width)
-                    weights = in_ub(self.scores[place])
-                    vmuls(weights, problem.scale, weights)()
-                    self.mask(weights, visible + low + part.start, lane)
-                    vsub(weights, logs[part], weights)()
-                    vexp(weights, weights)()
-                    self.weights[place].load(narrowed(weights, dtype))
-                    grads = in_ub(self.weight_grads[place])
-                    vsub(grads, dots[part], grads)()
-                    vmul(grads, weights, grads)()
-                    self.score_grads[place].load(narrowed(grads, dtype))
                 self.signal("PIPE-MTE3", _WEIGHTS + slot)
+
+    @Target.repeatable
+    def weigh(self, workspaces: list[Tensor], row_values: list[Tensor], edge: Edge | None) -> None:
+        """The softmax's weights again, and the gradient of its scores."""
+        scores, weight_grads, weights, score_grads = workspaces
+        (rows, width), dtype = shape_of(scores), weights.dtype
+        logs, dots = (in_ub(each).reshape([rows, 1]) for each in row_values)
+        for part in cuts(rows, self.ub_rows(width)):
+            tile = in_ub(scores[part])
+            vmuls(tile, self.problem.scale, tile)()
+            if edge:
+                self.mask(tile, edge, part.start)
+            vsub(tile, logs[part], tile)()
+            vexp(tile, tile)()
+            weights[part].load(narrowed(tile, dtype))
+            grads = in_ub(weight_grads[part])
+            vsub(grads, dots[part], grads)()
+            vmul(grads, tile, grads)()
+            score_grads[part].load(narrowed(grads, dtype))
 
     def add_gradients(self, block: _Block, slot: int) -> None:
         problem, (span, head, queries, keys), (rows, width) = self.problem, block, block.size
@@ -210,7 +219,9 @@ class _BackwardGroup(CoreGroup):
         right = problem.keys_in_l1(problem.k, span, keys, kv_head)
         target = problem.query_rows(q_sum, span, queries, head)
         for part in cuts(rows, L0C_SIDE):
-            self.add_product(in_l1(self.score_grads[slot, part, :width]), right, target[part])
+            self.multiply(
+                [(in_l1(self.score_grads[slot, part, :width]), right)], target[part], True
+            )
         for left, source, total in (
             (self.score_grads, problem.q, k_sum),
             (self.weights, self.backward.grad_out, v_sum),
@@ -218,11 +229,7 @@ class _BackwardGroup(CoreGroup):
             right = in_l1(problem.query_rows(source, span, queries, head))
             target = problem.key_rows(total, span, keys, kv_head)
             for part in cuts(width, L0C_SIDE):
-                self.add_product(in_l1(left[slot, :rows, part]).T, right, target[part])
-
-    def add_product(self, left: Tensor, right: Tensor, target: Tensor) -> None:
-        for columns in cuts(shape_of(right)[1], L0C_SIDE):
-            target[:, columns].load(self.product(left, right[:, columns]), atomic_add=True)
+                self.multiply([(in_l1(left[slot, :rows, part]).T, right)], target[part], True)
 
 
 def _default_tiling(problem: Problem) -> AttentionGradTiling:
@@ -290,9 +297,8 @@ def flash_attention_grad(
         vectors = cores * chip.core_count("aiv") // chip.core_count("aic")
         backward.prepare(vectors)
         sync_all()
-        by_core = shared_out(blocks, lambda block: math.prod(block.size), cores)
         for core in chip.blocks(cores, "aic"):
-            _BackwardGroup(backward, chosen, core).run(by_core[core])
+            _BackwardGroup(backward, chosen, core).run(blocks[core::cores])
         sync_all()
         backward.finish(vectors)
 

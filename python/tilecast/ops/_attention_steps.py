@@ -35,6 +35,7 @@ from ._attention_cores import (
     L0C_SIDE,
     SLOTS,
     CoreGroup,
+    Edge,
     cuts,
     in_l1,
     in_ub,
@@ -42,16 +43,17 @@ from ._attention_cores import (
     vectors_of_a_cube,
 )
 from ._attention_problem import Problem
-from ._attention_tasks import AttentionTiling, Task
+from ._attention_tasks import LEAST_PREFILL_QUERIES, AttentionTiling, Task
 from ._common import bits_of, block_bytes, ceil_div, converted, cut, round_up, shape_of
-from ._library import RULES, scalar_cycles
+from ._library import RULES, _predicts_library, scalar_cycles
 
 _SCORES, _WEIGHTS, _PRODUCT = 0, SLOTS, 2 * SLOTS  # the first flag id of each hand-over
 _L1_OPERAND_BYTES = 128 << 10
 _MAX, _SUM = (vcgmax, vcmax), (vcgadd, vcadd)
 # Of the library's scalar costs, what its kernels for the 950 spend. Both are fitted.
-_SETUP_SHARE_950 = 0.25
+_SETUP_SHARE_950 = 0.15
 _ON_CHIP_STEP_SHARE = 0.1
+_DECODE_STEP_SHARE = 0.7  # fitted
 _TASK_STEPS = 0.5  # what finding a task's addresses costs, in steps; fitted
 
 _Mask = Callable[[Tensor], None] | None
@@ -142,6 +144,11 @@ class ThroughGm(CoreGroup):
         if has_direct_paths():
             self.setup_cycles = round(self.setup_cycles * _SETUP_SHARE_950)
         self.step_cycles = scalar_cycles("attention_step")
+        # On A2 the library's decode ends each step before it starts the next.
+        is_decode = problem.queries < LEAST_PREFILL_QUERIES
+        self.takes_turns = is_decode and _predicts_library.get() and not has_direct_paths()
+        if self.takes_turns:
+            self.step_cycles = round(self.step_cycles * _DECODE_STEP_SHARE)
         elements = _L1_OPERAND_BYTES * 8 // bits_of(self.dtype)
         self.l1_keys = max(elements // problem.depth // L0C_SIDE, 1) * L0C_SIDE
         self.l1_columns = max(elements // self.key_rows // L0C_SIDE, 1) * L0C_SIDE
@@ -151,35 +158,27 @@ class ThroughGm(CoreGroup):
         self.allocate(min(tiling.query_rows, problem.queries * problem.group))
 
     def allocate(self, rows: int) -> None:
-        depth, size = self.problem.value_depth, [SLOTS, rows, round_up(self.key_rows, L0C_SIDE)]
-        self.scores, self.weights = (
-            Tensor("GM", "FP32", size, "ND"),
-            Tensor("GM", self.dtype, size, "ND"),
-        )
-        self.products = Tensor("GM", "FP32", [SLOTS, rows, depth], "ND")
+        depth, width = self.problem.value_depth, round_up(self.key_rows, L0C_SIDE)
+        self.scores = _slots("GM", "FP32", rows, width)
+        self.weights = _slots("GM", self.dtype, rows, width)
+        self.products = _slots("GM", "FP32", rows, depth)
         result_bytes = ceil_div(rows, len(self.vectors)) * depth * FP32_BYTES
         if 3 * result_bytes > Chip.current().capacity_bytes("UB"):
             self.results = Tensor("GM", "FP32", [rows, depth], "ND")
 
-    # The hand-overs. `rows` counts within the task, and `part` within a vector core's rows.
+    # The hand-overs: where the cube writes, and how a vector core and the cube read.
 
-    def give_scores(self, slot: int, rows: int, columns: slice, total: Tensor) -> None:
-        self.scores[slot, :rows, columns].load(total)
+    def target(self, workspace: list[Tensor], slot: int, rows: int) -> Tensor:
+        return workspace[slot][:rows]
 
-    def take_scores(self, slot: int, rows: slice, part: slice, width: int) -> Tensor:
-        return in_ub(self.scores[slot, rows, :width])
+    def source(self, workspace: list[Tensor], slot: int, rows: slice) -> Tensor:
+        return workspace[slot][rows]
 
-    def give_weights(self, slot: int, rows: slice, width: int, weights: Tensor) -> None:
-        self.weights[slot, rows, :width].load(weights)
+    def fetch(self, source: Tensor, is_kept: bool = False) -> Tensor:
+        return in_ub(source)
 
-    def take_weights(self, slot: int, rows: int, width: int) -> Tensor:
-        return in_l1(self.weights[slot, :rows, :width])
-
-    def give_product(self, slot: int, rows: int, columns: slice, total: Tensor) -> None:
-        self.products[slot, :rows, columns].load(total)
-
-    def take_product(self, slot: int, rows: slice, part: slice, is_kept: bool) -> Tensor:
-        return in_ub(self.products[slot, rows])
+    def fetch_weights(self, source: Tensor) -> Tensor:
+        return in_l1(source)
 
     def run(self, shares: list[Share]) -> None:
         scalar(self.setup_cycles)
@@ -193,6 +192,9 @@ class ThroughGm(CoreGroup):
                 if earlier:
                     self.multiply_values(earlier)
                 earlier, slot = step, (slot + 1) % SLOTS
+                if self.takes_turns:
+                    self.multiply_values(step)
+                    earlier = None
         if earlier:
             self.multiply_values(earlier)
 
@@ -206,6 +208,7 @@ class ThroughGm(CoreGroup):
                     tile = Tensor("L1", size=[task.rows, shape_of(source)[-1]], format="NZ")
                     tile.load(problem.query_rows(source, task.span, task.positions, task.heads))
                     queries.append(tile)
+        scores = self.target(self.scores, step.slot, task.rows)
         for keys in cuts(step.keys.stop, self.l1_keys, step.keys.start):
             tiles = [
                 problem.keys_in_l1(source, task.span, keys, task.kv_head)
@@ -214,13 +217,10 @@ class ThroughGm(CoreGroup):
             ]
             if self.keeps_latent:
                 step.latent = tiles[0]
-            first = keys.start - step.keys.start
-            for part in cuts(keys.stop - keys.start, L0C_SIDE):
-                total = self.product(queries[0], tiles[0][part].T)
-                if problem.rope_depth:
-                    self.product(queries[1], tiles[1][part].T, total)
-                columns = slice(first + part.start, first + part.stop)
-                self.give_scores(step.slot, task.rows, columns, total)
+            self.multiply(
+                [(left, right.T) for left, right in zip(queries, tiles, strict=True)],
+                scores[:, keys.start - step.keys.start : keys.stop - step.keys.start],
+            )
         self.signal("PIPE-FIX", _SCORES + step.slot)
 
     def multiply_values(self, step: _Step) -> None:
@@ -232,11 +232,10 @@ class ThroughGm(CoreGroup):
                 values = step.latent[:, stretch]
             if weights is None:
                 self.wait("PIPE-MTE3", _WEIGHTS + step.slot, self.cube_reader)
-                weights = self.take_weights(step.slot, task.rows, step.keys.stop - step.keys.start)
-            for part in cuts(stretch.stop - stretch.start, L0C_SIDE):
-                columns = slice(stretch.start + part.start, stretch.start + part.stop)
-                total = self.product(weights, values[:, part])
-                self.give_product(step.slot, task.rows, columns, total)
+                width = step.keys.stop - step.keys.start
+                weights = self.fetch_weights(self.weights[step.slot][: task.rows, :width])
+            products = self.target(self.products, step.slot, task.rows)
+            self.multiply([(weights, values)], products[:, stretch])
         self.signal("PIPE-FIX", _PRODUCT + step.slot)
         self.on_vectors(step, _PRODUCT)
 
@@ -257,24 +256,40 @@ class ThroughGm(CoreGroup):
                     self.signal("PIPE-MTE3", _WEIGHTS + step.slot)
 
     def softmax(self, step: _Step, lane: int, first: int, count: int) -> None:
-        problem, task, slot = self.problem, step.share.task, step.slot
+        task, rows = step.share.task, slice(first, first + count)
+        position, head = divmod(first, task.head_count)
+        seen = self.problem.keys_seen(task.span, task.positions.start + position)
         width, before = step.keys.stop - step.keys.start, step.running.figures.get(lane)
-        is_masked = problem.keys_seen(task.span, task.positions.start) < step.keys.stop
-        peaks, totals = Tensor("UB", "FP32", [count], "ND"), Tensor("UB", "FP32", [count], "ND")
-        peak, total = peaks.reshape([count, 1]), totals.reshape([count, 1])
+        after = _Figures(_column(count), _column(count), _column(count) if before else None)
+        self.weigh_rows(
+            self.source(self.scores, step.slot, rows)[:, :width],
+            self.weights[step.slot][rows, :width],
+            self.edge(lane, seen - step.keys.start, width, head, task.head_count),
+            before and before[:2],
+            after,
+        )
+        step.figures[lane] = step.running.figures[lane] = after
+
+    @Target.repeatable
+    def weigh_rows(
+        self,
+        scores: Tensor,
+        weights: Tensor,
+        edge: Edge | None,
+        before: tuple[Tensor, Tensor] | None,
+        after: _Figures,
+    ) -> None:
+        (count, width), (peak, total, decay) = shape_of(scores), after
+        peaks, totals = peak.reshape([count]), total.reshape([count])
         for part in cuts(count, self.ub_rows(width)):
-            rows = slice(first + part.start, first + part.stop)
-            scores = self.take_scores(slot, rows, part, width)
-            mask = functools.partial(self.mask_rows, step, rows, lane) if is_masked else None
-            old_peak = before.peak[part] if before else None
-            weights = self.weigh(scores, mask, old_peak, peaks[part], totals[part])
-            self.give_weights(slot, rows, width, weights)
-        decay = None
-        if before:
-            (decay,) = vsub(before.peak, peak, Tensor("UB"))()
+            mask = functools.partial(self.mask, edge=edge, first_row=part.start) if edge else None
+            old_peak = before[0][part] if before else None
+            tile = self.fetch(scores[part])
+            weights[part].load(self.weigh(tile, mask, old_peak, peaks[part], totals[part]))
+        if before and decay is not None:
+            vsub(before[0], peak, decay)()
             vexp(decay, decay)()
-            vadd(total, vmul(before.total, decay, Tensor("UB"))()[0], total)()
-        step.figures[lane] = step.running.figures[lane] = _Figures(peak, total, decay)
+            vadd(total, vmul(before[1], decay, Tensor("UB"))()[0], total)()
 
     def weigh(
         self, scores: Tensor, mask: _Mask, old_peak: Tensor | None, peaks: Tensor, totals: Tensor
@@ -297,19 +312,13 @@ class ThroughGm(CoreGroup):
         vmul(kept, decay, kept)()
         vadd(kept, product, kept)()
 
-    def mask_rows(self, step: _Step, rows: slice, lane: int, scores: Tensor) -> None:
-        task = step.share.task
-        is_packed = task.head_count > 1
-        for part, positions, _ in task.pieces(rows, by_position=is_packed):
-            visible = self.problem.keys_seen(task.span, positions.start) - step.keys.start
-            self.mask(scores[part], visible, lane, is_one_position=is_packed)
-
     def update(self, step: _Step, lane: int, first: int, count: int) -> None:
         (task, keys, partial), results = step.share, step.running.results
         (peak, total, decay), is_last = step.figures[lane], step.keys.stop == keys.stop
+        products = self.source(self.products, step.slot, slice(first, first + count))
         for part in cuts(count, self.result_rows):
             rows = slice(first + part.start, first + part.stop)
-            result = self.take_product(step.slot, rows, part, is_kept=decay is None and not is_last)
+            result = self.fetch(products[part], is_kept=decay is None and not is_last)
             if decay is not None:
                 kept = results[rows.start] if self.results is None else in_ub(self.results[rows])
                 self.accumulate(kept, decay[part], result)
@@ -332,34 +341,24 @@ class OnChip(ThroughGm):
 
     def allocate(self, rows: int) -> None:
         problem = self.problem
-        self.ub_scores, self.ub_products = (
-            [Tensor("UB", "FP32", [rows // 2, round_up(width, 16)], "ND") for _ in range(SLOTS)]
-            for width in (self.key_rows, problem.value_depth)
-        )
-        size = [rows, self.key_rows]
-        self.l1_weights = [Tensor("L1", self.dtype, size, "ND") for _ in range(SLOTS)]
+        self.scores = _slots("UB", "FP32", rows // 2, self.key_rows)
+        self.weights = _slots("L1", self.dtype, rows, self.key_rows)
+        self.products = _slots("UB", "FP32", rows // 2, problem.value_depth)
         self.keeps_latent = problem.v is problem.k and self.key_rows <= self.l1_keys
         self.step_cycles = round(self.step_cycles * _ON_CHIP_STEP_SHARE)
         self.mask_row_cycles = round(self.mask_row_cycles * _ON_CHIP_STEP_SHARE)
 
-    def give_scores(self, slot: int, rows: int, columns: slice, total: Tensor) -> None:
-        self.ub_scores[slot][: rows // 2, columns].load(total, split="rows")
+    def target(self, workspace: list[Tensor], slot: int, rows: int) -> Tensor:
+        return workspace[slot][: rows // 2]
 
-    def take_scores(self, slot: int, rows: slice, part: slice, width: int) -> Tensor:
-        return self.ub_scores[slot][part, :width]
+    def source(self, workspace: list[Tensor], slot: int, rows: slice) -> Tensor:
+        return workspace[slot][: rows.stop - rows.start]
 
-    def give_weights(self, slot: int, rows: slice, width: int, weights: Tensor) -> None:
-        self.l1_weights[slot][rows, :width].load(weights)
+    def fetch(self, source: Tensor, is_kept: bool = False) -> Tensor:
+        return vcopy(source, Tensor("UB"))()[0] if is_kept else source
 
-    def take_weights(self, slot: int, rows: int, width: int) -> Tensor:
-        return self.l1_weights[slot][:rows, :width]
-
-    def give_product(self, slot: int, rows: int, columns: slice, total: Tensor) -> None:
-        self.ub_products[slot][: rows // 2, columns].load(total, split="rows")
-
-    def take_product(self, slot: int, rows: slice, part: slice, is_kept: bool) -> Tensor:
-        product = self.ub_products[slot][part, : self.problem.value_depth]
-        return vcopy(product, Tensor("UB"))()[0] if is_kept else product
+    def fetch_weights(self, source: Tensor) -> Tensor:
+        return source
 
     def weigh(
         self, scores: Tensor, mask: _Mask, old_peak: Tensor | None, peaks: Tensor, totals: Tensor
@@ -386,6 +385,16 @@ class OnChip(ThroughGm):
             tile = _in_registers(kept)
             vmul(tile, _in_registers(decay), tile)()
             kept.load(vadd(tile, _in_registers(product), tile)()[0])
+
+
+def _slots(memory: str, dtype: str | None, rows: int, width: int) -> list[Tensor]:
+    """Each row starts on a block."""
+    size = [rows, round_up(width, 16)]
+    return [Tensor(memory, dtype, size, "ND")[:, :width] for _ in range(SLOTS)]
+
+
+def _column(rows: int) -> Tensor:
+    return Tensor("UB", "FP32", [rows], "ND").reshape([rows, 1])
 
 
 def _in_registers(source: Tensor) -> Tensor:

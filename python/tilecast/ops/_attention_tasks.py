@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from ._attention_problem import Problem, Span
 from ._checks import check_counts
-from ._common import ceil_div, cut
+from ._common import ceil_div, cut, round_up
 
 LEAST_PREFILL_QUERIES = 16
+_KEY_STEP = 16  # a causal task's keys end on a fractal
 _MOST_UNPACKED_GROUP = 32  # a larger group fills a tile with its heads also in prefill
 
 
@@ -36,16 +37,13 @@ class Task(NamedTuple):
     head_count: int
     rows: int
 
-    def pieces(
-        self, rows: slice, by_position: bool = False
-    ) -> Iterator[tuple[slice, slice, slice]]:
+    def pieces(self, rows: slice) -> Iterator[tuple[slice, slice, slice]]:
         """Cuts `rows` into rectangles: their rows from rows.start on, positions and heads."""
         row = rows.start
         while row < rows.stop:
             position, head = divmod(row, self.head_count)
             heads = min(self.head_count - head, rows.stop - row)
-            is_whole = heads == self.head_count and not by_position
-            positions = (rows.stop - row) // heads if is_whole else 1
+            positions = (rows.stop - row) // heads if heads == self.head_count else 1
             position += self.positions.start
             head += self.heads.start
             yield (
@@ -74,24 +72,33 @@ def tasks_of(problem: Problem, query_rows: int) -> Iterator[Task]:
     group = problem.group
     for span in problem.spans if group else ():
         most_positions, most_heads = _task_size(problem, span.queries, query_rows)
-        for positions in cut(span.queries, most_positions):
-            for kv_head in range(problem.kv_heads):
-                for heads in cut((kv_head + 1) * group, most_heads, kv_head * group):
+        for kv_head in range(problem.kv_heads):
+            for heads in cut((kv_head + 1) * group, most_heads, kv_head * group):
+                for positions in cut(span.queries, most_positions):
                     count = heads.stop - heads.start
                     rows = (positions.stop - positions.start) * count
                     yield Task(span, positions, heads, kv_head, count, rows)
 
 
 def useful_splits(problem: Problem, query_rows: int, key_rows: int, cores: int) -> int:
-    """Decode may have too few tasks for the cores, which then share the keys."""
+    """Decode may have too few tasks to load the cores evenly, which then share the keys."""
     if not 0 < problem.queries < LEAST_PREFILL_QUERIES:
         return 1
-    tasks = sum(1 for _ in itertools.islice(tasks_of(problem, query_rows), cores))
-    return max(min(cores // max(tasks, 1), problem.keys // key_rows), 1)
+    tasks = sum(1 for _ in itertools.islice(tasks_of(problem, query_rows), 2 * cores))
+    tiles = problem.keys // key_rows
+    if not 0 < tasks < 2 * cores or tiles < 2:
+        return 1
+
+    def steps(splits: int) -> int:
+        """Of the busiest core. Merging costs about one more."""
+        return ceil_div(tasks * splits, cores) * ceil_div(tiles, splits) + (splits > 1)
+
+    return min(range(1, min(tiles, cores) + 1), key=steps)
 
 
 def key_stretches(problem: Problem, task: Task, tiling: AttentionTiling) -> list[slice]:
-    """One for each core that shares the task. Like the library, it takes whole tiles of keys."""
-    tiles = ceil_div(problem.keys_seen(task.span, task.positions.stop - 1), tiling.key_rows)
-    keys = min(tiles * tiling.key_rows, task.span.keys)
+    """One for each core that shares the task."""
+    seen = problem.keys_seen(task.span, task.positions.stop - 1)
+    keys = min(round_up(seen, _KEY_STEP), task.span.keys)
+    tiles = ceil_div(keys, tiling.key_rows)
     return list(cut(keys, ceil_div(tiles, tiling.key_splits) * tiling.key_rows))
