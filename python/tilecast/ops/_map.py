@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tilecast import Chip, Queue, Tensor, scalar, vector_dup, vtranspose
@@ -65,6 +65,7 @@ class Formula:
     pads_rows_itself: bool = False  # ragged rows then need no scalar work
     stacked: int = 0  # so many first inputs, all like the output in shape, share one queue
     outputs: int = 1  # several have one shape and dtype, and `compute` fills a result for each
+    shares_queue: bool = False  # the output uses the queue of the first input, which needs a cast
     whole_rows: bool = False  # a tile never cuts the last axis
     cycles_an_element: float = 0  # of scalar work
     # From flat tiles as they were loaded, and the output's tile: does the same as `compute`.
@@ -100,6 +101,9 @@ def default_map_tiling(
 ) -> ElementwiseTiling:
     """One core for each 4 KiB, and the largest tile at which all buffers fit."""
     chip = Chip.current()
+    input_queues = len(inputs) - max(formula.stacked - 1, 0)
+    if input_queues > 2 and not Target.has("unaligned_copy"):
+        formula = replace(formula, buffers=1)  # each takes an event id, and an old chip has four
     tensors = [*inputs, *[out] * formula.outputs]
     widest_bits = max(
         bits_of(each) for each in [formula.dtype or out.dtype, *(each.dtype for each in tensors)]
@@ -181,23 +185,6 @@ def _parts(source: Tensor, cuts: Sequence[Sequence[slice]], rank: int) -> list[P
     ]
     parts = itertools.product(*pieces)
     return [part[missing:] for part in parts] if missing else list(parts)
-
-
-def _stacker(like: Tensor, count: int) -> Callable[[Queue, tuple[int, ...]], list[Tensor]]:
-    """What makes `count` tiles of one shape, with padded rows, in a queue's next buffer."""
-    dtype, format, block = like.dtype, like.format, padded_width(1, like.dtype)
-
-    @functools.cache
-    def layout(shape: tuple[int, ...]) -> tuple[list[int], list[Any]]:
-        size = [count, *shape[:-1], round_up(shape[-1], block)]
-        return size, [(number, *map(slice, shape)) for number in range(count)]
-
-    def tiles(queue: Queue, shape: tuple[int, ...]) -> list[Tensor]:
-        size, places = layout(shape)
-        stack = queue.next(dtype, size, format)
-        return [stack[place] for place in places]
-
-    return tiles
 
 
 def _part(source: Tensor, tile: Sequence[slice], rank: int) -> tuple[slice, ...]:
@@ -293,9 +280,9 @@ def fill_tiles(formula: Formula, out: Tensor, tiling: ElementwiseTiling) -> None
         parts: dict[tuple[int, ...], Tensor] = {}
         for tile in tiles[share]:
             target = out[tile]
-            if (size_now := shape_of(target)) not in parts:
-                parts[size_now] = filled[tuple(map(slice, size_now))]
-            copy(target, parts[size_now])
+            if (tile_shape := shape_of(target)) not in parts:
+                parts[tile_shape] = filled[tuple(map(slice, tile_shape))]
+            copy(target, parts[tile_shape])
 
 
 def map_tiles(formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTiling) -> None:
@@ -333,6 +320,99 @@ def map_tiles(formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTi
     _map_places(formula, tensors, cuts, cores, tiling.buffers, pads)
 
 
+def _loaded(part: Tensor, queue: Queue, pads: bool, rank: int) -> Tensor:
+    if pads:
+        tile = padded_tile(shape_of(part), part.dtype, part.format, queue)
+        copy_padded(tile, part)
+    else:
+        tile = queue.next()
+        tile.load(part)
+    if (missing := rank - len(shape_of(part))) and is_dense(tile):
+        return tile.reshape([*[1] * missing, *shape_of(tile)])  # so that it is not taken by row
+    return tile
+
+
+def _stack(likes: Sequence[Tensor], queue: Queue) -> list[Tensor]:
+    """A tile for each, all in the queue's next buffer."""
+    first = likes[0]
+    stack = padded_tile([len(likes), *shape_of(first)], first.dtype, first.format, queue)
+    return [stack[number] for number in range(len(likes))]
+
+
+def _store_results(
+    formula: Formula, values: Sequence[Tensor], targets: Sequence[Tensor], queue: Queue, pads: bool
+) -> None:
+    target = targets[0]
+    if formula.in_registers:
+        last = queue.next(target.dtype, target.shape, target.format)
+        formula.in_registers(values, last)
+        store(target, last)
+        return
+    if formula.dtype is not None:
+        values = [converted(value, formula.dtype) for value in values]
+    needs_cast = formula.dtype not in (None, target.dtype)
+    if len(targets) > 1:
+        lasts = _stack(targets, queue)
+        results = [Tensor("UB") for _ in lasts] if needs_cast else lasts
+        formula.compute(*values, *results)
+        for each, result, last in zip(targets, results, lasts, strict=True):
+            copy_padded(each, converted(result, target.dtype, last))
+        return
+    if pads:
+        last = padded_tile(shape_of(target), target.dtype, values[0].format, queue)
+    else:
+        last = queue.next()
+    result = formula.compute(*values, Tensor("UB") if needs_cast else last)
+    if needs_cast:
+        result = converted(result, target.dtype, last)
+    result.format = target.format
+    (copy_padded if pads else store)(target, result)
+
+
+def _tile_step(formula: Formula, pads: bool, row_cycles: int) -> Callable[..., None]:
+    """It takes each tensor's queue, and the tile's part of each. A part may be in UB already."""
+
+    def step(queues: Sequence[Queue], parts: Sequence[Tensor]) -> None:
+        stacked, targets = parts[: formula.stacked], parts[-formula.outputs :]
+        *outer, width = shape_of(targets[0])
+        values = _stack(stacked, queues[0]) if stacked else []
+        for tile, part in zip(values, stacked, strict=True):
+            copy_padded(tile, part)
+        for number in range(formula.stacked, len(parts) - formula.outputs):
+            if (part := parts[number]).mem_type == "GM":
+                part = _loaded(part, queues[number], pads, len(outer) + 1)
+            values.append(part)
+        if cycles := round(math.prod(outer) * (row_cycles + width * formula.cycles_an_element)):
+            scalar(cycles)
+        _store_results(formula, values, targets, queues[0 if formula.shares_queue else -1], pads)
+
+    return step
+
+
+@Target.repeatable
+def _flat_run(
+    step: Callable[..., None], queues: Sequence[Queue], runs: Sequence[Tensor], elements: int
+) -> None:
+    for piece in cut(shape_of(runs[-1])[0], elements):
+        step(queues, [each[piece] if each.mem_type == "GM" else each for each in runs])
+
+
+def _map_flat(
+    step: Callable[..., None],
+    queues: Sequence[Queue],
+    tensors: Sequence[Tensor],
+    pieces: Sequence[slice],
+    pads: bool,
+) -> None:
+    """One core's tiles of flat tensors. Most cores repeat all that another has recorded."""
+    whole = slice(pieces[0].start, pieces[-1].stop)
+    runs = [
+        each[whole] if each.shape == tensors[-1].shape else _loaded(each, queues[number], pads, 1)
+        for number, each in enumerate(tensors)
+    ]
+    _flat_run(step, queues, runs, pieces[0].stop - pieces[0].start)
+
+
 def _map_places(
     formula: Formula,
     tensors: Sequence[Tensor],
@@ -341,86 +421,35 @@ def _map_places(
     buffers: int,
     pads: bool,
 ) -> None:
-    """This loop runs once a tile, so all that it can decide is decided before it."""
-    stacked = tensors[: formula.stacked]
-    inputs, outputs = tensors[formula.stacked : -formula.outputs], tensors[-formula.outputs :]
-    out, dtype = outputs[0], formula.dtype
-    shape, out_dtype, out_format = shape_of(out), out.dtype, out.format
+    shape = shape_of(out := tensors[-1])
     places = list(itertools.product(*cuts))
-    parts = [
-        places if shape_of(each) == shape else _parts(each, cuts, len(shape)) for each in inputs
+    own_places = [
+        places if shape_of(each) == shape else _parts(each, cuts, len(shape)) for each in tensors
     ]
-    missing_axes = [(1,) * (len(shape) - len(shape_of(each))) for each in inputs]
-    to_convert = [
-        number for number, each in enumerate([*stacked, *inputs]) if dtype not in (None, each.dtype)
-    ]
-    needs_cast = dtype not in (None, out_dtype)
-    copies_any_bytes = Target.has("unaligned_copy")
-    copy_rows = Tensor.load if copies_any_bytes else copy_padded
-    copy_out = Tensor.load if copies_any_bytes else copy_padded if pads else store
-    stack_inputs = _stacker(stacked[0] if stacked else out, len(stacked))
-    stack_outputs = _stacker(out, len(outputs))
-    has_ragged_rows = len(shape) > 1 and shape[-1] * bits_of(out_dtype) % (block_bytes() * 8) != 0
+    smaller = [number for number, own in enumerate(own_places) if own is not places]
+    if smaller or len(shape) > 1 or not all(map(is_dense, tensors)):
+        formula = replace(formula, in_registers=None)
+    has_ragged_rows = len(shape) > 1 and shape[-1] * bits_of(out.dtype) % (block_bytes() * 8) != 0
     # A chip with compact copies needs no scalar work to line rows up.
     works_on_rows = has_ragged_rows and not (formula.pads_rows_itself or Target.has("compact_copy"))
     row_cycles = scalar_cycles("unaligned_row") if works_on_rows else 0
-    is_flat = len(shape) == 1 and all(
-        shape_of(each) == shape and is_dense(each) for each in tensors
-    )
-    in_registers = formula.in_registers if is_flat else None
+    step = Target.repeatable(_tile_step(formula, pads, row_cycles))
+    tiles = list(zip(*own_places, strict=True))
     for share in _core_shares(formula, len(places), cores):
-        stack_queue, out_queue = Queue("UB", buffers), Queue("UB", buffers)
-        sources = list(
-            enumerate(zip(inputs, parts, (Queue("UB", buffers) for _ in inputs), strict=True))
-        )
-        compute = formula.compute
+        queues = [Queue("UB", buffers) for _ in range(len(tensors) - formula.outputs + 1)]
         if formula.prepare:
             compute = formula.prepare(places[share], shape_of(out[places[0]]))
-        held: list[Any] = [None] * len(inputs)
-        for at in range(share.start, share.stop):
-            place = places[at]
-            target = out[place]
-            values = stack_inputs(stack_queue, shape_of(target)) if stacked else []
-            for tile, source in zip(values, stacked, strict=True):
-                copy_rows(tile, source[place])
-            for number, (source, own, queue) in sources:
-                if own is not places and at > share.start and own[at] == own[at - 1]:
-                    continue  # a broadcast input stays in UB
-                part = source[own[at]]
-                if pads:
-                    tile = padded_tile(shape_of(part), part.dtype, part.format, queue)
-                    copy_padded(tile, part)
-                else:
-                    tile = queue.next()
-                    tile.load(part)
-                if missing_axes[number] and is_dense(tile):  # so that it is not taken by row
-                    tile = tile.reshape(missing_axes[number] + shape_of(tile))
-                held[number] = tile
-            values += held
-            if works_on_rows or formula.cycles_an_element:
-                *outer, width = shape_of(target)
-                scalar(round(math.prod(outer) * (row_cycles + width * formula.cycles_an_element)))
-            if in_registers:
-                last = out_queue.next(out_dtype, target.shape, out_format)
-                in_registers(values, last)
-                copy_out(target, last)
-                continue
-            for number in to_convert:
-                values[number] = converted(values[number], dtype)
-            if len(outputs) > 1:
-                lasts = stack_outputs(out_queue, shape_of(target))
-                results = [Tensor("UB") for _ in lasts] if needs_cast else lasts
-                compute(*values, *results)
-                for each, result, last in zip(outputs, results, lasts, strict=True):
-                    copy_rows(each[place], converted(result, out_dtype, last))
-                continue
-            if pads:
-                last = padded_tile(shape_of(target), out_dtype, values[0].format, out_queue)
-            else:
-                last = out_queue.next()
-            if needs_cast:
-                result = converted(compute(*values, Tensor("UB")), out_dtype, last)
-            else:
-                result = compute(*values, last)
-            result.format = out_format
-            copy_out(target, result)
+            step = _tile_step(replace(formula, compute=compute), pads, row_cycles)
+        if len(shape) == 1 and not formula.prepare:
+            _map_flat(step, queues, tensors, cuts[0][share], pads)
+            continue
+        held: dict[int, Tensor] = {}
+        for tile, following in itertools.pairwise([*tiles[share], [None] * len(tensors)]):
+            parts = list(map(operator.getitem, tensors, tile))
+            for number in smaller:
+                stays = tile[number] == following[number]  # then it stays in UB
+                if stays and number not in held:
+                    held[number] = _loaded(parts[number], queues[number], pads, len(shape))
+                if number in held:
+                    parts[number] = held[number] if stays else held.pop(number)
+            step(queues, parts)

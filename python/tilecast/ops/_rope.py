@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from functools import partial
 
 from tilecast import Tensor, vadd, vadds, vector_dup, vgather, vmul, vmuls
 
@@ -14,12 +14,12 @@ from ._common import broadcast, shape_of
 from ._map import (
     Compute,
     ElementwiseTiling,
+    Formula,
     Place,
     default_cores,
     default_map_tiling,
     map_tiles,
     merge_axes,
-    prepared,
 )
 from ._plan import Plan, kernel
 from ._rows import padded_width
@@ -28,19 +28,15 @@ from ._vector_costs import fused_setup_cycles
 Turn = Callable[[Tensor], Tensor]  # each pair (a, b) of a tile becomes (-b, a), times a sign
 
 
-def _by_halves(shape: Sequence[int], sign: int) -> Turn:
+def _by_halves(tile: Tensor, sign: int) -> Tensor:
     """For halves of whole blocks."""
-    *outer, width = shape
+    *outer, width = shape_of(tile)
     rows = [slice(None)] * len(outer)
     low, high = (*rows, slice(width // 2)), (*rows, slice(width // 2, width))
-
-    def turn(tile: Tensor) -> Tensor:
-        turned = Tensor("UB", "FP32", tile.shape, tile.format)
-        vmuls(tile[high], -sign, turned[low])()
-        vmuls(tile[low], sign, turned[high])()
-        return turned
-
-    return turn
+    turned = Tensor("UB", "FP32", tile.shape, tile.format)
+    vmuls(tile[high], -sign, turned[low])()
+    vmuls(tile[low], sign, turned[high])()
+    return turned
 
 
 def _by_gather(shape: Sequence[int], sign: int, distance: int) -> Turn:
@@ -93,41 +89,36 @@ def _plan(op_type: str, tensors: dict[str, Tensor], tiling: Tiling, mode: str) -
     gathers = distance != padded_width(distance, "FP32")
     sign = -1 if is_grad else 1
 
+    def compute(turn: Turn, tile: Tensor, cosines: Tensor, sines: Tensor, result: Tensor) -> Tensor:
+        if is_grad:
+            turned = turn(vmul(tile, sines, result)()[0])
+        else:
+            turned = turn(tile)
+            vmul(turned, sines, turned)()
+        vmul(tile, cosines, result)()
+        return vadd(result, turned, result)()[0]
+
     def prepare(places: Sequence[Place], largest: tuple[int, ...]) -> Compute:
-        turn = _by_gather(largest, sign, distance) if gathers else _by_halves(largest, sign)
+        return partial(compute, _by_gather(largest, sign, distance))
 
-        def compute(tile: Tensor, cosines: Tensor, sines: Tensor, result: Tensor) -> Tensor:
-            if is_grad:
-                turned = turn(vmul(tile, sines, result)()[0])
-            else:
-                turned = turn(tile)
-                vmul(turned, sines, turned)()
-            vmul(tile, cosines, result)()
-            return vadd(result, turned, result)()[0]
-
-        return compute
-
-    formula = prepared(
-        prepare,
+    formula = Formula(
+        partial(compute, partial(_by_halves, sign=sign)),
         "FP32",
         temporaries=4 if gathers else 1,
+        # With both of these the pipes take turns, as the library's do in profiles.
+        buffers=1,
+        shares_queue=x.dtype == out.dtype != "FP32",
         setup_cycles=fused_setup_cycles("fused_vector_setup", default_cores(math.prod(shape), 32)),
         whole_rows=True,
+        prepare=prepare if gathers else None,
     )
-
-    def default_tiling() -> ElementwiseTiling:
-        chosen = default_map_tiling(formula, [x, cos, sin], out)
-        if chosen.tile_elements < width:  # a second buffer is of no use if a row does not fit
-            return default_map_tiling(replace(formula, buffers=1), [x, cos, sin], out)
-        return chosen
-
     return Plan(
         op_type,
         [x, cos, sin],
         [out],
         ElementwiseTiling,
         tiling,
-        default_tiling,
+        lambda: default_map_tiling(formula, [x, cos, sin], out),
         lambda chosen: map_tiles(formula, merge_axes([x, cos, sin], out, keeps_rows=True), chosen),
     )
 

@@ -10,7 +10,7 @@ from ._library import _predicts_library, scalar_cycles
 
 # All fitted.
 _REGISTER_KERNEL_SETUP_CYCLES = 1500
-_GM_NUMBER_CYCLES_A_CORE = 130  # the cores take turns to read it
+_GM_NUMBER_CYCLES_A_CORE = 120  # the cores take turns to read it
 _INT64_ORDERING_CYCLES_AN_ELEMENT = 3.7
 # Assumed. The rest is the cores' waiting for one another's fetches.
 _LONE_CORE_SETUP_SHARE = 0.25
