@@ -216,6 +216,10 @@ def replayed(op_type, inputs, outputs="", chip="910B2", **attributes):
             ("ApplyRotaryPosEmb", "1,64,8,64 1,64,2,64 1,64,1,64 1,64,1,64"),
             ("RotaryMul", "1,64,10,64 1,64,1,64 1,64,1,64"),
         ),
+        (
+            ("ApplyRotaryPosEmb", "64,512 64,128 64,64 64,64"),
+            ("RotaryMul", "64,10,64 64,1,64 64,1,64"),
+        ),
         (("ForeachAddList", "300,40 500 300,40 500 :"), ("Add", "12500 12500")),
         (("ForeachMulScalar", "300,40 500 :"), ("Muls", "12500")),
         (("ForeachAddcdivScalar", "9000 9000 9000 :"), ("Addcdiv", "9000 9000 9000")),

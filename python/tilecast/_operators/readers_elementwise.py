@@ -217,6 +217,8 @@ def _rope(
             f"the rotary mode is {str(mode)[:60]} but must be half or interleave"
         )
     *outer, width = tensors.operand(cos_index).shape or (1,)
+    if len(outer) == 1 and len(tensors.operand(0).shape) == 2 < len(shape_of(x)):
+        outer.append(1)  # the heads were split from the rows
     if width < shape_of(x)[-1]:
         tensors.assume("cos is narrower than the rows, but whole rows are taken to turn")
         width = shape_of(x)[-1]
@@ -239,6 +241,9 @@ def rope_of_query_and_key(tensors: Tensors) -> Arguments:
     """Both turn by the same angles, so the key's heads count as more heads of the query."""
     query, key, cos = (tensors.operand(index).shape for index in range(3))
     _attribute(tensors, "layout")
+    if len(query) == len(key) == len(cos) == 2 and cos[1] and query[1] % cos[1] == 0:
+        depth = cos[1]  # a row holds all heads
+        query, key, cos = ((rows, width // depth, depth) for rows, width in (query, key, cos))
     if len(query) == len(key) == len(cos):
         for axis in reversed(range(len(query) - 1)):
             others = [(*each[:axis], *each[axis + 1 :]) for each in (query, key)]

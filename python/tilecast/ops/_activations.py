@@ -11,9 +11,9 @@ from ._broadcasting import MapPlan, Tiling, mapped
 from ._checks import as_choice, check_shape, check_tensors, refuse
 from ._common import as_rows, shape_of
 from ._expression import Condition, Value, exp, least, ln, most, polynomial, where
-from ._map import ElementwiseTiling, Formula, default_cores, default_map_tiling, map_tiles
+from ._map import ElementwiseTiling, Formula, default_map_tiling, map_tiles
 from ._plan import Plan, kernel
-from ._vector_costs import fused_setup_cycles
+from ._vector_costs import swiglu_setup_cycles
 
 # GELU is x * sigmoid(x * p(x * x)). The first p gives the tanh form exactly. The second is fitted
 # to the erf form, to 3e-5, and holds up to x * x = 50, where the sigmoid has long saturated.
@@ -29,6 +29,8 @@ _TANH_TERMS = [
     math.comb(_TANH_ORDER, k) * 2**k / math.perm(2 * _TANH_ORDER, k) for k in range(_TANH_ORDER + 1)
 ]
 _TANH_MOST_ARGUMENT = 7.5
+
+_TANH_SATURATES = 10.0  # in FP32
 
 _FAST_GELU_SLOPE = 1.702
 
@@ -69,7 +71,8 @@ def tanh(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
     """out = tanh(x)"""
 
     def expression(x: Value) -> Value:
-        return _tanh(most(least(x, _TANH_MOST_ARGUMENT), -_TANH_MOST_ARGUMENT))
+        power = exp(least(x, _TANH_SATURATES) * 2)
+        return (power - 1) / (power + 1)
 
     return mapped("Tanh", expression, out, tiling, x=x)
 
@@ -154,8 +157,7 @@ def swiglu(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
         refuse(f"SwiGlu: x's last dimension is {width} but must be even")
     half = width // 2
     check_shape("SwiGlu", "out", out, [*outer, half])
-    cores = default_cores(math.prod(outer) * half, 32)
-    formula = Formula(compute, "FP32", setup_cycles=fused_setup_cycles("swiglu_setup", cores))
+    formula = Formula(compute, "FP32", setup_cycles=swiglu_setup_cycles(math.prod(outer) * half))
     matrix = as_rows(x)
     halves = [matrix[:, :half], matrix[:, half:]]
     return Plan(

@@ -243,9 +243,12 @@ def _scaled(
     offset: Tensor | None,
     **inputs: Tensor,
 ) -> MapPlan:
-    return mapped(
-        op_type, expression, out, tiling, **inputs, **({} if offset is None else {"offset": offset})
-    )
+    if offset is not None:
+        inputs["offset"] = offset
+    check_tensors(op_type, **inputs, out=out)
+    sources = list(inputs.values())
+    formula = replace(traced(expression, [*sources, out]), pads_rows_itself=True)
+    return broadcasting(op_type, formula, sources, out, tiling)
 
 
 @kernel

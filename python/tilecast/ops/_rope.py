@@ -109,6 +109,7 @@ def _plan(op_type: str, tensors: dict[str, Tensor], tiling: Tiling, mode: str) -
         buffers=1,
         shares_queue=x.dtype == out.dtype != "FP32",
         setup_cycles=fused_setup_cycles("fused_vector_setup", default_cores(math.prod(shape), 32)),
+        pads_rows_itself=True,
         whole_rows=True,
         prepare=prepare if gathers else None,
     )

@@ -18,7 +18,7 @@ from ._map import (
     merge_axes,
 )
 from ._plan import Plan, kernel
-from ._vector_costs import NumberInGm, fused_setup_cycles, gm_number_cycles
+from ._vector_costs import NumberInGm, fused_setup_cycles, gm_number_cycles, swiglu_setup_cycles
 
 _NUMBERS = 7  # the rate, the decay, epsilon, and both betas with their powers
 _MOST_FACTOR = 1e30
@@ -115,7 +115,7 @@ def swiglu_grad(grad: Tensor, x: Tensor, out: Tensor, tiling: Tiling = None) -> 
         refuse(f"SwiGluGrad: x's last dimension is {width} but must be even")
     half = width // 2
     check_shape("SwiGluGrad", "grad", grad, [*outer, half])
-    setup_cycles = fused_setup_cycles("swiglu_setup", default_cores(math.prod(outer) * half, 32))
+    setup_cycles = swiglu_setup_cycles(math.prod(outer) * half)
     formula = Formula(compute, "FP32", setup_cycles=setup_cycles, stacked=2, outputs=2)
     halves = [slice(half), slice(half, None)]
     inputs = [*(as_rows(x)[:, each] for each in halves), as_rows(grad)]

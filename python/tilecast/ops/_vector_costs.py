@@ -5,15 +5,16 @@ from __future__ import annotations
 from tilecast import Chip, Tensor
 from tilecast.ops import Target
 
-from ._common import has_registers
+from ._common import ceil_div, has_registers
 from ._library import _predicts_library, scalar_cycles
 
 # All fitted.
 _REGISTER_KERNEL_SETUP_CYCLES = 1500
 _GM_NUMBER_CYCLES_A_CORE = 120  # the cores take turns to read it
 _INT64_ORDERING_CYCLES_AN_ELEMENT = 3.7
-# Assumed. The rest is the cores' waiting for one another's fetches.
-_LONE_CORE_SETUP_SHARE = 0.25
+# Both assumed.
+_LONE_CORE_SETUP_SHARE = 0.25  # the rest is the cores' waiting for one another's fetches
+_SWIGLU_ELEMENTS_A_CORE = 4096
 
 
 class NumberInGm(float):
@@ -27,6 +28,11 @@ def fused_setup_cycles(name: str, cores: int) -> int:
         return min(cycles, _REGISTER_KERNEL_SETUP_CYCLES)
     busy_share = cores / Chip.current().core_count("aiv")
     return round(cycles * (_LONE_CORE_SETUP_SHARE + (1 - _LONE_CORE_SETUP_SHARE) * busy_share))
+
+
+def swiglu_setup_cycles(elements: int) -> int:
+    cores = min(ceil_div(elements, _SWIGLU_ELEMENTS_A_CORE), Chip.current().core_count("aiv"))
+    return fused_setup_cycles("swiglu_setup", cores)
 
 
 def gm_number_cycles(numbers: int, cores: int) -> int:
