@@ -11,7 +11,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from tilecast import (
     Tensor,
@@ -157,7 +157,7 @@ def _spread(tile: Tensor, shape: Sequence[int], room: int) -> Tensor:
     (ones,) = _fill(1, Tensor(tile.mem_type, tile.dtype), [room])()
     start = ones[: math.prod(shape)].reshape(shape)
     vmul(start, tile, start)()
-    return ones
+    return cast("Tensor", ones)
 
 
 def mask_of(x: Tensor, mode: str, y: Tensor | float) -> Tensor:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -434,7 +433,8 @@ def _map_places(
     works_on_rows = has_ragged_rows and not (formula.pads_rows_itself or Target.has("compact_copy"))
     row_cycles = scalar_cycles("unaligned_row") if works_on_rows else 0
     step = Target.repeatable(_tile_step(formula, pads, row_cycles))
-    tiles = list(zip(*own_places, strict=True))
+    tiles: list[tuple[Place, ...]] = list(zip(*own_places, strict=True))
+    nowhere = ((),) * len(tensors)
     for share in _core_shares(formula, len(places), cores):
         queues = [Queue("UB", buffers) for _ in range(len(tensors) - formula.outputs + 1)]
         if formula.prepare:
@@ -444,8 +444,8 @@ def _map_places(
             _map_flat(step, queues, tensors, cuts[0][share], pads)
             continue
         held: dict[int, Tensor] = {}
-        for tile, following in itertools.pairwise([*tiles[share], [None] * len(tensors)]):
-            parts = list(map(operator.getitem, tensors, tile))
+        for tile, following in itertools.pairwise([*tiles[share], nowhere]):
+            parts = [each[place] for each, place in zip(tensors, tile, strict=True)]
             for number in smaller:
                 stays = tile[number] == following[number]  # then it stays in UB
                 if stays and number not in held:
