@@ -59,6 +59,7 @@ class Product(NamedTuple):
         )
 
 
+_Tiles = Iterable[tuple[Tensor | LoadToL0, Tensor]]
 Block = tuple[Product, int, int]  # with its row and column, counted in blocks
 
 
@@ -93,11 +94,12 @@ def multiply_blocks(
                 None if scale is None else scale[columns],
                 None if row_scale is None else row_scale[rows],
             )
-            fetch_b = None
             if dequantiser and weights:
-                fetch_b = partial(dequantiser.fetch, block.b, weights, columns)
                 dequantiser.forget_scales()
-            team.compute(block, team.pipeline.l1_tiles(block.a, block.b, fetch_b))
+                fetch_b = partial(dequantiser.fetch, block.b, weights, columns)
+                team.compute(block, team.pipeline.l1_tiles(block.a, block.b, fetch_b))
+            else:
+                team.compute(block)
         if dequantiser:
             dequantiser.close()
         team.close()
@@ -115,13 +117,11 @@ def _factors(source: Tensor, dtype: str | None, by_row: bool) -> Tensor:
     return converted(_loaded(source), dtype).reshape([count, 1] if by_row else [1, count])
 
 
-class _Lane:
-    """One vector core, and its buffers."""
+class _Lane(NamedTuple):
+    """One vector core's buffers."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
-        with Core(name):
-            self.inputs, self.outputs = Queue("UB", 2), Queue("UB", 2)
+    inputs: Queue
+    outputs: Queue
 
     def store(self, target: Tensor, tile: Tensor) -> None:
         if tile.dtype != target.dtype:
@@ -134,6 +134,68 @@ class _Lane:
             copy_padded(target, tile)
 
 
+def _lanes_of(cube_core: int) -> dict[str, _Lane]:
+    return {name: _Lane(Queue("UB", 2), Queue("UB", 2)) for name in vector_cores_of(cube_core)}
+
+
+@Target.repeatable
+def _finish(
+    lane: _Lane,
+    tile_elements: int,
+    sums: Tensor,
+    out: Tensor,
+    bias: Tensor | None,
+    scale: Tensor | None,
+    row_scale: Tensor | None,
+) -> None:
+    """out = (sums + bias) * scale * row_scale, from sums in GM or L0C."""
+    m, n = shape_of(sums)
+    if bias is not None:
+        bias = _factors(bias, sums.dtype, by_row=False)
+    if scale is not None:
+        scale = _factors(scale, "FP32", by_row=False)
+    unit = 1 if sums.mem_type == "GM" else fractal_rows()
+    for rows in cut(m, max(tile_elements // padded_width(n, "INT8") // unit, 1) * unit):
+        if sums.mem_type == "GM":
+            tile = _loaded(sums[rows], lane.inputs)
+        else:
+            tile = padded_tile([rows.stop - rows.start, n], sums.dtype, out.format, lane.inputs)
+            tile.load(sums[rows])
+        if bias is not None:
+            vadd(tile, bias, tile)()
+        if scale is not None:
+            tile = converted(tile, "FP32")
+            vmul(tile, scale, tile)()
+        if row_scale is not None:
+            tile = converted(tile, "FP32")
+            vmul(tile, _factors(row_scale[rows], "FP32", by_row=True), tile)()
+        lane.store(out[rows], tile)
+
+
+@Target.repeatable
+def _dequantise(
+    lane: _Lane,
+    integers: Tensor,
+    floats: Tensor,
+    turns: bool,
+    groups: Sequence[tuple[int, int, Tensor, Tensor | None]],
+) -> None:
+    """Each group has its start and stop along K, and its scale and offset in UB."""
+    tile, dtype = _loaded(integers, lane.inputs), groups[0][2].dtype
+    queue = lane.outputs if dtype == floats.dtype else None
+    widened = padded_tile(shape_of(tile), dtype, tile.format, queue)
+    if dtype == "BF16" and Target.has("casts", "FP16", "BF16"):
+        vconv(converted(tile, "FP16"), widened, "BF16")()
+    else:
+        converted(tile, dtype, widened)
+    for start, stop, scale, offset in groups:
+        part = widened[:, start:stop] if turns else widened[start:stop]
+        if offset is not None:
+            vadd(part, offset, part)()
+        vmul(part, scale, part)()
+    lane.store(floats, widened)
+
+
 class Team:
     """A cube core. Where needed, its vector cores scale one block while it works on the next."""
 
@@ -141,9 +203,7 @@ class Team:
         chip = Chip.current()
         self.pipeline = CubePipeline(tiling, scalar_cycles("matmul_step"), hf32)
         self._cube_adds_bias = adds_bias(product.a)
-        self._lanes = (
-            [_Lane(name) for name in vector_cores_of(core)] if product.needs_vector_cores() else []
-        )
+        self._lanes = _lanes_of(core) if product.needs_vector_cores() else {}
         self._tile_elements = chip.capacity_bytes("UB") // _SUM_BYTES_IN_UB
         self._handover = None  # without a FixPipe the sums pass through UB anyway
         if self._lanes and chip.has_path("L0C", "GM"):
@@ -152,22 +212,32 @@ class Team:
             slots = [Tensor("GM", dtype, shape, format) for _ in range(MOST_SLOTS)]
             self._handover = Handover(slots, "PIPE-FIX", first_flag=MOST_SLOTS)
 
-    def compute(self, block: Product, tiles: Iterable[tuple[Tensor | LoadToL0, Tensor]]) -> None:
+    def compute(self, block: Product, tiles: _Tiles | None = None) -> None:
+        """`tiles` bring the operands to L1, in place of plain copies."""
+        pipeline, bias = self.pipeline, block.bias if self._cube_adds_bias else None
         m, n = shape_of(block.out)
-        sums = self.pipeline.sums(tiles, m, n, block.bias if self._cube_adds_bias else None)
+
+        def multiply(target: Tensor, scale: Tensor | None) -> None:
+            if tiles is None:
+                pipeline.multiply_repeatably(block.a, block.b, target, bias, scale)
+            else:
+                pipeline.store(pipeline.sums(tiles, m, n, bias), target, scale)
+
         if not self._lanes:
-            self.pipeline.store(sums, block.out, block.scale)
+            multiply(block.out, block.scale)
         elif (handover := self._handover) is None:
+            sums = pipeline.sums(tiles or pipeline.l1_tiles(block.a, block.b), m, n, bias)
+            (lane,) = self._lanes.values()
             for rows, columns, total in sums:
-                self._finish(self._lanes[0], block, total, rows, columns)
+                self._finish(lane, block, total, rows, columns)
         else:
             slot = handover.next()[:m, :n]
             handover.before_writing()
-            self.pipeline.store(sums, slot)
+            multiply(slot, None)
             handover.after_writing()
             shares = cut(m, ceil_div(m, len(self._lanes)))
-            for lane in self._lanes:
-                with Core(lane.name):
+            for name, lane in self._lanes.items():
+                with Core(name):
                     handover.before_reading()
                     if share := next(shares, None):
                         self._finish(lane, block, slot[share], share, slice(0, n))
@@ -177,30 +247,15 @@ class Team:
         self, lane: _Lane, block: Product, sums: Tensor, rows: slice, columns: slice
     ) -> None:
         """`sums` are those of these rows and columns of the block."""
-        (m, n), out = shape_of(sums), block.out[rows, columns]
-        bias = scale = None
-        if block.bias is not None and not self._cube_adds_bias:
-            bias = _factors(block.bias[columns], sums.dtype, by_row=False)
-        if block.scale is not None:
-            scale = _factors(block.scale[columns], "FP32", by_row=False)
-        unit = 1 if sums.mem_type == "GM" else fractal_rows()
-        for piece in cut(m, max(self._tile_elements // padded_width(n, "INT8") // unit, 1) * unit):
-            if sums.mem_type == "GM":
-                tile = _loaded(sums[piece], lane.inputs)
-            else:
-                tile = padded_tile(
-                    [piece.stop - piece.start, n], sums.dtype, out.format, lane.inputs
-                )
-                tile.load(sums[piece])
-            if bias is not None:
-                vadd(tile, bias, tile)()
-            if scale is not None:
-                tile = converted(tile, "FP32")
-                vmul(tile, scale, tile)()
-            if block.row_scale is not None:
-                tile = converted(tile, "FP32")
-                vmul(tile, _factors(block.row_scale[rows][piece], "FP32", by_row=True), tile)()
-            lane.store(out[piece], tile)
+        _finish(
+            lane,
+            self._tile_elements,
+            sums,
+            block.out[rows, columns],
+            None if block.bias is None or self._cube_adds_bias else block.bias[columns],
+            None if block.scale is None else block.scale[columns],
+            None if block.row_scale is None else block.row_scale[rows],
+        )
 
     def close(self) -> None:
         if self._handover:
@@ -224,7 +279,7 @@ class _Dequantiser:
             slots = [Tensor("GM", dtype, shape, product.b.format) for _ in range(MOST_SLOTS)]
         self._handover = Handover(slots, "PIPE-MTE3", first_flag=0)
         self._is_reading = False
-        self._lanes = [_Lane(name) for name in vector_cores_of(core)]
+        self._lanes = _lanes_of(core)
         self._dtype = dtype if Target.has("vmul", str(dtype)) else "FP32"
         unit = padded_width(1, product.b.dtype) if self._turns else 16
         room = Chip.current().capacity_bytes("UB") // _WEIGHT_BYTES_IN_UB
@@ -247,15 +302,13 @@ class _Dequantiser:
         height, width = shape_of(source)
         floats = handover.next()[:height, :width]
         pieces = list(cut(width if turns else height, self._step))
-        for number, lane in enumerate(self._lanes):
-            with Core(lane.name):
+        for number, (name, lane) in enumerate(self._lanes.items()):
+            with Core(name):
                 handover.before_writing()
                 for piece in pieces[number :: len(self._lanes)]:
                     index = (slice(None), piece) if turns else piece
-                    tile = self._widened(_loaded(source[index], lane.inputs), lane, floats.dtype)
-                    depth = slice(rows.start + piece.start, rows.start + piece.stop)
-                    self._scale(tile, lane, weights, depth, columns)
-                    lane.store(floats[index], tile)
+                    groups = self._groups(name, weights, rows.start, piece, columns)
+                    _dequantise(lane, source[index], floats[index], turns, groups)
                 handover.after_writing()
         handover.before_reading()
         self._is_reading = True
@@ -271,36 +324,26 @@ class _Dequantiser:
             self._handover.after_reading()
         self._is_reading = False
 
-    def _widened(self, integers: Tensor, lane: _Lane, out_dtype: str | None) -> Tensor:
-        queue = lane.outputs if self._dtype == out_dtype else None
-        target = padded_tile(shape_of(integers), self._dtype, integers.format, queue)
-        if self._dtype == "BF16" and Target.has("casts", "FP16", "BF16"):
-            return vconv(converted(integers, "FP16"), target, "BF16")()[0]
-        return converted(integers, self._dtype, target)
-
-    def _scale(
-        self, tile: Tensor, lane: _Lane, weights: Weights, depth: slice, columns: slice
-    ) -> None:
-        size, turns = weights.group_rows, self._turns
-        groups = range(depth.start // size, ceil_div(depth.stop, size))
-        for group in groups:
-            held = self._held.get(lane.name)
+    def _groups(
+        self, core: str, weights: Weights, first_row: int, piece: slice, columns: slice
+    ) -> list[tuple[int, int, Tensor, Tensor | None]]:
+        """Those that a piece meets. The last one's scale and offset stay in UB."""
+        size, start, stop = weights.group_rows, first_row + piece.start, first_row + piece.stop
+        groups = []
+        for group in range(start // size, ceil_div(stop, size)):
+            held = self._held.get(core)
             if held is None or held[0] != group:
-                scale = _factors(weights.scale[group, columns], self._dtype, turns)
+                scale = _factors(weights.scale[group, columns], self._dtype, self._turns)
                 offset = weights.offset
                 if offset is not None:
-                    offset = _factors(offset[group, columns], self._dtype, turns)
-                held = self._held[lane.name] = group, scale, offset
-            part = tile
-            if len(groups) > 1:
-                rows = slice(max(group * size - depth.start, 0), (group + 1) * size - depth.start)
-                part = tile[:, rows] if turns else tile[rows]
-            if held[2] is not None:
-                vadd(part, held[2], part)()
-            vmul(part, held[1], part)()
+                    offset = _factors(offset[group, columns], self._dtype, self._turns)
+                held = self._held[core] = group, scale, offset
+            low, high = max(group * size, start), min((group + 1) * size, stop)
+            groups.append((low - start, high - start, held[1], held[2]))
+        return groups
 
     def close(self) -> None:
         self._stop_reading()
-        for lane in self._lanes:
-            with Core(lane.name):
+        for name in self._lanes:
+            with Core(name):
                 self._handover.close()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tilecast import Chip, Queue, Tensor, mmad, scalar
 from tilecast.ops import Target
@@ -38,19 +38,34 @@ def leaves_l0c(a: Tensor, out: Tensor, is_scaled: bool) -> bool:
     return any(Target.has(table, sum_dtype(a), out.dtype) for table in tables)
 
 
+def _new_queues(tiling: MatmulTiling) -> list[Queue]:
+    sums_a_block = ceil_div(tiling.l1[0], tiling.l0[0]) * ceil_div(tiling.l1[1], tiling.l0[1])
+    return [
+        Queue("L1", tiling.l1_buffers),
+        Queue("L1", tiling.l1_buffers),
+        Queue("L0A", tiling.l0_buffers),
+        Queue("L0B", tiling.l0_buffers),
+        Queue("L0C", tiling.l0c_buffers * sums_a_block),
+    ]
+
+
 class CubePipeline:
     """Holds the core's buffers. `step_cycles` is the scalar work for each mmad."""
 
-    def __init__(self, tiling: MatmulTiling, step_cycles: int = 0, hf32: bool = False) -> None:
+    def __init__(
+        self,
+        tiling: MatmulTiling,
+        step_cycles: int = 0,
+        hf32: bool = False,
+        queues: Sequence[Queue] = (),
+    ) -> None:
         self._tiling = tiling
         self._step_cycles = step_cycles
         self._hf32 = hf32
         self._has_fixpipe = Chip.current().has_path("L0C", "GM")
         self.unit_flag = self._has_fixpipe
-        self._l1_a, self._l1_b = Queue("L1", tiling.l1_buffers), Queue("L1", tiling.l1_buffers)
-        self._l0_a, self._l0_b = Queue("L0A", tiling.l0_buffers), Queue("L0B", tiling.l0_buffers)
-        sums_a_block = ceil_div(tiling.l1[0], tiling.l0[0]) * ceil_div(tiling.l1[1], tiling.l0[1])
-        self._l0_c = Queue("L0C", tiling.l0c_buffers * sums_a_block)
+        self._queues = queues or _new_queues(tiling)
+        self._l1_a, self._l1_b, self._l0_a, self._l0_b, self._l0_c = self._queues
 
     def multiply(
         self,
@@ -63,6 +78,12 @@ class CubePipeline:
         """out = (a @ b + bias) * scale, for one block."""
         m, n = shape_of(out)
         self.store(self.sums(self.l1_tiles(a, b), m, n, bias), out, scale)
+
+    def multiply_repeatably(
+        self, a: Tensor, b: Tensor, out: Tensor, bias: Tensor | None, scale: Tensor | None
+    ) -> None:
+        """The same instructions. Only the first block of each shape is slow to record."""
+        _multiply(self._tiling, self._step_cycles, self._hf32, self._queues, a, b, out, bias, scale)
 
     def sums(
         self, tiles: Iterable[tuple[Tensor | LoadToL0, Tensor]], m: int, n: int, bias: Tensor | None
@@ -137,6 +158,21 @@ class CubePipeline:
             in_ub = Tensor("UB", target.dtype, format=target.format)
             in_ub.load(total)
             store(target, in_ub)
+
+
+@Target.repeatable
+def _multiply(
+    tiling: MatmulTiling,
+    step_cycles: int,
+    hf32: bool,
+    queues: Sequence[Queue],
+    a: Tensor,
+    b: Tensor,
+    out: Tensor,
+    bias: Tensor | None,
+    scale: Tensor | None,
+) -> None:
+    CubePipeline(tiling, step_cycles, hf32, queues).multiply(a, b, out, bias, scale)
 
 
 def _through_l1(source: Tensor, target: Tensor) -> Tensor:
