@@ -74,9 +74,9 @@ def test_reduce_sum(chip, dtype, shape):
 
 @pytest.mark.parametrize(
     ("out_shape", "is_modelled"),
-    [((), True), ((8, 8), True), ((8, 1, 1), True), ((1, 8, 1), False), ((64,), False)],
+    [((), True), ((8, 8), True), ((8, 1, 1), True), ((1, 8, 1), True), ((63,), False)],
 )
-def test_only_sums_over_the_last_axes_are_replayed(out_shape, is_modelled):
+def test_a_sum_is_replayed_if_some_axes_give_its_output(out_shape, is_modelled):
     x, out = (Operand(shape, "FLOAT", "ND") for shape in ((8, 8, 64), out_shape))
     operator = Operator("ReduceSumD", (x,), (out,), "{}", False)
     prediction = predict(Setup.checked("910B1", "cold", None), operator)
@@ -147,10 +147,11 @@ def test_rows_reach_the_kernels():
     adam_us = predicted("ApplyAdamWV2", x, x, x, x, (1,)).duration_us
     assert predicted("ApplyAdamW", x, x, x, *[()] * 7, x).duration_us > adam_us
     assert predicted("ZerosLike", x).duration_us < predicted("TensorMove", x).duration_us < adam_us
-    norm_us = predicted("RmsNorm", x, row).duration_us
-    assert predicted("AddRmsNormBias", x, x, row, ()).duration_us > norm_us
+    tall = (4096, 512)
+    add_norm_us = predicted("AddRmsNormBias", tall, tall, row, ()).duration_us
+    assert add_norm_us > predicted("RmsNorm", tall, row).duration_us
     quant_us = predicted("DynamicQuant", x).duration_us
-    assert "rough" in "".join(predicted("DynamicQuant", x).assumptions)
+    assert "rough" in "".join(predicted("AddRmsNorm", x, x, row).assumptions)
     assert not predicted("Relu", x).assumptions
     assert predicted("AddRmsNormDynamicQuant", x, x, row).duration_us > quant_us
-    assert predicted("AddRmsNormBias", x, x, row, row).duration_us is None
+    assert predicted("AddRmsNormBias", tall, tall, row, row).duration_us > add_norm_us

@@ -1,104 +1,185 @@
-"""Sums along the last axis, in FP32."""
+"""Reductions along any axes, in FP32."""
 
 from __future__ import annotations
 
+import itertools
 import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
-from tilecast import Chip, Queue, Tensor, sync_all
+from tilecast import Chip, Tensor, sync_all, vabs, vmul, vmuls, vsqrt
 
-from ._checks import check_length, check_shape, check_tensors, refuse
-from ._common import (
-    as_rows,
-    bits_of,
-    block_bytes,
-    ceil_div,
-    converted,
-    cores_to_use,
-    cut,
-    round_up,
-    set_up,
-    shape_of,
-)
-from ._library import scalar_cycles
+from ._checks import check_shape, check_tensors, refuse
+from ._common import ceil_div, cores_to_use, cut, set_up, shape_of
 from ._plan import Plan, kernel
-from ._rows import copy_padded, padded_tile, padded_width
-from ._rowwise import SUM, RowTiling, reduce_parts, store_row_values
+from ._row_tiling import Rows, RowTiling, as_axes, largest_tiling, setup_cycles
+from ._row_walk import RowWalk, in_place, shares_of
+from ._tile_reductions import MAX, MIN, SUM
 
+Axis = int | Sequence[int]
 _BUFFERS = 2
-_WORK_BYTES = 12  # for each element: its FP32 copy, a step of the cast, and partial sums
-_BLOCKS_A_ROW = 8
+_PARTIAL_RESULTS = 0.25  # of a tile
 
 
-def _default_tiling(x: Tensor) -> RowTiling:
-    """The largest tiles that fit UB."""
-    *outer, width = shape_of(x)
-    chip = Chip.current()
-    room_bytes = chip.capacity_bytes("UB") * 15 // 16
-    element_bytes = _BUFFERS * ceil_div(bits_of(x.dtype), 8) + _WORK_BYTES
-    pitch = padded_width(width, x.dtype, "FP32")
-    rows = room_bytes // (pitch * element_bytes + _BLOCKS_A_ROW * block_bytes())
-    if rows < 1:
-        step = block_bytes() * 8
-        return RowTiling(1, room_bytes // element_bytes // step * step, _BUFFERS)
-    share = max(ceil_div(math.prod(outer), chip.core_count("aiv")), 1)
-    return RowTiling(min(rows, share), None, _BUFFERS)
+def _unchanged(tile: Tensor) -> Tensor:
+    return tile
 
 
-def _sum_rows(x: Tensor, out: Tensor, tiling: RowTiling, queue: Queue) -> None:
-    """On one core, from a matrix to a vector."""
-
-    def loaded(source: Tensor) -> Tensor:
-        tile = padded_tile(shape_of(source), source.dtype, source.format, queue)
-        copy_padded(tile, source)
-        return converted(tile, "FP32", padded_tile(shape_of(source), "FP32", source.format))
-
-    count, width = shape_of(x)
-    for rows in cut(count, tiling.rows):
-        tiles = (loaded(x[rows, part]) for part in cut(width, tiling.columns or width))
-        store_row_values(out[rows], reduce_parts(tiles, SUM, by_blocks=tiling.rows == 1))
+@dataclass(frozen=True)
+class Reduction:
+    instructions: Sequence[Any]
+    before: Callable[[Tensor], Tensor] = _unchanged  # on each tile
+    after: Callable[[Tensor], Tensor] = _unchanged  # on the results
 
 
-def _record(x: Tensor, out: Tensor, tiling: RowTiling) -> None:
+def _default_tiling(rows: Rows, x: Tensor) -> RowTiling:
+    return largest_tiling(rows, [x], _PARTIAL_RESULTS, buffers=_BUFFERS, is_one_pass=True)
+
+
+def _record_stage(
+    reduction: Reduction, x: Tensor, out: Tensor, rows: Rows, tiling: RowTiling, setup: int
+) -> None:
     """Cores share the rows. Where those are few and split, they share each row too."""
-    count, width = shape_of(x)
-    if count == 0:
-        return
-    chip, cores = Chip.current(), cores_to_use("aiv", tiling.cores)
-    columns = tiling.columns or width
-    check_length("the kernel", 2 * ceil_div(count, tiling.rows) * ceil_div(width, columns))
-    pieces = list(cut(width, round_up(ceil_div(width, max(cores // count, 1)), columns)))
-    if len(pieces) == 1:
-        jobs = [(x[rows], out[rows]) for rows in cut(count, ceil_div(count, cores))]
-    else:
-        sums = Tensor("GM", "FP32", [count, len(pieces)], "ND")
-        jobs = [
-            (x[row : row + 1, piece], sums[row][number : number + 1])
-            for row in range(count)
-            for number, piece in enumerate(pieces)
-        ]
-    for core in chip.blocks(len(jobs), "aiv"):
-        set_up(scalar_cycles("elementwise_setup"), core, len(jobs))
-        _sum_rows(*jobs[core], tiling, Queue("UB", tiling.buffers))
-    if len(pieces) > 1:
-        sync_all()
-        for _ in chip.blocks(1, "aiv"):
-            _sum_rows(sums, out, RowTiling(count), Queue("UB", 1))
+    shares = shares_of(rows, tiling, 2)
+    parts = list(cut(rows.width, tiling.columns or rows.width))
+    spare = cores_to_use("aiv", tiling.cores) // len(shares)
+    pieces = [parts[each] for each in cut(len(parts), ceil_div(len(parts), spare))]
+    is_shared = len(pieces) > 1
+    target = Tensor("GM", "FP32", [rows.outer, len(pieces), rows.inner], "ND") if is_shared else out
+    jobs = list(itertools.product(shares, range(len(pieces))))
+    for core in Chip.current().blocks(len(jobs), "aiv"):
+        set_up(setup, core, len(jobs))
+        share, piece = jobs[core]
+        for walk in RowWalk(rows, tiling, pieces[piece], core).through(share):
+            total = _reduced(reduction, walk, x)
+            total = total if is_shared else reduction.after(total)
+            walk.write_row_values(target, total, piece, len(pieces))
+    if is_shared:
+        rest = replace(rows, width=len(pieces))
+        record_next_stage(replace(reduction, before=_unchanged), target, out, rest, tiling.cores)
+
+
+def _reduced(reduction: Reduction, walk: RowWalk, x: Tensor) -> Tensor:
+    return walk.reduce(
+        lambda part: reduction.before(walk.load(x, part)), reduction.instructions, by_blocks=True
+    )
+
+
+def record_next_stage(
+    reduction: Reduction, x: Tensor, out: Tensor, rows: Rows, cores: int | None
+) -> None:
+    """Waits for all cores, and reduces what they have left in x."""
+    sync_all()
+    _record_stage(reduction, x, out, rows, replace(_default_tiling(rows, x), cores=cores), 0)
+
+
+def _stages(shape: Sequence[int], axes: Sequence[int]) -> list[Rows]:
+    """One for each run of neighbouring axes. The longest goes first, to leave least to the rest."""
+    dims = [(axis in axes, dim) for axis, dim in enumerate(shape) if dim != 1]
+    runs = [
+        (is_reduced, math.prod(dim for _, dim in run))
+        for is_reduced, run in itertools.groupby(dims, lambda each: each[0])
+    ]
+    sizes, stages = [size for _, size in runs], []
+    for at in sorted((at for at, run in enumerate(runs) if run[0]), key=lambda at: -sizes[at]):
+        stages.append(Rows(math.prod(sizes[:at]), sizes[at], math.prod(sizes[at + 1 :])))
+        sizes[at] = 1
+    return stages or [Rows(1, 1, math.prod(sizes))]
+
+
+def check_reduced(op_type: str, x: Tensor, axis: Axis, **outs: Tensor) -> list[int]:
+    """Each of `outs` lacks the axes, or has 1 in their place. Returns the axes."""
+    check_tensors(op_type, x=x, **outs)
+    shape = shape_of(x)
+    axes = as_axes(op_type, axis, len(shape))
+    for name, out in outs.items():
+        if shape_of(out) != tuple(1 if at in axes else dim for at, dim in enumerate(shape)):
+            kept = [dim for at, dim in enumerate(shape) if at not in axes]
+            check_shape(op_type, name, out, kept or [1])
+    for at in axes:
+        if shape[at] == 0:
+            name = "last dimension" if at == len(shape) - 1 else f"dimension {at}"
+            refuse(f"{op_type}: x's {name} is 0 but must be at least 1")
+    return axes
+
+
+def _plan(
+    op_type: str, reduction: Reduction, x: Tensor, out: Tensor, tiling: RowTiling | None, axis: Axis
+) -> Plan[RowTiling]:
+    """The tiling is that of the first stage."""
+    axes = check_reduced(op_type, x, axis, out=out)
+    stages = _stages(shape_of(x), axes)
+
+    def record(chosen: RowTiling) -> None:
+        source = x
+        for rows in stages if stages[0].count else ():
+            is_last = rows is stages[-1]
+            target = out if is_last else Tensor("GM", "FP32", [rows.count], "ND")
+            stage = reduction if is_last else replace(reduction, after=_unchanged)
+            if source is x:
+                _record_stage(stage, x, target, rows, chosen, setup_cycles("reduction_setup"))
+            else:
+                stage = replace(stage, before=_unchanged)
+                record_next_stage(stage, source, target, rows, chosen.cores)
+            source = target
+
+    def default() -> RowTiling:
+        return _default_tiling(stages[0], x)
+
+    return Plan(op_type, [x], [out], RowTiling, tiling, default, record, stages[0])
 
 
 @kernel
-def reduce_sum(x: Tensor, out: Tensor, tiling: RowTiling | None = None) -> Plan[RowTiling]:
-    """out = the sum along x's last axis, which out lacks. A vector's sum has the shape [1]."""
-    check_tensors("ReduceSum", x=x, out=out)
-    *outer, width = shape_of(x)
-    check_shape("ReduceSum", "out", out, outer or [1])
-    if width == 0:
-        refuse("ReduceSum: x's last dimension is 0 but must be at least 1")
-    return Plan(
-        "ReduceSum",
-        [x],
-        [out],
-        RowTiling,
-        tiling,
-        lambda: _default_tiling(x),
-        lambda chosen: _record(as_rows(x), out.reshape([math.prod(outer)]), chosen),
-    )
+def reduce_sum(
+    x: Tensor, out: Tensor, tiling: RowTiling | None = None, *, axis: Axis = -1
+) -> Plan[RowTiling]:
+    """out = the sum along the axes, which out lacks. A vector's sum has the shape [1]."""
+    return _plan("ReduceSum", Reduction(SUM), x, out, tiling, axis)
+
+
+@kernel
+def reduce_mean(
+    x: Tensor, out: Tensor, tiling: RowTiling | None = None, *, axis: Axis = -1
+) -> Plan[RowTiling]:
+    """out = the mean along the axes"""
+
+    def divided(total: Tensor) -> Tensor:
+        return in_place(vmuls, total, math.prod(shape_of(out)) / math.prod(shape_of(x)))
+
+    return _plan("ReduceMean", Reduction(SUM, after=divided), x, out, tiling, axis)
+
+
+@kernel
+def reduce_max(
+    x: Tensor, out: Tensor, tiling: RowTiling | None = None, *, axis: Axis = -1
+) -> Plan[RowTiling]:
+    """out = the largest value along the axes"""
+    return _plan("ReduceMax", Reduction(MAX), x, out, tiling, axis)
+
+
+@kernel
+def reduce_min(
+    x: Tensor, out: Tensor, tiling: RowTiling | None = None, *, axis: Axis = -1
+) -> Plan[RowTiling]:
+    """out = the least value along the axes"""
+    return _plan("ReduceMin", Reduction(MIN), x, out, tiling, axis)
+
+
+_NORMS = {
+    1: Reduction(SUM, lambda tile: in_place(vabs, tile)),
+    2: Reduction(
+        SUM, lambda tile: in_place(vmul, tile, tile), lambda total: in_place(vsqrt, total)
+    ),
+    math.inf: Reduction(MAX, lambda tile: in_place(vabs, tile)),
+}
+
+
+@kernel
+def lp_norm(
+    x: Tensor, out: Tensor, tiling: RowTiling | None = None, *, axis: Axis = -1, p: float = 2
+) -> Plan[RowTiling]:
+    """out = sum(abs(x) ** p) ** (1 / p) along the axes, for a p of 1, 2 or math.inf"""
+    if isinstance(p, bool) or p not in list(_NORMS):
+        refuse(f"LpNormV2: p is {p!r} but must be 1, 2 or math.inf")
+    return _plan("LpNormV2", _NORMS[p], x, out, tiling, axis)
