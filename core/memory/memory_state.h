@@ -18,6 +18,7 @@ struct MemoryState {
 
   std::unordered_map<StorageId, Age> ages;  // these count whatever the tensors' own policy says
   double dirty_fraction = 0;                // of the other data, which is yet to be written to HBM
+  bool has_code = false;
 };
 
 }  // namespace tilecast

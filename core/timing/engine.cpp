@@ -55,6 +55,7 @@ class Engine {
         graph_(graph),
         chip_(chip),
         options_(options),
+        has_code_(options.warm_l2 || memory.has_code),
         costs_(program, chip),
         memory_(program, chip, options, memory, schedule_.ends),
         lanes_(program.lane_count()),
@@ -100,7 +101,7 @@ class Engine {
           is_cube ? chip_.split_cores && (sides[core] & kVectorSide) != 0 : sides[core] != 0;
       op.vector_cores += is_vector ? 1 : 0;
     }
-    op.launch_cycles = launch_cycles(chip_, op.cube_cores, op.vector_cores, !options_.warm_l2);
+    op.launch_cycles = launch_cycles(chip_, op.cube_cores, op.vector_cores, !has_code_);
     return op;
   }
 
@@ -426,6 +427,7 @@ class Engine {
   const Graph& graph_;
   const ChipSpec& chip_;
   const Options& options_;
+  bool has_code_;  // in L2
   Schedule schedule_;
   CostTable costs_;
   MemorySystem memory_;

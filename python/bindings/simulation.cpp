@@ -138,11 +138,11 @@ void bind_simulation(py::module_& module) {
       [](std::shared_ptr<Program> program, std::shared_ptr<ChipSpec> chip, bool strict,
          bool manual_sync, bool warm_l2,
          const std::map<StorageId, std::array<std::int64_t, 2>>& l2_ages_bytes,
-         double dirty_l2_fraction, bool keep_issue_runs, bool manual_vector_barriers,
-         const py::object& on_progress) {
+         double dirty_l2_fraction, bool code_in_l2, bool keep_issue_runs,
+         bool manual_vector_barriers, const py::object& on_progress) {
         const Options options{strict, manual_sync, warm_l2, keep_issue_runs,
                               manual_vector_barriers};
-        MemoryState memory{.ages = {}, .dirty_fraction = dirty_l2_fraction};
+        MemoryState memory{.ages = {}, .dirty_fraction = dirty_l2_fraction, .has_code = code_in_l2};
         for (const auto& [storage, age] : l2_ages_bytes) memory.ages[storage] = {age[0], age[1]};
         Result result = simulate_watched(*program, *chip, options, memory, on_progress);
         return Simulation{std::move(program), std::move(chip), std::move(result)};
@@ -150,8 +150,8 @@ void bind_simulation(py::module_& module) {
       py::arg("program"), py::arg("chip"), py::kw_only(), py::arg("strict") = false,
       py::arg("manual_sync") = false, py::arg("warm_l2") = false,
       py::arg("l2_ages_bytes") = py::dict(), py::arg("dirty_l2_fraction") = 0.0,
-      py::arg("keep_issue_runs") = false, py::arg("manual_vector_barriers") = false,
-      py::arg("on_progress") = py::none());
+      py::arg("code_in_l2") = false, py::arg("keep_issue_runs") = false,
+      py::arg("manual_vector_barriers") = false, py::arg("on_progress") = py::none());
 }
 
 }  // namespace tilecast::python

@@ -266,6 +266,7 @@ def simulate(
     warm_l2: bool = False,
     l2_ages_bytes: dict[int, tuple[int, int]] = ...,
     dirty_l2_fraction: float = 0.0,
+    code_in_l2: bool = False,
     keep_issue_runs: bool = False,
     on_progress: Callable[[float], object] | None = None,
 ) -> Simulation: ...

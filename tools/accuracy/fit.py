@@ -35,6 +35,7 @@ _LAST_FOLD_STEP = 0.2
 
 _TRUST_WEIGHTS = {TRUSTED: 1, COMPILER_SYNC: 0.25, ORDER_ONLY: 0.1}
 _OPERATOR_WEIGHT = 0.5  # their tiling and software are guessed
+_MOST_WEIGHT_OF_CALLS = 5
 _TUNER_WEIGHT = 0.12  # a tuner's times seem to include the host's
 _FULL_GROUP = 12  # rows; larger groups count with the root of their size
 _PIPE_WEIGHT = 0.12
@@ -53,7 +54,7 @@ def limit_of(row: Measurement, most_instructions: int) -> int:
 def _weight(row: Measurement, group_size: int) -> float:
     weight = _TRUST_WEIGHTS[row.trust] * math.sqrt(min(1, _FULL_GROUP / group_size))
     if row.kind not in (KERNELS, REBUILT):
-        return weight * _OPERATOR_WEIGHT
+        return weight * min(math.sqrt(row.calls), _MOST_WEIGHT_OF_CALLS) * _OPERATOR_WEIGHT
     return weight * (_TUNER_WEIGHT if row.metric == "kernel autotune time" else 1)
 
 

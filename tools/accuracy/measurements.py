@@ -5,8 +5,9 @@ from __future__ import annotations
 import csv
 import functools
 import importlib.util
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,18 @@ from typing import Any
 from tilecast import Chip
 from tilecast._base.catalog import ChipFile, load_chip
 from tilecast._dsl.chip import record
+from tilecast._measure.replay.l2_history import L2State
 from tilecast._measure.replay.operators import read_operator
-from tilecast._measure.replay.predict import Setup, measured_us, record_operator
-from tilecast._profiles.reader import read_table
+from tilecast._measure.replay.predict import (
+    Setup,
+    l2_states,
+    measured_us,
+    operator_or_reason,
+    record_operator,
+)
+from tilecast._operators.profiled import Operator
+from tilecast._operators.registry import has_kernel
+from tilecast._profiles.reader import Row, read_table
 from tilecast._results.run import Run, simulate
 from tools.accuracy.known_kernels import KnownKernel
 
@@ -24,6 +34,7 @@ ROOT = Path(__file__).resolve().parents[2]
 MEASUREMENTS_DIR = ROOT.parent / "shared" / "measurements"
 FAMILIES = {"A2": "A2 and A3", "950": "950"}
 KERNELS, REBUILT = "kernels.csv", "rebuilt"  # the kinds whose tiling is known
+STEP = "step"  # the kind of a whole capture's rows
 TRUSTED, ORDER_ONLY, COMPILER_SYNC = "trusted", "order only", "compiler's flags"
 # As the files' columns name them.
 PIPES = {
@@ -42,13 +53,14 @@ _CAPTURES = {
     "910B2_in_model": ("Ascend/msinsight, 910B2", Setup("Ascend910B2", None, None)),
     "910B4_in_model": ("Ascend/msinsight, 910B4", Setup("Ascend910B4", None, 1650)),
     "910B2_standalone": ("hicann/cann-bench", Setup("Ascend910B2", "cold", None)),
+    "910B2_standalone_llm": ("hicann/cann-bench", Setup("Ascend910B2", "cold", None)),
+    "910B2_serving": ("hudingyi688/aiconfigurator-npu", Setup("Ascend910B2", None, None)),
     "950PR_standalone": ("hicann/cann-bench", Setup("Ascend950PR_9579", "cold", None)),
 }
-_KINDS_ON_950 = {
-    "Exp": "elementwise",
-    "Sigmoid": "elementwise",
-    "Maximum": "elementwise",
-    "QuantBatchMatmulV3": "matmul",
+_STEPS = {
+    "kernel_details_910B4_llm_step": _CAPTURES["910B4_in_model"],
+    "kernel_details_910B1_gpt_step": _CAPTURES["910B1_in_model"],
+    "kernel_details_910B2_alexnet_step": _CAPTURES["910B2_in_model"],
 }
 _HOST_US = 120  # in times taken on the host; the measurements' README gives it
 # The rebuilt kernels never read these fields of a tiling.
@@ -61,7 +73,7 @@ Recorder = Callable[[int], tuple[Callable[..., Run], float]]
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    kind: str  # an operator class, KERNELS or REBUILT
+    kind: str  # an operator class, STEP, KERNELS or REBUILT
     source: str  # what cross-validation leaves out together
     group: str
     name: str
@@ -75,6 +87,8 @@ class Measurement:
     trust: str = TRUSTED
     sweep: str = ""  # shared by the tilings of one problem
     host_us: float = 0
+    calls: int = 1  # rows of a capture that it stands for
+    is_in_model: bool = False
 
     @property
     def family(self) -> str:
@@ -97,29 +111,51 @@ def _pipes_us(cell: Callable[[str], str | None], column: str) -> dict[str, float
     return {pipe: time for pipe, time in times.items() if time > 0}
 
 
-def _record_operator(operator: Any, setup: Setup, most: int) -> tuple[Callable[..., Run], float]:
-    return record_operator(operator, setup, most), 1
+def _record_operator(
+    operator: Operator, setup: Setup, state: L2State | None, most: int
+) -> tuple[Callable[..., Run], float]:
+    return record_operator(operator, setup, most, state), 1
+
+
+def _of_rows(
+    rows: Sequence[Row], kind: str, group: str, origin: tuple[str, Setup], state: L2State | None
+) -> Measurement:
+    """Rows of one operator."""
+    (source, setup), first = origin, rows[0]
+    operator = read_operator(first)
+    return Measurement(
+        kind=kind,
+        source=source,
+        group=group,
+        name=(operator.op_type if kind == STEP else first.text("Op Name")) or "",
+        shape=(first.text("Input Shapes") or "").strip('"'),
+        chip=load_chip(setup.chip, freq_mhz=setup.freq_mhz),
+        measured_us=statistics.median(measured_us(row) or 0 for row in rows),
+        pipes_us={} if kind == STEP else _pipes_us(first.text, "{}_time(us)"),
+        record=functools.partial(_record_operator, operator, setup, state),
+        program_key=(operator, setup, state),
+        calls=len(rows),
+        is_in_model=setup.l2 is None,
+    )
 
 
 def _operators() -> Iterator[Measurement]:
-    for capture, (source, setup) in _CAPTURES.items():
-        chip = load_chip(setup.chip, freq_mhz=setup.freq_mhz)
+    for capture, origin in _CAPTURES.items():
         for row in read_table(MEASUREMENTS_DIR / "ops" / f"{capture}.csv").rows:
-            is_950 = chip.family == "950"
-            kind = _KINDS_ON_950.get(row.text("OP Type") or "") if is_950 else row.text("Class")
-            if kind:
-                yield Measurement(
-                    kind=kind,
-                    source=source,
-                    group=capture,
-                    name=row.text("Op Name") or "",
-                    shape=(row.text("Input Shapes") or "").strip('"'),
-                    chip=chip,
-                    measured_us=measured_us(row) or 0,
-                    pipes_us=_pipes_us(row.text, "{}_time(us)"),
-                    record=functools.partial(_record_operator, read_operator(row), setup),
-                    program_key=(read_operator(row), setup),
-                )
+            yield _of_rows([row], row.text("Class") or "", capture, origin, None)
+
+
+def _step_rows() -> Iterator[Measurement]:
+    for capture, origin in _STEPS.items():
+        rows = read_table(MEASUREMENTS_DIR.parent / "profiles" / f"{capture}.csv").rows
+        operators = [operator_or_reason(row) for row in rows]
+        states = l2_states(rows, operators, origin[1])
+        alike = defaultdict(list)
+        for row, operator, state in zip(rows, operators, states, strict=True):
+            if isinstance(operator, Operator) and has_kernel(operator.op_type) and measured_us(row):
+                alike[operator, state].append(row)
+        for (_, state), members in alike.items():
+            yield _of_rows(members, STEP, capture.removeprefix("kernel_details_"), origin, state)
 
 
 def _recorder(
@@ -192,4 +228,4 @@ def _rebuilt_kernels() -> Iterator[Measurement]:
 
 
 def all_measurements() -> list[Measurement]:
-    return [*_operators(), *_known_kernels(), *_rebuilt_kernels()]
+    return [*_operators(), *_step_rows(), *_known_kernels(), *_rebuilt_kernels()]

@@ -21,6 +21,7 @@ from tilecast import LimitError, _core
 from tilecast._base.catalog import ChipFile
 from tilecast._dsl.chip import DEFAULT_MAX_INSTRUCTIONS
 from tilecast._measure.replay import tensors
+from tilecast._operators.profiled import NotModelledError
 from tilecast._results.run import Run
 from tilecast.ops import _library
 from tools.accuracy import known_kernels
@@ -187,16 +188,18 @@ class _Worker:
                     self._constants[Path(parameter.file).name][_constant(parameter)] = value
             self._read.clear()
             kernel.run, kernel.scale = row.record(most)
-            kernel.uses |= self._read | ({"in_model"} if "in_model" in row.group else set())
+            kernel.uses |= self._read | ({"in_model"} if row.is_in_model else set())
             software = kernel.software = self._software(kernel, values)
         run = kernel.run(chip, strict=False)
         if not kernel.simulated:
             kernel.uses |= _uses(run)
             kernel.instructions = run.program.native.size
         op = run.simulation.ops[0]
+        cores = op.cube_cores, op.vector_cores
+        is_cold = not (run.options["warm_l2"] or run.options.get("code_in_l2"))
         kernel.simulated[timing, software] = simulated = _Simulated(
             run.simulation.elapsed_cycles * kernel.scale,
-            (op.cube_cores, op.vector_cores, not run.program.options["warm_l2"]),
+            (*cores, is_cold),
             _pipes_us(run, kernel.scale),
         )
         return simulated
@@ -206,6 +209,8 @@ class _Worker:
         kernel, (chip, _) = self._kernels[row.program_key], self._chip(row.chip, values)
         try:
             simulated = self._simulate(row, values, most or DEFAULT_MAX_INSTRUCTIONS)
+        except NotModelledError:
+            return None
         except LimitError:
             if most is None:
                 raise
@@ -258,7 +263,7 @@ class Predictor:
     def predict_all(
         self, jobs: Sequence[Job], limit: Callable[[Measurement], int] | None = None
     ) -> list[dict[Measurement, Prediction]]:
-        """Rows with more instructions than their `limit` are left out."""
+        """Rows that no kernel can take, or with more instructions than `limit`, are left out."""
         pending = []
         for number, (values, rows) in enumerate(jobs):
             for owner, pool in enumerate(self._pools):

@@ -14,6 +14,7 @@ from tools.accuracy.measurements import (
     KERNELS,
     ORDER_ONLY,
     REBUILT,
+    STEP,
     TRUSTED,
     Measurement,
     rebuild,
@@ -42,9 +43,12 @@ _SETS: dict[str, Callable[[Measurement], bool]] = {
     ORDER_ONLY: lambda row: row.trust == ORDER_ONLY,
     "matmul operators": _of_kind("matmul"),
     "elementwise operators": _of_kind("elementwise"),
-    "softmax and RmsNorm": _of_kind("rowwise"),
+    "softmax, norms and quantisation": _of_kind("rowwise"),
+    "grouped and quantised matmul": _of_kind("grouped and quantised matmul"),
+    "layout operators": _of_kind("layout"),
     "attention": _of_kind("attention"),
-    "all trusted rows": lambda row: row.trust == TRUSTED,
+    "rows of whole steps": _of_kind(STEP),
+    "all trusted rows": lambda row: row.trust == TRUSTED and row.kind != STEP,
 }
 
 
@@ -62,7 +66,11 @@ def regrets(durations: Durations) -> dict[str, float]:
 
 
 def figures(durations: Durations) -> dict[str, float]:
-    errors = [abs(relative_error(us, row.measured_us)) for row, us in durations.items()]
+    errors = [
+        abs(relative_error(us, row.measured_us))
+        for row, us in durations.items()
+        for _ in range(row.calls)
+    ]
     median, p90 = median_and_p90(errors)
     found = {"rows": len(errors), "median": median, "mean": statistics.fmean(errors), "p90": p90}
     if lost := list(regrets(durations).values()):

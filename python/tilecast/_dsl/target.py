@@ -30,6 +30,11 @@ class Target:
         return value
 
     @staticmethod
+    def family() -> str:
+        """Of the open chip, as its file names it, such as "A2" or "950"."""
+        return Chip.current()._chip.family
+
+    @staticmethod
     def has(feature: str, *dtypes: str | None) -> bool:
         """Whether the open chip surely has something that some families lack.
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tilecast import Tensor
+from tilecast import Error, Tensor, _core
 
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 # These change an operator's values, or repeat what the shapes and dtypes say.
@@ -37,6 +37,11 @@ _WITHOUT_EFFECT_ON_TIME = frozenset(
 )
 
 
+def plain_type(op_type: str) -> str:
+    """The same for every spelling of a type."""
+    return op_type.lower().replace("_", "")
+
+
 class NotModelledError(Exception):
     """Why a row cannot be simulated."""
 
@@ -50,6 +55,14 @@ class Operand:
     @property
     def elements(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def size_bytes(self) -> int | None:
+        """None where the row leaves out the shape, or has a dtype that is not known."""
+        try:
+            return self.elements * _core.dtype_bits(self.dtype) // 8 if self.elements >= 0 else None
+        except Error:
+            return None
 
     @property
     def logical_shape(self) -> tuple[int, ...]:
@@ -85,6 +98,10 @@ class Operator:
     attributes_json: str
     hf32: bool
     asked: set[str] = field(default_factory=set, init=False, compare=False, repr=False)
+
+    @property
+    def plain_type(self) -> str:
+        return plain_type(self.op_type)
 
     @property
     def attributes(self) -> Mapping[str, Any]:
@@ -137,13 +154,9 @@ class Tensors:
     def input(
         self, index: int, shape: Sequence[int] | None = None, *, is_activation: bool | None = None
     ) -> Tensor:
+        """`is_activation` helps to guess if the tensor is in L2, where no rows lead up to it."""
         operand = self.operand(index)
-        l2 = self._l2_of(operand, is_activation)
-        return Tensor("GM", _stored(operand.dtype), shape or operand.shape or [1], "ND", l2=l2)
-
-    def _l2_of(self, operand: Operand, is_activation: bool | None) -> str | None:
-        """Where an input starts. None: as the chip's option says."""
-        return None
+        return Tensor("GM", _stored(operand.dtype), shape or operand.shape or [1], "ND")
 
     def output(self, shape: Sequence[int], default_dtype: str | None, index: int = 0) -> Tensor:
         _check_not_cut(self.operator, shape)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from tilecast._operators.profiled import NotModelledError, Tensors
+from tilecast._operators.profiled import NotModelledError, Tensors, plain_type
 from tilecast._operators.record import Arguments, OperatorRecord, Reader
 from tilecast._operators.records import attention, cube, elementwise, layout, rows
 
 RECORDS = (*cube.RECORDS, *elementwise.RECORDS, *rows.RECORDS, *layout.RECORDS, *attention.RECORDS)
 
 _BY_OP_TYPE = {
-    name.lower(): (record, reader)
+    plain_type(name): (record, reader)
     for record in RECORDS
     for names, reader in record.profile_names.items()
     for name in names.split()
@@ -20,8 +20,12 @@ def find_kernel(kernel: object) -> OperatorRecord | None:
     return next((record for record in RECORDS if record.kernel is kernel), None)
 
 
+def has_kernel(op_type: str) -> bool:
+    return plain_type(op_type) in _BY_OP_TYPE
+
+
 def find_op_type(op_type: str) -> tuple[OperatorRecord, Reader]:
-    found = _BY_OP_TYPE.get(op_type.lower().replace("_", ""))
+    found = _BY_OP_TYPE.get(plain_type(op_type))
     if found is None:
         raise NotModelledError(f"tilecast.ops has no kernel for {op_type}")
     record, reader = found

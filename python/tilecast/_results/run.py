@@ -21,10 +21,17 @@ if TYPE_CHECKING:
 class Run:
     result: Result  # once it is built
 
-    def __init__(self, program: Program, chip: ChipFile, simulation: _core.Simulation) -> None:
+    def __init__(
+        self,
+        program: Program,
+        chip: ChipFile,
+        simulation: _core.Simulation,
+        options: dict[str, Any],
+    ) -> None:
         self.program = program
         self.chip = chip
         self.simulation = simulation
+        self.options = options
         self.ops = program.ops
         self.findings = [Finding(*fields) for fields in (*program.findings, *simulation.findings)]
         self.mstx_events: list[Event] = []  # copies of the program's, with their times
@@ -68,15 +75,14 @@ def simulate(
 ) -> Run:
     """By default, on the chip and with the options that the program was recorded for."""
     chip = chip_file or program.chip
+    options = {**program.options, **options}
     try:
         with FractionBar("Simulating", enabled=not quiet) as bar:
-            simulation = _core.simulate(
-                program.native, chip.spec, **{**program.options, **options}, on_progress=bar.show
-            )
+            simulation = _core.simulate(program.native, chip.spec, **options, on_progress=bar.show)
     except DeadlockError as error:
         # A forgotten () is the usual reason why a tensor is never written.
         hints = [str(Finding(*each)) for each in program.findings if each[0] == "uncalled"]
         message: Located = error.args[0]
         reason = "\n".join([message.reason, *hints])
         raise DeadlockError(Located(message.file, message.line, reason)) from None
-    return Run(program, chip, simulation)
+    return Run(program, chip, simulation, options)

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
+from tilecast.ops import Target
+
 _FIGURES = json.loads(Path(__file__).with_name("library.json").read_text(encoding="utf-8"))
 # A fit changes these in place, and then records the kernels again.
 CYCLES: dict[str, int] = _FIGURES["scalar_cycles"]
@@ -27,5 +29,16 @@ def library_costs() -> Iterator[None]:
 
 def scalar_cycles(name: str) -> int:
     """What the kernel being recorded spends on this, beside its instructions."""
-    of_library = CYCLES[name]
-    return round(of_library) if _predicts_library.get() else _PLAIN_CYCLES.get(name, 0)
+    if not _predicts_library.get():
+        return _PLAIN_CYCLES.get(name, 0)
+    return round(_of_family(CYCLES, name))
+
+
+def rule(name: str) -> int:
+    return _of_family(RULES, name)
+
+
+def _of_family(figures: dict[str, int], name: str) -> int:
+    """Some families have a library of their own, whose figures are named like norm_setup@950."""
+    own = f"{name}@{Target.family()}"
+    return figures[own if own in figures else name]

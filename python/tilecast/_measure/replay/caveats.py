@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import re
 
-from tilecast import Error, _core
 from tilecast._base.catalog import ChipFile
 from tilecast._measure.replay.operators import read_operator
-from tilecast._measure.replay.plain_copy import plain_copy
-from tilecast._operators.profiled import NotModelledError, Operator
-from tilecast._operators.registry import find_op_type
+from tilecast._measure.replay.traffic import why_no_copy
+from tilecast._operators.profiled import NotModelledError
 from tilecast._profiles.reader import Row
 
 _ON_THE_CUBE = re.compile("matmul|gemm|conv[23]d", re.IGNORECASE)
@@ -35,26 +33,4 @@ def why_no_bytes(row: Row) -> str:
         operator = read_operator(row)
     except NotModelledError:
         return ""
-    return f"no Bytes Alone: {_obstacle(operator)}"
-
-
-def _obstacle(operator: Operator) -> str:
-    if plain_copy(operator) is not None:
-        return "the copy is too large to simulate"
-    try:
-        find_op_type(operator.op_type)
-    except NotModelledError:
-        pass
-    else:
-        return "it is only for types with no kernel"
-    sized = [
-        each for each in (*operator.inputs, *operator.outputs) if each.shape and each.elements > 0
-    ]
-    for each in sized:
-        try:
-            _core.dtype_bits(each.dtype)
-        except Error:
-            return f"the size of dtype {each.dtype[:40]!r} is not known"
-    if not sized:
-        return "the operands are scalars or empty"
-    return "the shapes do not show how much is moved"
+    return f"no Bytes Alone: {why_no_copy(operator) or 'the copy is too large to simulate'}"

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from tilecast import Chip, Error
@@ -11,11 +12,12 @@ from tilecast._base.catalog import ChipFile, load_chip
 from tilecast._base.parallel import map_in_processes
 from tilecast._dsl.chip import DEFAULT_MAX_INSTRUCTIONS, record
 from tilecast._errors import ProfileError, headline_of
+from tilecast._measure.replay.l2_history import L2State, carried_states
 from tilecast._measure.replay.operators import how_to_add, read_operator
-from tilecast._measure.replay.plain_copy import plain_copy
 from tilecast._measure.replay.tensors import PlacedTensors
+from tilecast._measure.replay.traffic import plain_copy
 from tilecast._operators.profiled import NotModelledError, Operator
-from tilecast._operators.registry import find_op_type
+from tilecast._operators.registry import find_op_type, has_kernel
 from tilecast._profiles.reader import Row, Table
 from tilecast._results.builder import build_result
 from tilecast._results.run import Run, simulate
@@ -23,6 +25,7 @@ from tilecast.ops._library import library_costs
 
 DURATION = "Task Duration(us)"
 _MOST_MEASURED_US = 1e12  # over 11 days; it keeps sums finite
+_Job = tuple[Operator, L2State | None]
 
 
 @dataclass(frozen=True)
@@ -53,26 +56,35 @@ class Prediction:
     note: str = ""
     assumptions: tuple[str, ...] = ()  # guesses at what the row does not show
     is_timing_assumed: bool = False
-    bytes_alone_us: float | None = None  # for a type with no kernel
+    bytes_alone_us: float | None = None  # for a row that is not simulated
+
+
+class RecordedOperator:
+    """The library's kernel for an operator, recorded once."""
+
+    def __init__(self, operator: Operator, setup: Setup, most_instructions: int) -> None:
+        found, read_arguments = find_op_type(operator.op_type)
+        with record(setup.open_chip(most_instructions)) as block, library_costs():
+            self._tensors = PlacedTensors(operator)
+            found.kernel(**read_arguments(self._tensors))
+            self._tensors.find_storages(block.recording)
+        self._program = block.program
+        self._is_in_model = setup.l2 is None
+        self.assumptions = tuple(dict.fromkeys(self._tensors.assumptions))
+
+    def simulator(self, state: L2State | None) -> Callable[..., Run]:
+        """It simulates the kernel, on its chip or a variant."""
+        options = self._tensors.options_for(state) if self._is_in_model else {}
+        return functools.partial(simulate, self._program, **options)
 
 
 def record_operator(
-    operator: Operator, setup: Setup, most_instructions: int = DEFAULT_MAX_INSTRUCTIONS
+    operator: Operator,
+    setup: Setup,
+    most_instructions: int = DEFAULT_MAX_INSTRUCTIONS,
+    state: L2State | None = None,
 ) -> Callable[..., Run]:
-    """Records the library's kernel once. The answer simulates it, on its chip or a variant."""
-    return _record(operator, setup, most_instructions)[0]
-
-
-def _record(
-    operator: Operator, setup: Setup, most_instructions: int
-) -> tuple[Callable[..., Run], tuple[str, ...]]:
-    """With the assumptions that reading the operator took."""
-    found, read_arguments = find_op_type(operator.op_type)
-    with record(setup.open_chip(most_instructions)) as block, library_costs():
-        tensors = PlacedTensors(operator, in_model=setup.l2 is None)
-        found.kernel(**read_arguments(tensors))
-    run = functools.partial(simulate, block.program, dirty_l2_fraction=tensors.dirty_l2_fraction())
-    return run, tuple(dict.fromkeys(tensors.assumptions))
+    return RecordedOperator(operator, setup, most_instructions).simulator(state)
 
 
 def duration_predictor(
@@ -83,19 +95,28 @@ def duration_predictor(
     return lambda chip: run_on(chip, strict=False).task_duration_us
 
 
-def predict(setup: Setup, operator: Operator) -> Prediction:
+def _predict(setup: Setup, job: tuple[Operator, list[L2State | None]]) -> list[Prediction]:
+    operator, states = job
     try:
-        run, assumptions = _record(operator, setup, DEFAULT_MAX_INSTRUCTIONS)
-        result = build_result(run())
+        recorded = RecordedOperator(operator, setup, DEFAULT_MAX_INSTRUCTIONS)
+        results = [build_result(recorded.simulator(state)()) for state in states]
     except (NotModelledError, Error) as error:
-        return Prediction(note=headline_of(error))
-    return Prediction(
-        result.task_duration_us,
-        result.bottleneck,
-        "; ".join(result.warnings),
-        assumptions,
-        any(each.kind == "assumed-timing" for each in result.findings),
-    )
+        return [Prediction(note=headline_of(error))] * len(states)
+    return [
+        Prediction(
+            result.task_duration_us,
+            result.bottleneck,
+            "; ".join(result.warnings),
+            recorded.assumptions,
+            any(each.kind == "assumed-timing" for each in result.findings),
+        )
+        for result in results
+    ]
+
+
+def predict(setup: Setup, operator: Operator) -> Prediction:
+    """Of an operator with no rows around it."""
+    return _predict(setup, (operator, [None]))[0]
 
 
 def measured_us(row: Row) -> float | None:
@@ -116,31 +137,74 @@ def check_columns(table: Table) -> None:
             )
 
 
-def _operator_or_reason(row: Row) -> Operator | Prediction:
+def operator_or_reason(row: Row) -> Operator | Prediction:
     try:
         return read_operator(row)
     except NotModelledError as error:
         return Prediction(note=str(error))
 
 
+def l2_states(
+    rows: Sequence[Row], operators: Sequence[object], setup: Setup
+) -> list[L2State | None]:
+    """By row. Only start times show that rows ran one after another."""
+    states: list[L2State | None] = [None] * len(rows)
+    if setup.l2 is not None:
+        return states
+    by_device: dict[str | None, list[tuple[float, int, Operator]]] = defaultdict(list)
+    for index, (row, operator) in enumerate(zip(rows, operators, strict=True)):
+        if isinstance(operator, Operator) and (start := _start_us(row)) is not None:
+            by_device[row.text("Device_id")].append((start, index, operator))
+    capacity_bytes = setup.open_chip(1).capacity_bytes("L2")
+    for ran in by_device.values():
+        _, indices, in_order = zip(*sorted(ran), strict=True)
+        for index, state in zip(indices, carried_states(in_order, capacity_bytes), strict=True):
+            states[index] = state
+    return states
+
+
+def _start_us(row: Row) -> float | None:
+    try:
+        return row.number("Task Start Time(us)")
+    except ProfileError:
+        return None
+
+
+def _predict_each(jobs: Iterable[_Job], setup: Setup) -> dict[_Job, Prediction]:
+    """Each distinct operator is recorded once, and simulated once for each distinct state."""
+    states: dict[Operator, list[L2State | None]] = defaultdict(list)
+    for operator, state in dict.fromkeys(jobs):
+        states[operator].append(state)
+    answers = map_in_processes(_predict, setup, list(states.items()), "Replaying")
+    return {
+        (operator, state): prediction
+        for operator, predictions in zip(states, answers, strict=True)
+        for state, prediction in zip(states[operator], predictions, strict=True)
+    }
+
+
 def predict_rows(rows: Sequence[Row], setup: Setup) -> list[Prediction]:
-    """Each distinct operator is simulated once."""
-    operators = [_operator_or_reason(row) for row in rows]
-    distinct = list(dict.fromkeys(each for each in operators if isinstance(each, Operator)))
-    copies = {each: copy for each in distinct if (copy := plain_copy(each)) is not None}
-    distinct = list(dict.fromkeys([*distinct, *copies.values()]))
-    predictions = dict(
-        zip(distinct, map_in_processes(predict, setup, distinct, "Replaying"), strict=True)
-    )
-    for operator, copy in copies.items():
-        predictions[operator] = replace(
-            predictions[operator],
-            bytes_alone_us=predictions[copy].duration_us,
-            is_timing_assumed=predictions[copy].is_timing_assumed,
+    operators = [operator_or_reason(row) for row in rows]
+    jobs = [
+        (each, state if has_kernel(each.op_type) else None) if isinstance(each, Operator) else each
+        for each, state in zip(operators, l2_states(rows, operators, setup), strict=True)
+    ]
+    predictions = _predict_each((job for job in jobs if isinstance(job, tuple)), setup)
+    copies = {
+        job: (copy, None)
+        for job, prediction in predictions.items()
+        if prediction.duration_us is None and (copy := plain_copy(job[0])) is not None
+    }
+    copied = _predict_each(copies.values(), setup)
+    for job, copy_job in copies.items():
+        predictions[job] = replace(
+            predictions[job],
+            bytes_alone_us=copied[copy_job].duration_us,
+            is_timing_assumed=copied[copy_job].is_timing_assumed,
         )
     return [
-        _with_caveat(row, predictions[each]) if isinstance(each, Operator) else each
-        for row, each in zip(rows, operators, strict=True)
+        _with_caveat(row, predictions[job]) if isinstance(job, tuple) else job
+        for row, job in zip(rows, jobs, strict=True)
     ]
 
 

@@ -1,54 +1,79 @@
-"""What L2 holds when a replayed operator starts."""
+"""A replayed operator's tensors, and the options that put them into L2."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from tilecast import Chip, Tensor, _core
-from tilecast._operators.profiled import Operand, Operator, Tensors
+from tilecast._measure.replay.l2_history import L2State
+from tilecast._operators.profiled import Operator, Tensors
 
+# Of the dirty data that is pushed out. The rest was freed, and is overwritten while still in L2.
+WRITTEN_BACK_SHARE = 0.75  # fitted
 MOST_DIRTY_L2_SHARE = 0.541  # fitted
 _SMALL_BYTES = 4 << 20
 _L2_SHARE_KEPT = 0.6  # of L2, that one operator's results can still hold when the next starts
 
 
 class PlacedTensors(Tensors):
-    """With `in_model`, each tensor starts where a model would leave it.
+    """Remembers which input each tensor stands for."""
 
-    Activations were just written by the operator before, so they are in L2 if they fit. Large
-    tensors without batch dimensions are parameters or gradients, last touched a step ago.
-    """
-
-    def __init__(self, operator: Operator, in_model: bool) -> None:
+    def __init__(self, operator: Operator) -> None:
         super().__init__(operator)
-        self._in_model = in_model
         self._room_bytes = Chip.current().capacity_bytes("L2") * _L2_SHARE_KEPT
-        self._input_bytes = sum(
-            _size_bytes(each) for each in operator.inputs if each.shape and each.dtype
-        )
-        self.cold_bytes = 0
-        self.written_bytes = 0
+        self._inputs: list[tuple[int, Tensor, bool | None]] = []
+        self._written_bytes = 0
+        self._storages: list[tuple[int, int]] = []
 
-    def _l2_of(self, operand: Operand, is_activation: bool | None) -> str | None:
-        size_bytes = _size_bytes(operand)
-        if is_activation is None:
-            is_activation = len(operand.shape) > 2 and self._input_bytes <= self._room_bytes
-        is_warm = size_bytes <= _SMALL_BYTES or (is_activation and size_bytes <= self._room_bytes)
-        self.cold_bytes += 0 if is_warm else size_bytes
-        return "warm" if self._in_model and is_warm else None
+    def input(
+        self, index: int, shape: Sequence[int] | None = None, *, is_activation: bool | None = None
+    ) -> Tensor:
+        tensor = super().input(index, shape)
+        self._inputs.append((index, tensor, is_activation))
+        return tensor
 
     def output(self, shape: Sequence[int], default_dtype: str | None, index: int = 0) -> Tensor:
         out = super().output(shape, default_dtype, index)
-        self.written_bytes += math.prod(shape) * _core.dtype_bits(out.dtype) // 8
+        self._written_bytes += math.prod(shape) * _core.dtype_bits(out.dtype) // 8
         return out
 
-    def dirty_l2_fraction(self) -> float:
-        """A run of operators like this one would leave this share of L2 waiting to be written."""
-        if not self._in_model or self.written_bytes == 0:
-            return 0.0
-        return min(self.written_bytes / (self.written_bytes + self.cold_bytes), MOST_DIRTY_L2_SHARE)
+    def find_storages(self, recording: _core.Recording) -> None:
+        """Once the kernel is recorded."""
+        found = ((index, recording.storage_of(tensor)) for index, tensor, _ in self._inputs)
+        self._storages = [(index, storage) for index, storage in found if storage is not None]
 
+    def options_for(self, state: L2State | None) -> dict[str, Any]:
+        """Of `simulate`. With no state, the operator stands somewhere in a model."""
+        written_back_share = WRITTEN_BACK_SHARE if state else 1
+        state = state or self._usual_state()
+        ages = ((storage, state.input_ages[index]) for index, storage in self._storages)
+        return {
+            "l2_ages_bytes": {storage: age for storage, age in ages if age is not None},
+            "dirty_l2_fraction": state.dirty_share * written_back_share,
+            "code_in_l2": state.has_code,
+        }
 
-def _size_bytes(operand: Operand) -> int:
-    return operand.elements * _core.dtype_bits(operand.dtype) // 8
+    def _usual_state(self) -> L2State:
+        """Activations were just written, so they are in L2 if they fit.
+
+        Large tensors without batch dimensions are parameters or gradients, last touched a step
+        ago. The rest of L2 is as a run of operators like this one would leave it.
+        """
+        operands = self.operator.inputs
+        sizes = [each.size_bytes or 0 for each in operands]
+        warm, cold_bytes = set(), 0
+        for index, _, is_activation in self._inputs:
+            if is_activation is None:
+                is_activation = len(operands[index].shape) > 2 and sum(sizes) <= self._room_bytes
+            if sizes[index] <= (self._room_bytes if is_activation else _SMALL_BYTES):
+                warm.add(index)
+            else:
+                cold_bytes += sizes[index]
+        dirty_share = self._written_bytes / max(self._written_bytes + cold_bytes, 1)
+        return L2State(
+            tuple((0, 0) if index in warm else None for index in range(len(operands))),
+            min(dirty_share, MOST_DIRTY_L2_SHARE),
+            has_code=False,
+        )
