@@ -3,10 +3,10 @@
 import csv
 
 import pytest
-from dsl_support import TILE, TOY_CHIP, gm, loaded
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dsl_support import TILE, TOY_CHIP, gm, loaded
 from tilecast import Chip
 from tilecast._cli import main
 from tilecast._dsl.chip import record
@@ -54,6 +54,12 @@ def test_written_data_must_be_written_back_and_read_data_need_not():
     assert last_state(op("Sum", [800], [0]), op("Foo", [300], [1])).dirty_share == 0
     # An update in place takes room for its input alone.
     assert last_state(op("Fill", [], [800]), op("Mul", [300], [300])).dirty_share == 0.5
+
+
+def test_only_inference_writes_into_the_memory_of_used_outputs():
+    rows = [op("Fill", [], [400]), op("Exp", [400], [401]), op("Foo", [401], [300])]
+    assert carried_states(rows, CAPACITY)[2].dirty_share == 0
+    assert carried_states([*rows, op("FooGrad", [1], [1])], CAPACITY)[2].dirty_share == 1
 
 
 def test_layers_have_their_own_weights_but_a_benchmark_reads_the_same_ones():

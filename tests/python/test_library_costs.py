@@ -1,5 +1,6 @@
 """What Huawei's library kernels add applies only where one of them is predicted."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -69,4 +70,6 @@ def test_a_set_up_cost_does_not_decide_between_tilings(monkeypatch):
 
 def test_no_kernel_reads_the_fitted_costs_directly():
     files = Path(_library.__file__).parent.glob("*.py")
-    assert [each.name for each in files if "CYCLES[" in each.read_text()] == ["_library.py"]
+    assert [each.name for each in files if re.search(r"\bCYCLES\b", each.read_text())] == [
+        "_library.py"
+    ]

@@ -247,4 +247,4 @@ def test_notes_do_not_name_the_launcher():
     path = write_rows([HEADER, ["Add", "4;3", "FLOAT"]])
     words = ["replay", path, "--chip", "910B2", "-o", "out.csv"]
     subprocess.run([sys.executable, "-m", "tilecast", *words], check=True, capture_output=True)
-    assert ",Add: [4] and [3] do not broadcast;" in Path("out.csv").read_text()
+    assert ",Add: [4] and [3] do not broadcast" in Path("out.csv").read_text()

@@ -224,13 +224,18 @@ def test_a_type_with_no_kernel_gets_the_time_of_a_copy(replay, op_type, shapes, 
     assert list(novel)[-4:] == [SIMULATED, "Simulated Bottleneck", BYTES_ALONE, "Note"]
 
 
+def test_a_row_that_its_kernel_cannot_take_gets_the_time_of_its_bytes(replay):
+    (row,), _ = replay([["MatMul", "4,5;6,7", "FLOAT"]])
+    assert row[SIMULATED] == ""
+    assert float(row[BYTES_ALONE]) > 0
+
+
 def test_bytes_that_get_no_time_get_a_reason(replay):
     reasons = {
         "the size of dtype 'MYSTERY' is not known": ["Novel", 8, "MYSTERY"],
         "the copy is too large to simulate": ["Novel", ",".join(["999999999"] * 4), "FLOAT"],
         "the operands are scalars or empty": ["Novel", ";", "FLOAT"],
         "the shapes do not show how much is moved": ["NovelScatter", "64;8", "FLOAT"],
-        "it is only for types with no kernel": ["MatMul", "4,5;6,7", "FLOAT"],
     }
     (counted, *rows), printed = replay([["Novel", 8, "FLOAT"], *reasons.values()])
     for row, reason in zip(rows, reasons, strict=True):

@@ -22,6 +22,7 @@ _MOST_ROWS_KEPT = 64  # bounds the work for each row
 # Fewer equal rows in a row may be a layer's projections, each with weights of its own.
 _BENCHMARK_REPEATS = 10
 _MAY_WORK_IN_PLACE = re.compile("(add|sub|mul|div|realdiv|axpy)(v2)?$|apply|inplace|assign")
+_TRAINS = re.compile("grad|backprop|backward|applyadam")
 
 Age = tuple[int, int]  # the bytes that have passed through L2 since a tensor's first and last byte
 
@@ -38,6 +39,7 @@ class _Held:
     name: Hashable
     size_bytes: int
     is_dirty: bool
+    was_read: bool = False
 
 
 def _name_of(operand: Operand) -> Hashable:
@@ -46,7 +48,8 @@ def _name_of(operand: Operand) -> Hashable:
 
 
 class _L2:
-    def __init__(self, capacity_bytes: int) -> None:
+    def __init__(self, capacity_bytes: int, keeps_activations: bool) -> None:
+        self._keeps_activations = keeps_activations
         self._capacity_bytes = capacity_bytes
         self._rows: deque[list[_Held]] = deque(maxlen=_MOST_ROWS_KEPT)  # the latest first
         self._passed_bytes = 0
@@ -67,7 +70,12 @@ class _L2:
         reused_bytes = 0
         if touched and touched[0] not in ages and _updates_its_first_input(operator):
             reused_bytes, touched[0].size_bytes = touched[0].size_bytes, 0
+        for each in touched:
+            each.was_read = True
         for operand, size in zip(operator.outputs, written_bytes, strict=False):
+            if not reused_bytes and (freed := self._freed(ages, touched, size)):
+                freed.size_bytes -= size
+                reused_bytes = size
             touched.append(_Held(_name_of(operand), size, is_dirty=True))
         new_bytes = cold_bytes + sum(written_bytes)
         dirty_share = self._dirty_share(ages, new_bytes) * (1 - reused_bytes / max(new_bytes, 1))
@@ -92,6 +100,13 @@ class _L2:
             ages.update(dict.fromkeys(row, age))
             since_bytes = age[0]
         return ages
+
+    def _freed(self, ages: dict[_Held, Age], in_use: list[_Held], size: int) -> _Held | None:
+        """An allocator hands out the memory of an output that has been used, if none is kept."""
+        if self._keeps_activations:
+            return None
+        used = (each for each in ages if each.is_dirty and each.was_read and each not in in_use)
+        return next((each for each in used if each.size_bytes >= size), None)
 
     def _rounded(self, age: Age | None) -> Age | None:
         if age is None:
@@ -144,7 +159,7 @@ def _places(operators: Sequence[Operator]) -> list[int]:
 
 def carried_states(operators: Sequence[Operator], capacity_bytes: int) -> list[L2State | None]:
     """None for an operator with nothing known before it."""
-    l2 = _L2(capacity_bytes)
+    l2 = _L2(capacity_bytes, any(_TRAINS.search(each.plain_type) for each in operators))
     if period := _period(operators):
         for place, operator in enumerate(operators[:period]):  # a step ran before the capture
             l2.run(operator, place)
