@@ -17,7 +17,7 @@ from ._tile_reductions import FP32_BYTES, SUM
 
 _MOST_EPSILON = 1e30
 _FULL_BATCH_ELEMENTS = 8192
-_ADD_SETUP_SHARE = 0.5  # fitted: the library's norms of a sum set up faster
+_ADD_SAVED_SHARE = 0.5  # of norm_setup. Fitted: the library's norms of a sum set up faster
 
 
 def batch_fullness(rows: Rows, tiling: RowTiling) -> float:
@@ -103,7 +103,8 @@ def _norm(
             cycles = setup_cycles("quant_setup", FUSED_QUANT_SETUP_SHARE)
         else:
             cycles = norm_setup_cycles(rows, chosen)
-            cycles = cycles if residual is None else round(cycles * _ADD_SETUP_SHARE)
+            if residual is not None:
+                cycles -= round(setup_cycles("norm_setup") * _ADD_SAVED_SHARE)
         for walk in walks(rows, chosen, cycles):
             step(walk, walk.read(x) if residual is None else _added(walk, x, *residual))
 
