@@ -69,6 +69,11 @@ def in_stretches(
     return lists
 
 
+def step_share(rows: int) -> float:
+    """Heads of a short sequence are assumed to share one step's scalar work in the library."""
+    return min(rows / L0C_SIDE, 1)
+
+
 def vectors_of_a_cube() -> int:
     chip = Chip.current()
     return min(chip.core_count("aiv") // chip.core_count("aic"), 2)

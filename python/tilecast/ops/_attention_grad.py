@@ -27,7 +27,17 @@ from tilecast import (
 )
 from tilecast.ops import Target
 
-from ._attention_cores import L0C_SIDE, SLOTS, CoreGroup, Edge, cuts, in_l1, in_ub, narrowed
+from ._attention_cores import (
+    L0C_SIDE,
+    SLOTS,
+    CoreGroup,
+    Edge,
+    cuts,
+    in_l1,
+    in_ub,
+    narrowed,
+    step_share,
+)
 from ._attention_problem import Problem, Span
 from ._checks import check_alike, check_counts, check_length, check_tensors
 from ._common import (
@@ -161,7 +171,7 @@ class _BackwardGroup(CoreGroup):
 
     def multiply_scores(self, block: _Block, slot: int) -> None:
         problem, (span, head, queries, keys), (rows, width) = self.problem, block, block.size
-        scalar(scalar_cycles("attention_grad_step"))
+        scalar(round(scalar_cycles("attention_grad_step") * step_share(span.queries)))
         for left, right, target in (
             (self.backward.grad_out, problem.v, self.weight_grads),
             (problem.q, problem.k, self.scores),

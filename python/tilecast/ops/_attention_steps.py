@@ -40,6 +40,7 @@ from ._attention_cores import (
     in_l1,
     in_ub,
     narrowed,
+    step_share,
     vectors_of_a_cube,
 )
 from ._attention_problem import Problem
@@ -53,7 +54,7 @@ _MAX, _SUM = (vcgmax, vcmax), (vcgadd, vcadd)
 # Of the library's scalar costs, what its kernels for the 950 spend. Both are fitted.
 _SETUP_SHARE_950 = 0.15
 _ON_CHIP_STEP_SHARE = 0.1
-_DECODE_STEP_SHARE = 0.7  # fitted
+_DECODE_STEP_KEYS = 512  # decode's scalar work goes by keys, and so many cost a step
 _TASK_STEPS = 0.5  # what finding a task's addresses costs, in steps; fitted
 
 _Mask = Callable[[Tensor], None] | None
@@ -147,10 +148,8 @@ class ThroughGm(CoreGroup):
         # On A2 the library's decode ends each step before it starts the next.
         is_decode = problem.queries < LEAST_PREFILL_QUERIES
         self.takes_turns = is_decode and _predicts_library.get() and not has_direct_paths()
-        if self.takes_turns:
-            self.step_cycles = round(self.step_cycles * _DECODE_STEP_SHARE)
         elements = _L1_OPERAND_BYTES * 8 // bits_of(self.dtype)
-        self.l1_keys = max(elements // problem.depth // L0C_SIDE, 1) * L0C_SIDE
+        self.l1_keys = 2 ** max((elements // problem.depth).bit_length() - 1, 4)
         self.l1_columns = max(elements // self.key_rows // L0C_SIDE, 1) * L0C_SIDE
         self.result_rows = self.ub_rows(problem.value_depth)
         self.keeps_latent = False
@@ -200,9 +199,12 @@ class ThroughGm(CoreGroup):
 
     def multiply_keys(self, step: _Step) -> None:
         problem, task, queries = self.problem, step.share.task, step.running.queries
-        scalar(self.step_cycles)
+        if self.takes_turns:
+            scalar(self.step_cycles * (step.keys.stop - step.keys.start) // _DECODE_STEP_KEYS)
+        else:
+            steps = step_share(task.span.queries * task.head_count)
+            scalar(round(self.step_cycles * steps * (1 if queries else 1 + _TASK_STEPS)))
         if not queries:
-            scalar(round(self.step_cycles * _TASK_STEPS))
             for source in (problem.q, problem.q_rope):
                 if source is not None:
                     tile = Tensor("L1", size=[task.rows, shape_of(source)[-1]], format="NZ")

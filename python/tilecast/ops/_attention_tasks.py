@@ -12,7 +12,7 @@ from ._checks import check_counts
 from ._common import ceil_div, cut, round_up
 
 LEAST_PREFILL_QUERIES = 16
-_KEY_STEP = 16  # a causal task's keys end on a fractal
+_KEY_STEP = 128  # the library's causal tasks end at a multiple of this
 _MOST_UNPACKED_GROUP = 32  # a larger group fills a tile with its heads also in prefill
 
 
@@ -99,6 +99,6 @@ def useful_splits(problem: Problem, query_rows: int, key_rows: int, cores: int) 
 def key_stretches(problem: Problem, task: Task, tiling: AttentionTiling) -> list[slice]:
     """One for each core that shares the task."""
     seen = problem.keys_seen(task.span, task.positions.stop - 1)
-    keys = min(round_up(seen, _KEY_STEP), task.span.keys)
+    keys = min(round_up(seen, min(_KEY_STEP, tiling.key_rows)), task.span.keys)
     tiles = ceil_div(keys, tiling.key_rows)
     return list(cut(keys, ceil_div(tiles, tiling.key_splits) * tiling.key_rows))
