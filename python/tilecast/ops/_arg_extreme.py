@@ -99,12 +99,14 @@ def _plan(
 
     has_pairs = rows.inner == 1 and has_reductions()
 
+    def step(walk: RowWalk, x: Tensor, *outs: Tensor) -> None:
+        best, place = (_by_pairs if has_pairs else _by_comparing)(walk, x, extreme)
+        for target, result in zip(outs, (place, best), strict=False):
+            walk.write_row_values(target, result)
+
     def record(chosen: RowTiling) -> None:
         for walk in walks(rows, chosen, setup_cycles("reduction_setup")):
-            best, place = (_by_pairs if has_pairs else _by_comparing)(walk, x, extreme)
-            walk.write_row_values(out, place)
-            if values is not None:
-                walk.write_row_values(values, best)
+            walk.condense(step, x, *outs.values())
 
     def default() -> RowTiling:
         return largest_tiling(rows, [x], 0.25 if has_pairs else 2.25, buffers=2)

@@ -48,13 +48,18 @@ def _record_stage(
     is_shared = len(pieces) > 1
     target = Tensor("GM", "FP32", [rows.outer, len(pieces), rows.inner], "ND") if is_shared else out
     jobs = list(itertools.product(shares, range(len(pieces))))
+
+    def step(walk: RowWalk, x: Tensor, out: Tensor) -> None:
+        walk.write_row_values(out, reduction.after(_reduced(reduction, walk, x)))
+
     for core in Chip.current().blocks(len(jobs), "aiv"):
         set_up(setup, core, len(jobs))
         share, piece = jobs[core]
         for walk in RowWalk(rows, tiling, pieces[piece], core).through(share):
-            total = _reduced(reduction, walk, x)
-            total = total if is_shared else reduction.after(total)
-            walk.write_row_values(target, total, piece, len(pieces))
+            if is_shared:
+                walk.write_row_values(target, _reduced(reduction, walk, x), piece, len(pieces))
+            else:
+                walk.condense(step, x, out)
     if is_shared:
         rest = replace(rows, width=len(pieces))
         record_next_stage(replace(reduction, before=_unchanged), target, out, rest, tiling.cores)

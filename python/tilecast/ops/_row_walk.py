@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from tilecast import Chip, Queue, Tensor, scalar, set_flag, vdiv, vector_dup, vmul, vmuls, wait_flag
+from tilecast.ops import Target
 
 from ._checks import check_length
 from ._common import converted, cores_to_use, cut, set_up, shape_of
@@ -29,7 +30,7 @@ class RowWalk:
         self.takes_shortcuts = self.has_registers  # quicker ways to reduce and to divide
         self.is_first = self.is_last = True  # of this core's tiles of rows
         self.outer = self._inner = slice(0)
-        self._buffers = tiling.buffers
+        self._tiling, self._queue = tiling, Queue("UB", tiling.buffers)
         self._streams: dict[tuple[int, bool], tuple[Tensor, Tensor, Queue]] = {}
         self._weights: dict[int, Tensor] = {}
 
@@ -46,7 +47,7 @@ class RowWalk:
     def _stream(self, tensor: Tensor, part: slice, is_load: bool) -> tuple[Tensor, Tensor]:
         """The part in GM, and a tile for it."""
         if (stream := self._streams.get((id(tensor), is_load))) is None:
-            stream = tensor, self.rows.view(tensor), Queue("UB", self._buffers)
+            stream = tensor, self.rows.view(tensor), Queue("UB", self._tiling.buffers)
             self._streams[id(tensor), is_load] = stream
         _, view, queue = stream
         in_gm = (
@@ -101,6 +102,14 @@ class RowWalk:
             instructions[-1](total, self.reduce_tile(tiles(part), instructions, by_blocks), total)()
         return total
 
+    def condense(self, step: Callable[..., None], x: Tensor, *outs: Tensor) -> None:
+        """Calls step(walk, x, *outs), which writes a value a row. Equal tiles are recorded once."""
+        if self.rows.inner > 1:
+            step(self, x, *outs)
+        else:
+            targets = [_flat(out)[self.outer] for out in outs]
+            _condense(step, self._tiling, self._queue, self.rows.view(x)[self.outer], targets)
+
     def visit_scalar_unit(self, factors: float = 1) -> None:
         """Without vector registers, the library works out each row's factors on the scalar unit."""
         if not self.has_registers:
@@ -144,6 +153,17 @@ class RowWalk:
         else:  # with several pieces, a tile has one row
             first = self.outer.start * pieces + piece
             store_row_values(_flat(out)[first : first + self.tile_rows], values)
+
+
+@Target.repeatable
+def _condense(
+    step: Callable[..., None], tiling: RowTiling, queue: Queue, x: Tensor, outs: list[Tensor]
+) -> None:
+    count, width = shape_of(x)
+    walk = RowWalk(Rows(count, width), tiling, list(cut(width, tiling.columns or width)), 0)
+    walk.outer, walk._inner = slice(0, count), slice(1)
+    walk._streams[id(x), True] = x, x, queue
+    step(walk, x, *outs)
 
 
 def _flat(tensor: Tensor) -> Tensor:
