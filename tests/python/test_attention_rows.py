@@ -7,8 +7,8 @@ import random
 import pytest
 
 from tilecast import Chip, Error, Tensor, ops
-from tilecast._operators.attention_reader import attention, attention_grad
 from tilecast._operators.profiled import NotModelledError, Operand, Operator, Tensors
+from tilecast._operators.readers.attention import attention, attention_grad
 from tilecast.ops._attention_tasks import tasks_of
 from tilecast.ops._plan import plan_of
 

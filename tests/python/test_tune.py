@@ -17,7 +17,7 @@ from tilecast import Chip, Tensor, ops, tune
 from tilecast._cli import main
 from tilecast._operators.matmul_bound import MatmulBounds, busiest_core
 from tilecast._operators.matmul_export import ascend_c_fields, catlass_text
-from tilecast._operators.matmul_space import matmul_space
+from tilecast._operators.spaces.matmul import matmul_space
 from tilecast._search.sweep.job import make_job
 from tilecast._search.tune.call import KernelCall
 from tilecast._search.tune.first_core import first_core_bound_us

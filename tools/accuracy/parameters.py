@@ -55,8 +55,8 @@ class Parameter:
 
     @property
     def family(self) -> str:
-        """Software is the same on every chip, and is fitted where most of it was measured."""
-        return "950" if "950" in self.file else "A2"
+        """Software that both families share is fitted where most of it was measured."""
+        return "950" if "950" in self.name else "A2"
 
     def rounded(self, value: float) -> float:
         value = float(f"{min(max(value, self.bounds[0]), self.bounds[1]):.3g}")

@@ -38,12 +38,15 @@ class Target:
     def has(feature: str, *dtypes: str | None) -> bool:
         """Whether the open chip surely has something that some families lack.
 
-        Ask for ("unaligned_copy"), ("cross_core_flags"), ("bias", input dtype), (a vector
-        instruction's name, dtype), or ("casts", "l0c_plain" or "l0c_scaled", from, to).
+        Ask for ("unaligned_copy"), ("cross_core_flags"), ("vector_registers"), ("bias", input
+        dtype), (a vector instruction's name, dtype), or ("casts", "l0c_plain" or "l0c_scaled",
+        from, to).
         """
         family = Chip.current()._chip.family
         rules = family_rules("layout", family)
         match feature, dtypes:
+            case "vector_registers", ():
+                return Chip.current()._chip.figure("vector.registers") is not None
             case "cross_core_flags", ():
                 return bool(family_rules("sync", family)["cross_core_modes"])
             case _, () if feature in rules["has"]:
@@ -57,6 +60,11 @@ class Target:
                     return False
                 return feature not in rules["vector"] or dtype in rules["vector"][feature].split()
         Target.refuse(f"Target.has knows no {feature!r} with {len(dtypes)} dtypes")
+
+    @staticmethod
+    def has_values(tensor: Tensor) -> bool:
+        """Whether the tensor came from NumPy, or was written. Unlike `numpy`, this is cheap."""
+        return tensor._layout[0]._values is not None
 
     @staticmethod
     def operator(

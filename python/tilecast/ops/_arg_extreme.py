@@ -9,9 +9,10 @@ from tilecast import Tensor, vadd, vadds, vcmpv, vconv, vector_dup, vmax, vmuls,
 
 from ._checks import refuse
 from ._common import repeat_bytes, shape_of
+from ._library import scalar_cycles
 from ._plan import Plan, kernel
 from ._reduce import check_reduced
-from ._row_tiling import Rows, RowTiling, largest_tiling, setup_cycles
+from ._row_tiling import Rows, RowTiling, largest_tiling
 from ._row_walk import RowWalk, in_place, like, walks
 from ._rows import padded_tile, padded_width
 from ._tile_reductions import FP32_BYTES, MAX, MIN, SUM, has_reductions, reduce_rows
@@ -105,7 +106,7 @@ def _plan(
             walk.write_row_values(target, result)
 
     def record(chosen: RowTiling) -> None:
-        for walk in walks(rows, chosen, setup_cycles("reduction_setup")):
+        for walk in walks(rows, chosen, scalar_cycles("reduction_setup")):
             walk.condense(step, x, *outs.values())
 
     def default() -> RowTiling:

@@ -46,16 +46,11 @@ from ._attention_cores import (
 from ._attention_problem import Problem
 from ._attention_tasks import LEAST_PREFILL_QUERIES, AttentionTiling, Task
 from ._common import bits_of, block_bytes, ceil_div, converted, cut, round_up, shape_of
-from ._library import RULES, _predicts_library, scalar_cycles
+from ._library import RULES, predicts_library, scalar_cycles
 
 _SCORES, _WEIGHTS, _PRODUCT = 0, SLOTS, 2 * SLOTS  # the first flag id of each hand-over
 _L1_OPERAND_BYTES = 128 << 10
 _MAX, _SUM = (vcgmax, vcmax), (vcgadd, vcadd)
-# Of the library's scalar costs, what its kernels for the 950 spend. Both are fitted.
-_SETUP_SHARE_950 = 0.15
-_ON_CHIP_STEP_SHARE = 0.1
-_DECODE_STEP_KEYS = 512  # decode's scalar work goes by keys, and so many cost a step
-_TASK_STEPS = 0.5  # what finding a task's addresses costs, in steps; fitted
 
 _Mask = Callable[[Tensor], None] | None
 
@@ -142,12 +137,10 @@ class ThroughGm(CoreGroup):
         self.problem, self.dtype = problem, problem.q.dtype
         self.key_rows = min(tiling.key_rows, problem.keys)
         self.setup_cycles = scalar_cycles("attention_setup")
-        if has_direct_paths():
-            self.setup_cycles = round(self.setup_cycles * _SETUP_SHARE_950)
         self.step_cycles = scalar_cycles("attention_step")
         # On A2 the library's decode ends each step before it starts the next.
         is_decode = problem.queries < LEAST_PREFILL_QUERIES
-        self.takes_turns = is_decode and _predicts_library.get() and not has_direct_paths()
+        self.takes_turns = is_decode and predicts_library() and not has_direct_paths()
         elements = _L1_OPERAND_BYTES * 8 // bits_of(self.dtype)
         self.l1_keys = 2 ** max((elements // problem.depth).bit_length() - 1, 4)
         self.l1_columns = max(elements // self.key_rows // L0C_SIDE, 1) * L0C_SIDE
@@ -200,10 +193,15 @@ class ThroughGm(CoreGroup):
     def multiply_keys(self, step: _Step) -> None:
         problem, task, queries = self.problem, step.share.task, step.running.queries
         if self.takes_turns:
-            scalar(self.step_cycles * (step.keys.stop - step.keys.start) // _DECODE_STEP_KEYS)
+            scalar(
+                self.step_cycles
+                * (step.keys.stop - step.keys.start)
+                // RULES["attention_decode_step_keys"]
+            )
         else:
             steps = step_share(task.span.queries * task.head_count)
-            scalar(round(self.step_cycles * steps * (1 if queries else 1 + _TASK_STEPS)))
+            task_cycles = 0 if queries else scalar_cycles("attention_task")
+            scalar(round(steps * (self.step_cycles + task_cycles)))
         if not queries:
             for source in (problem.q, problem.q_rope):
                 if source is not None:
@@ -347,8 +345,6 @@ class OnChip(ThroughGm):
         self.weights = _slots("L1", self.dtype, rows, self.key_rows)
         self.products = _slots("UB", "FP32", rows // 2, problem.value_depth)
         self.keeps_latent = problem.v is problem.k and self.key_rows <= self.l1_keys
-        self.step_cycles = round(self.step_cycles * _ON_CHIP_STEP_SHARE)
-        self.mask_row_cycles = round(self.mask_row_cycles * _ON_CHIP_STEP_SHARE)
 
     def target(self, workspace: list[Tensor], slot: int, rows: int) -> Tensor:
         return workspace[slot][: rows // 2]

@@ -25,8 +25,8 @@ def fractal_rows() -> int:
 
 
 def has_registers() -> bool:
-    """Whether vector work can run in registers. The chips with compact copies have them."""
-    return Target.has("compact_copy")
+    """Whether vector work can run in registers."""
+    return Target.has("vector_registers")
 
 
 def ceil_div(value: int, step: int) -> int:

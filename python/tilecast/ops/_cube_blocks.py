@@ -63,14 +63,6 @@ _Tiles = Iterable[tuple[Tensor | LoadToL0, Tensor]]
 Block = tuple[Product, int, int]  # with its row and column, counted in blocks
 
 
-def mixed_setup_cycles(name: str) -> int:
-    """The library's set-up of a kernel for both kinds of core.
-
-    Most of it is for messages through GM, which a chip with a path from L0C to UB does without.
-    """
-    return scalar_cycles("matmul_setup" if Chip.current().has_path("L0C", "UB") else name)
-
-
 def multiply_blocks(
     blocks: Sequence[Block], tiling: MatmulTiling, setup_cycles: int, hf32: bool = False
 ) -> None:

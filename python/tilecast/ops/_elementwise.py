@@ -21,11 +21,6 @@ from tilecast import (
 )
 from tilecast.ops import Target
 
-from ._activations import fast_gelu as fast_gelu
-from ._activations import gelu as gelu
-from ._activations import mish as mish
-from ._activations import sigmoid as sigmoid
-from ._activations import swiglu as swiglu
 from ._broadcasting import MOST_FP32, MapPlan, Tiling, arithmetic_dtype, broadcasting, mapped
 from ._checks import (
     as_number,

@@ -14,9 +14,6 @@ from ._moves import LEAST_TILE_BYTES, CopyTiling, Move, block_of, check_movable,
 from ._plan import Plan, kernel
 from ._turn import Turn, permutation
 
-# The library's set-up, as multiples of layout_setup. Both are fitted.
-_MATRIX_SETUP = 2.0
-_IMAGE_SETUP = 6.0
 _BLOCKED_FORMATS = {"ND": ("FRACTAL_NZ",), "NCHW": ("NC1HWC0", "FRACTAL_Z")}
 _MOST_BLOCK_BYTES = LEAST_TILE_BYTES // 16
 
@@ -114,7 +111,7 @@ def trans_data(
             f"trans_data: the last axis of {name} is {width} but must be a multiple of "
             f"{block_of(x)}, of at most {_MOST_BLOCK_BYTES} bytes"
         )
-    setup = _MATRIX_SETUP if format == "FRACTAL_NZ" else _IMAGE_SETUP
+    setup = "matrix_format_setup" if format == "FRACTAL_NZ" else "image_format_setup"
     return plan_moves(
         "TransData", [x], [out], tiling, lambda: _moves(plain, blocked, format, packs), setup
     )

@@ -11,16 +11,12 @@ from tilecast.ops import Target
 from ._checks import check_shape, check_tensors, refuse
 from ._common import block_bytes, round_up, shape_of
 from ._layout import as_axis, check_dense
+from ._library import rule, scalar_cycles
 from ._moves import Box, CopyTiling, Workspace, block_of, boxes, bytes_of, check_movable, plan_moves
 from ._plan import Plan, kernel
 from ._row_moves import extents_of
 
-_SETUP = 1.0  # the library's, as a multiple of layout_setup
 _ROW_CYCLES = 24  # assumed: to read an index from UB, and issue the row's copy
-# The library waits for the first row that a core takes from each page of a table. The wait is
-# fitted, and the size of a page is assumed.
-_NEW_PAGE_CYCLES = 600
-_PAGE_BYTES = 2 << 20
 _LINE_BLOCKS = 16
 _SKIPPED = -1
 
@@ -48,9 +44,9 @@ class _Indexed:
         rows = min(count, room // pitch)
         extents = [min(outer, room // pitch // rows), rows, pitch]
         if self._reads or width < line:  # long rows that are written mostly follow each other
-            new_pages = min(bytes_of(self._table) / _PAGE_BYTES * cores / (outer * count), 1)
+            new_pages = min(bytes_of(self._table) / rule("page_bytes") * cores / (outer * count), 1)
             self._wait_cycles_a_row = round(
-                _NEW_PAGE_CYCLES * new_pages * pitch / max(width, pitch)
+                scalar_cycles("new_page") * new_pages * pitch / max(width, pitch)
             )
         whole_blocks = {} if Target.has("unaligned_copy") else {2: self._block}
         return boxes(self._dims, extents, cores, {0: 1, 1: 1, 2: 8 * line}, whole_blocks)
@@ -81,7 +77,7 @@ class _Indexed:
         if not self._reads:
             workspace.copy(rows, self._listed[tile])
         in_ub.get_value(0)
-        row_cycles = _ROW_CYCLES + workspace.stands_for_library * self._wait_cycles_a_row * outer
+        row_cycles = _ROW_CYCLES + self._wait_cycles_a_row * outer
         for place, length, in_table in self._runs(tile[1]):
             scalar(row_cycles * length)
             here, there = rows[:, place : place + length], self._table[tile[0], in_table, tile[2]]
@@ -98,7 +94,7 @@ def _index_values(kernel: str, indices: Tensor, least: int, size: int) -> list[i
         refuse(f"{kernel}: indices is {indices.dtype} but must be INT32 or INT64")
     if size == 0 and 0 not in shape_of(indices):
         refuse(f"{kernel}: there are indices, but the axis that they count along is empty")
-    if indices._layout[0]._values is None:  # asking numpy() would import NumPy
+    if not Target.has_values(indices):
         return None
     values: list[int] = indices.numpy().ravel().tolist()
     for value in values:
@@ -126,7 +122,7 @@ def gather(
         table, listed = x.reshape([outer, size, width]), out.reshape([outer, count, width])
         return [_Indexed(table, listed, indices, rows, reads=True)]
 
-    return plan_moves("GatherV2", [x, indices], [out], tiling, moves, _SETUP)
+    return plan_moves("GatherV2", [x, indices], [out], tiling, moves, "indexed_setup")
 
 
 def _as_list(tensors: Tensor | Sequence[Tensor]) -> list[Tensor]:
@@ -171,4 +167,4 @@ def scatter(
                 table = target.reshape([1, shape_of(target)[0], width])
                 yield _Indexed(table, source.reshape([1, count, width]), indices, rows, reads=False)
 
-    return plan_moves("ScatterUpdate", [*sources, indices], targets, tiling, moves, _SETUP)
+    return plan_moves("ScatterUpdate", [*sources, indices], targets, tiling, moves, "indexed_setup")

@@ -27,9 +27,6 @@ from ._row_moves import SECTOR_BYTES, Broadcast, Copy, Padded, Pick, Shuffle
 from ._rows import is_dense
 from ._turn import permutation
 
-# The library's set-up, as multiples of layout_setup. Its Transpose reads a large tiling table.
-_TRANSPOSE_SETUP = 5.0
-_COPY_SETUP = 0.1
 _MOST_AXES = 8
 _LONG_ROW_BLOCKS = 16  # assumed: the shift of a ragged row then costs less than two transposes
 _FEW_ROWS = 256  # assumed: with fewer, a request for each row costs less than two transposes
@@ -79,7 +76,7 @@ def transpose(
         [out],
         tiling,
         lambda: [permutation(x, out, shape, order)],
-        _TRANSPOSE_SETUP,
+        "transpose_setup",
     )
 
 
@@ -157,7 +154,7 @@ def strided_slice(
             )
         taken.append(indices)
     return plan_moves(
-        "StridedSlice", [x], [out], tiling, lambda: _slice_moves(x, out, taken), _COPY_SETUP
+        "StridedSlice", [x], [out], tiling, lambda: _slice_moves(x, out, taken), "copy_setup"
     )
 
 
@@ -199,7 +196,7 @@ def concat(
         shuffle = _shuffle([part for part, _ in parts], [(whole, slice(0, None))])
         return shuffle or [Copy(part, whole[:, place]) for part, place in parts]
 
-    return plan_moves("ConcatD", inputs, [out], tiling, moves, _COPY_SETUP)
+    return plan_moves("ConcatD", inputs, [out], tiling, moves, "copy_setup")
 
 
 @kernel
@@ -212,7 +209,7 @@ def split(
     def moves() -> Sequence[Move]:
         return _shuffle([whole], parts) or [Copy(whole[:, place], part) for part, place in parts]
 
-    return plan_moves("SplitVD", [x], outputs, tiling, moves, _COPY_SETUP)
+    return plan_moves("SplitVD", [x], outputs, tiling, moves, "copy_setup")
 
 
 def merged_broadcast(small: Sequence[int], large: Sequence[int]) -> tuple[list[int], list[int]]:
@@ -243,7 +240,7 @@ def broadcast_to(x: Tensor, out: Tensor, tiling: CopyTiling | None = None) -> Pl
         move = Copy if read == written else Broadcast
         return [move(source.reshape(read), target.reshape(written))]
 
-    return plan_moves("BroadcastTo", [x], [out], tiling, moves, _COPY_SETUP)
+    return plan_moves("BroadcastTo", [x], [out], tiling, moves, "copy_setup")
 
 
 @kernel
@@ -268,4 +265,4 @@ def pad(
         if 0 not in shape:
             yield Padded(x, columns(out, slice(left, None)), [*starts[:-1], 0])
 
-    return plan_moves("Pad", [x], [out], tiling, moves, _COPY_SETUP)
+    return plan_moves("Pad", [x], [out], tiling, moves, "copy_setup")

@@ -13,6 +13,7 @@ _FIGURES = json.loads(Path(__file__).with_name("library.json").read_text(encodin
 CYCLES: dict[str, int] = _FIGURES["scalar_cycles"]
 RULES: dict[str, int] = _FIGURES["rules"]
 _PLAIN_CYCLES: dict[str, int] = _FIGURES["plain_scalar_cycles"]
+_SAME_LIBRARY: dict[str, str] = _FIGURES["same_library"]
 
 _predicts_library = ContextVar("predicts_library", default=False)
 
@@ -25,6 +26,10 @@ def library_costs() -> Iterator[None]:
         yield
     finally:
         _predicts_library.reset(token)
+
+
+def predicts_library() -> bool:
+    return _predicts_library.get()
 
 
 def scalar_cycles(name: str) -> int:
@@ -40,5 +45,6 @@ def rule(name: str) -> int:
 
 def _of_family(figures: dict[str, int], name: str) -> int:
     """Some families have a library of their own, whose figures are named like norm_setup@950."""
-    own = f"{name}@{Target.family()}"
+    family = Target.family()
+    own = f"{name}@{_SAME_LIBRARY.get(family, family)}"
     return figures[own if own in figures else name]

@@ -28,9 +28,9 @@ from ._common import (
     shape_of,
     sum_dtype,
 )
-from ._cube_blocks import Product, mixed_setup_cycles, multiply_blocks
+from ._cube_blocks import Product, multiply_blocks
 from ._cube_pipeline import adds_bias, is_transposed
-from ._library import RULES, scalar_cycles
+from ._library import RULES, rule, scalar_cycles
 from ._map import Formula, default_map_tiling, map_tiles
 from ._matmul_tiling import (
     MatmulTiling,
@@ -176,7 +176,7 @@ def _multiply(
         blocks += [(part, row, column) for row, column in order for part in parts]
     is_quantised = problem.input_bits <= 8
     setup_cycles = (
-        mixed_setup_cycles("quant_matmul_setup") if is_quantised else scalar_cycles("matmul_setup")
+        scalar_cycles("quant_matmul_setup") if is_quantised else scalar_cycles("matmul_setup")
     )
     multiply_blocks(blocks, tiling, setup_cycles, hf32)
 
@@ -194,7 +194,7 @@ def _with_aligned_rows(matrix: Tensor) -> Tensor:
     step_bytes = block_bytes() if needs_only_blocks else RULES["padding_wanted_pitch_bytes"]
     if stored.format != "ND" or pitch_bits % (step_bytes * 8) == 0 or not is_large:
         return matrix
-    if Target.has("compact_copy"):  # the library for such a chip has no padding pass
+    if not rule("pads_ragged_operands"):
         return matrix
     if bits < 8 and not Target.has("unaligned_copy"):  # nothing could write a row's end
         return matrix

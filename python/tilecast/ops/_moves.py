@@ -13,7 +13,7 @@ from tilecast.ops import Target
 
 from ._checks import check_counts, check_length, check_tensors, refuse
 from ._common import bits_of, block_bytes, ceil_div, cores_to_use, cut, round_up, set_up, shape_of
-from ._library import scalar_cycles
+from ._library import predicts_library, scalar_cycles
 from ._plan import Plan
 
 LEAST_TILE_BYTES = 4096  # holds the smallest matrix that any move transposes
@@ -23,8 +23,6 @@ _BYTES_WORTH_A_CORE = 4096
 _MOST_SLOW_STEPS_OF_LIBRARY = 64
 _MOST_SHORT_RUNS_OF_LIBRARY = 512
 _SLOW_STEPS_A_WAIT = 8  # for GM
-# Fitted. The library for the 910 and 310P has its tiling compiled in, and so starts sooner.
-_MOST_SETUP_OF_OLDER_CHIPS = 0.05
 WORDS = {8: "INT8", 16: "INT16", 32: "INT32"}
 
 Box = tuple[slice, ...]
@@ -244,7 +242,7 @@ def _default_tiling(moves: Sequence[Move]) -> CopyTiling:
     return CopyTiling(largest_tile_bytes(moves, 2, chip), 2, min(cores, chip.core_count("aiv")))
 
 
-def _record(moves: Sequence[Move], tiling: CopyTiling, setup_share: float) -> None:
+def _record(moves: Sequence[Move], tiling: CopyTiling, setup_name: str) -> None:
     cores = cores_to_use("aiv", tiling.cores)
     if tiling.tile_bytes < (least := least_tile_bytes(moves)):
         refuse(f"CopyTiling.tile_bytes is {tiling.tile_bytes}, but these shapes need {least}")
@@ -260,13 +258,10 @@ def _record(moves: Sequence[Move], tiling: CopyTiling, setup_share: float) -> No
         done_bytes += move.size_bytes
     if not shares:
         return
-    setup_cycles = scalar_cycles("layout_setup")
-    if not Target.has("unaligned_copy"):
-        setup_share = min(setup_share, _MOST_SETUP_OF_OLDER_CHIPS)
     work = list(shares.values())
     for core in Chip.current().blocks(len(work), "aiv"):
-        set_up(round(setup_cycles * setup_share), core, len(work))
-        workspace = Workspace(tiling, stands_for_library=setup_cycles > 0, is_first=core == 0)
+        set_up(scalar_cycles(setup_name), core, len(work))
+        workspace = Workspace(tiling, stands_for_library=predicts_library(), is_first=core == 0)
         for move, tile in work[core]:
             move.record(tile, workspace)
 
@@ -277,9 +272,9 @@ def plan_moves(
     outputs: Sequence[Tensor],
     tiling: CopyTiling | None,
     make_moves: Callable[[], Iterable[Move]],
-    setup_share: float,
+    setup_name: str,
 ) -> Plan[CopyTiling]:
-    """`setup_share` is the library's set-up cost, as a multiple of layout_setup."""
+    """`setup_name` is that of the library's set-up cost."""
     is_empty = all(0 in shape_of(each) for each in outputs)
     moves = [] if is_empty else [move for move in make_moves() if move.size_bytes]
     return Plan(
@@ -289,6 +284,6 @@ def plan_moves(
         CopyTiling,
         tiling,
         lambda: _default_tiling(moves),
-        lambda chosen: _record(moves, chosen, setup_share),
+        lambda chosen: _record(moves, chosen, setup_name),
         problem=moves,
     )

@@ -6,19 +6,15 @@ from tilecast import Tensor, scalar, vadd, vmul, vmuls, vsub
 
 from ._checks import check_alike, check_shape, check_tensors, refuse
 from ._common import cores_to_use, shape_of
+from ._library import RULES, scalar_cycles
 from ._norms import batch_fullness, norm_setup_cycles
 from ._plan import Plan, kernel
 from ._reduce import Reduction, record_next_stage
 from ._row_quant import check_row_values, check_vectors, weighted
-from ._row_tiling import Rows, RowTiling, largest_tiling, setup_cycles
+from ._row_tiling import Rows, RowTiling, largest_tiling
 from ._row_walk import RowWalk, Tiles, in_place, like, walks
 from ._rows import copy_padded, padded_tile
 from ._tile_reductions import SUM, reduce_columns
-
-# Fitted to the library's RmsNormGrad.
-_MOST_BATCHED_COLUMNS = 512
-_BATCHED_ROW_SHARE = 0.15  # of norm_row, for each row of a batch
-_FINISH_SHARE = 3.5  # of norm_setup, to join the cores' sums after a batch
 
 
 class _ColumnSums:
@@ -101,7 +97,14 @@ def _norm_grad(
         grads = weighted(walk, grads, gamma)
         slope = _mean(walk, lambda part: _product(grads(part), normals(part)))
         if mean is None:  # for rstd and the slope
-            walk.visit_scalar_unit(2.5 if walk.tile_rows == 1 else _BATCHED_ROW_SHARE)
+            walk.visit_scalar_unit(
+                RULES[
+                    "norm_grad_lone_row_percent"
+                    if walk.tile_rows == 1
+                    else "norm_grad_batched_row_percent"
+                ]
+                / 100
+            )
         level = None if mean is None else _mean(walk, grads)
         for part in walk.parts:
             tile = in_place(vsub, grads(part), in_place(vmul, normals(part), slope))
@@ -117,16 +120,14 @@ def _norm_grad(
         for walk in walks(rows, chosen, norm_setup_cycles(rows, chosen)):
             step(walk, *sums)
             if walk.is_last and mean is None and chosen.rows > 1:
-                scalar(
-                    round(setup_cycles("norm_setup") * _FINISH_SHARE * batch_fullness(rows, chosen))
-                )
+                scalar(round(scalar_cycles("norm_grad_finish") * batch_fullness(rows, chosen)))
         for each in filter(None, sums):
             each.finish()
 
     def default() -> RowTiling:
         temporaries = 1.5 + (x.dtype != "FP32")
         weights = [gamma, gamma, gamma_grad, beta_grad]  # and one tile's sums
-        batches = mean is not None or rows.width <= _MOST_BATCHED_COLUMNS
+        batches = mean is not None or rows.width <= RULES["norm_grad_most_batched_columns"]
         return largest_tiling(rows, [grad, x, out], temporaries, weights, batches_rows=batches)
 
     inputs = [grad, x, *([] if mean is None else [mean]), rstd, gamma]

@@ -11,22 +11,20 @@ from ._common import block_bytes, shape_of
 from ._library import RULES, scalar_cycles
 from ._plan import Plan, kernel
 from ._row_quant import check_quantised, check_vectors, weighted, write_quantised
-from ._row_tiling import FUSED_QUANT_SETUP_SHARE, Rows, RowTiling, largest_tiling, setup_cycles
+from ._row_tiling import Rows, RowTiling, largest_tiling
 from ._row_walk import RowWalk, Tiles, in_place, walks
 from ._tile_reductions import FP32_BYTES, SUM
 
 _MOST_EPSILON = 1e30
-_FULL_BATCH_ELEMENTS = 8192
-_ADD_SAVED_SHARE = 0.5  # of norm_setup. Fitted: the library's norms of a sum set up faster
 
 
 def batch_fullness(rows: Rows, tiling: RowTiling) -> float:
-    return min((tiling.rows - 1) * rows.width / _FULL_BATCH_ELEMENTS, 1)
+    return min((tiling.rows - 1) * rows.width / RULES["norm_full_batch_elements"], 1)
 
 
 def norm_setup_cycles(rows: Rows, tiling: RowTiling) -> int:
     """The library prepares each row of a batch, so a small batch costs little more than one row."""
-    alone, batched = setup_cycles("norm_setup"), setup_cycles("batched_norm_setup")
+    alone, batched = scalar_cycles("norm_setup"), scalar_cycles("batched_norm_setup")
     return round(alone + (batched - alone) * batch_fullness(rows, tiling))
 
 
@@ -100,11 +98,13 @@ def _norm(
 
     def record(chosen: RowTiling) -> None:
         if row_scales is not None:
-            cycles = setup_cycles("quant_setup", FUSED_QUANT_SETUP_SHARE)
+            cycles = scalar_cycles("fused_quant_setup")
         else:
             cycles = norm_setup_cycles(rows, chosen)
             if residual is not None:
-                cycles -= round(setup_cycles("norm_setup") * _ADD_SAVED_SHARE)
+                cycles = max(
+                    cycles - scalar_cycles("norm_setup") + scalar_cycles("add_norm_setup"), 0
+                )
         for walk in walks(rows, chosen, cycles):
             step(walk, walk.read(x) if residual is None else _added(walk, x, *residual))
 

@@ -12,8 +12,9 @@ from tilecast import Chip, Tensor, sync_all, vabs, vmul, vmuls, vsqrt
 
 from ._checks import check_shape, check_tensors, refuse
 from ._common import ceil_div, cores_to_use, cut, set_up, shape_of
+from ._library import scalar_cycles
 from ._plan import Plan, kernel
-from ._row_tiling import Rows, RowTiling, as_axes, largest_tiling, setup_cycles
+from ._row_tiling import Rows, RowTiling, as_axes, largest_tiling
 from ._row_walk import RowWalk, in_place, shares_of
 from ._tile_reductions import MAX, MIN, SUM
 
@@ -123,7 +124,7 @@ def _plan(
             target = out if is_last else Tensor("GM", "FP32", [rows.count], "ND")
             stage = reduction if is_last else replace(reduction, after=_unchanged)
             if source is x:
-                _record_stage(stage, x, target, rows, chosen, setup_cycles("reduction_setup"))
+                _record_stage(stage, x, target, rows, chosen, scalar_cycles("reduction_setup"))
             else:
                 stage = replace(stage, before=_unchanged)
                 record_next_stage(stage, source, target, rows, chosen.cores)

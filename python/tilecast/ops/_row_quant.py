@@ -6,8 +6,9 @@ from tilecast import Tensor, vabs, vadds, vdiv, vector_dup, vexp, vmax, vmul, vm
 
 from ._checks import check_shape, check_tensors, refuse
 from ._common import as_rows, shape_of
+from ._library import scalar_cycles
 from ._plan import Plan, kernel
-from ._row_tiling import FUSED_QUANT_SETUP_SHARE, Rows, RowTiling, largest_tiling, setup_cycles
+from ._row_tiling import Rows, RowTiling, largest_tiling
 from ._row_walk import RowWalk, Tiles, in_place, like, walks
 from ._tile_reductions import MAX
 
@@ -72,7 +73,7 @@ def dynamic_quant(
     check_vectors(op_type, rows.width, smooth=smooth)
 
     def record(chosen: RowTiling) -> None:
-        for walk in walks(rows, chosen, setup_cycles("quant_setup")):
+        for walk in walks(rows, chosen, scalar_cycles("quant_setup")):
             write_quantised(walk, weighted(walk, walk.read(x), smooth), out, scale)
 
     def default() -> RowTiling:
@@ -129,7 +130,7 @@ def swiglu_quant(
                 walk.visit_scalar_unit()
             return walk.once(make)
 
-        for walk in walks(rows, chosen, setup_cycles("quant_setup", FUSED_QUANT_SETUP_SHARE)):
+        for walk in walks(rows, chosen, scalar_cycles("fused_quant_setup")):
             write_quantised(walk, weighted(walk, activated(walk), smooth), out, scale)
 
     def default() -> RowTiling:

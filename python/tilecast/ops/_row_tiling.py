@@ -8,12 +8,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tilecast import Chip, Error, Tensor
-from tilecast.ops import Target
+from tilecast import Chip, Tensor
 
 from ._checks import check_counts, refuse
-from ._common import as_rows, bits_of, block_bytes, ceil_div, cut, repeat_bytes, round_up, shape_of
-from ._library import scalar_cycles
+from ._common import (
+    as_rows,
+    bits_of,
+    block_bytes,
+    ceil_div,
+    cut,
+    has_registers,
+    repeat_bytes,
+    round_up,
+    shape_of,
+)
 from ._rows import padded_width
 from ._tile_reductions import FP32_BYTES, has_reductions
 
@@ -21,10 +29,6 @@ SIDE_BY_SIDE_STEP = 16  # rows that lie side by side: whole blocks of any float 
 _ONE_PASS_SIDE_BY_SIDE, _REGISTER_SIDE_BY_SIDE = 256, 64  # the most, where rows are split
 _TILES_TO_OVERLAP = 4  # on a core, so that loads can hide behind arithmetic
 _LEAST_OVERLAPPED_ELEMENTS = 4096
-# Fitted: the share of the library's set-up costs, which are those of the A2, on other chips.
-_SETUP_SHARE_WITH_REGISTERS = 0.05
-FUSED_QUANT_SETUP_SHARE = 0.6  # with registers too
-_SETUP_SHARE_BEFORE_A2 = 0.25
 
 Selection = tuple[slice, slice]  # of the axes before the rows' own, and of those after it
 
@@ -38,22 +42,6 @@ class RowTiling:
 
     def __post_init__(self) -> None:
         check_counts(self, "rows", "columns", "buffers", "cores")
-
-
-def has_vector_registers() -> bool:
-    """With them, the library batches rows, overlaps tiles, and leaves the scalar unit out."""
-    try:
-        Target.figure("vector.registers.startup_cycles")
-    except Error:
-        return False
-    return True
-
-
-def setup_cycles(name: str, share_with_registers: float = _SETUP_SHARE_WITH_REGISTERS) -> int:
-    if has_vector_registers():
-        return round(scalar_cycles(name) * share_with_registers)
-    share = 1 if Target.has("unaligned_copy") else _SETUP_SHARE_BEFORE_A2
-    return round(scalar_cycles(name) * share)
 
 
 def as_axes(op_type: str, axis: Any, rank: int) -> list[int]:
@@ -161,14 +149,14 @@ def largest_tiling(
         row_bytes = pitch * (queued_bytes * buffers + work_bytes) + figures * block_bytes()
         return (room_bytes - pitch * weight_bytes) // row_bytes
 
-    has_registers = has_vector_registers()
-    batches_rows = batches_rows or has_registers
+    in_registers = has_registers()
+    batches_rows = batches_rows or in_registers
     if buffers is None:  # two are not worth splitting a row
-        buffers = 2 if has_registers and (fitting(2) > 0 or fitting(1) < 1) else 1
+        buffers = 2 if in_registers and (fitting(2) > 0 or fitting(1) < 1) else 1
     element_bytes = queued_bytes * buffers + work_bytes
     if rows.inner > 1:
         # Rows that are read again must still be in L2, so few are under way at once.
-        most_split = _REGISTER_SIDE_BY_SIDE if has_registers else SIDE_BY_SIDE_STEP
+        most_split = _REGISTER_SIDE_BY_SIDE if in_registers else SIDE_BY_SIDE_STEP
         most_split = _ONE_PASS_SIDE_BY_SIDE if is_one_pass else most_split
         if min(map(bits_of, dtypes)) <= 8:  # their blocks are twice the step
             queued_bytes *= 2

@@ -10,9 +10,9 @@ from tilecast import Chip, Queue, Tensor, scalar, set_flag, vdiv, vector_dup, vm
 from tilecast.ops import Target
 
 from ._checks import check_length
-from ._common import converted, cores_to_use, cut, set_up, shape_of
+from ._common import converted, cores_to_use, cut, has_registers, set_up, shape_of
 from ._library import scalar_cycles
-from ._row_tiling import Rows, RowTiling, Selection, has_vector_registers
+from ._row_tiling import Rows, RowTiling, Selection
 from ._rows import copy_padded, padded_tile
 from ._tile_reductions import reduce_columns, reduce_rows, store_row_values
 
@@ -26,7 +26,7 @@ class RowWalk:
     def __init__(self, rows: Rows, tiling: RowTiling, parts: list[slice], core: int) -> None:
         self.rows, self.parts, self.core = rows, parts, core
         self.is_split = parts[0].stop - parts[0].start < rows.width
-        self.has_registers = has_vector_registers()
+        self.has_registers = has_registers()
         self.takes_shortcuts = self.has_registers  # quicker ways to reduce and to divide
         self.is_first = self.is_last = True  # of this core's tiles of rows
         self.outer = self._inner = slice(0)

@@ -8,8 +8,9 @@ from tilecast import Tensor, vadd, vexp, vln, vmul, vmuls, vsub
 
 from ._checks import as_number, check_alike, check_shape, check_tensors, refuse
 from ._common import as_rows, broadcast, shape_of
+from ._library import scalar_cycles
 from ._plan import Plan, kernel
-from ._row_tiling import Rows, RowTiling, largest_tiling, setup_cycles
+from ._row_tiling import Rows, RowTiling, largest_tiling
 from ._row_walk import RowWalk, Tiles, in_fp32, in_place, like, walks
 from ._rows import copy_padded, padded_tile
 from ._tile_reductions import MAX, SUM
@@ -33,7 +34,7 @@ def _plan(
     rows = Rows.along(op_type, inputs[0], axis)
 
     def record(chosen: RowTiling) -> None:
-        for walk in walks(rows, chosen, setup_cycles("softmax_setup")):
+        for walk in walks(rows, chosen, scalar_cycles("softmax_setup")):
             step(walk)
 
     def default() -> RowTiling:

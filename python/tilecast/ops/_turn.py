@@ -26,7 +26,6 @@ from ._rows import is_dense
 
 _LANES = 16  # of a transpose of 16-bit words
 _LONG_ROW_BYTES = LEAST_TILE_BYTES // _LANES  # from here on, rows go straight to their place
-_RAGGED_ROW_SHARE = 0.75  # fitted: of unaligned_row, which the library spends on a ragged row
 
 # One copy: where it starts along the looped axes, its first row in UB, and the rows' step.
 _Piece = tuple[dict[int, int], int, int]
@@ -212,7 +211,7 @@ class Turn:
             pitches = zip(shape_of(in_gm)[:-1], in_gm.strides, strict=False)
             if any(dim > 1 and pitch % self._block for dim, pitch in pitches):
                 count = math.prod(shape_of(rows)[:-1])
-                scalar(round(count * scalar_cycles("unaligned_row") * _RAGGED_ROW_SHARE))
+                scalar(count * scalar_cycles("transposed_ragged_row"))
 
     def _rows(
         self, tile: Tensor, part: Tensor, axes: int, batch: int, first: int, step: int

@@ -5,16 +5,8 @@ from __future__ import annotations
 from tilecast import Chip, Tensor
 from tilecast.ops import Target
 
-from ._common import ceil_div, has_registers
-from ._library import _predicts_library, scalar_cycles
-
-# All fitted.
-_REGISTER_KERNEL_SETUP_CYCLES = 1500
-_GM_NUMBER_CYCLES_A_CORE = 120  # the cores take turns to read it
-_INT64_ORDERING_CYCLES_AN_ELEMENT = 3.7
-# Both assumed.
-_LONE_CORE_SETUP_SHARE = 0.25  # the rest is the cores' waiting for one another's fetches
-_SWIGLU_ELEMENTS_A_CORE = 4096
+from ._common import ceil_div
+from ._library import rule, scalar_cycles
 
 
 class NumberInGm(float):
@@ -24,24 +16,23 @@ class NumberInGm(float):
 def fused_setup_cycles(name: str, cores: int) -> int:
     """The library's figure is that of a launch on all cores."""
     cycles = scalar_cycles(name)
-    if has_registers():
-        return min(cycles, _REGISTER_KERNEL_SETUP_CYCLES)
+    lone_share = rule("lone_core_setup_percent") / 100
     busy_share = cores / Chip.current().core_count("aiv")
-    return round(cycles * (_LONE_CORE_SETUP_SHARE + (1 - _LONE_CORE_SETUP_SHARE) * busy_share))
+    return round(cycles * (lone_share + (1 - lone_share) * busy_share))
 
 
 def swiglu_setup_cycles(elements: int) -> int:
-    cores = min(ceil_div(elements, _SWIGLU_ELEMENTS_A_CORE), Chip.current().core_count("aiv"))
+    cores = min(
+        ceil_div(elements, rule("swiglu_elements_worth_a_core")), Chip.current().core_count("aiv")
+    )
     return fused_setup_cycles("swiglu_setup", cores)
 
 
 def gm_number_cycles(numbers: int, cores: int) -> int:
-    if has_registers() or not _predicts_library.get():
-        return 0
-    return numbers * cores * _GM_NUMBER_CYCLES_A_CORE
+    return numbers * cores * scalar_cycles("gm_number_a_core")
 
 
 def ordering_cycles_an_element(tensor: Tensor) -> float:
     """Without INT64 instructions, the library compares the two words of each element."""
     is_emulated = tensor.dtype == "INT64" and not Target.has("vmax", "INT64")
-    return _INT64_ORDERING_CYCLES_AN_ELEMENT if is_emulated and _predicts_library.get() else 0
+    return scalar_cycles("hundred_int64_orderings") / 100 if is_emulated else 0

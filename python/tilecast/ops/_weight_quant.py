@@ -6,7 +6,8 @@ from tilecast import Chip, Tensor
 
 from ._checks import check_tensors, refuse
 from ._common import ceil_div, cores_to_use, fractal_rows, round_up, shape_of
-from ._cube_blocks import Block, Product, Weights, mixed_setup_cycles, multiply_blocks
+from ._cube_blocks import Block, Product, Weights, multiply_blocks
+from ._library import scalar_cycles
 from ._matmul import check_optional, describe
 from ._matmul_tiling import MatmulTiling, Problem, block_order, check_unsplit, tiling_of_block
 from ._plan import Plan, kernel
@@ -40,7 +41,7 @@ def weight_quant_matmul(
         if 0 not in shape_of(out):
             product = Product(a, b, out, bias, weights=weights_of(scale, offset, group_rows))
             blocks = blocks_of(name, product, problem, chosen)
-            multiply_blocks(blocks, chosen, mixed_setup_cycles("weight_quant_setup"))
+            multiply_blocks(blocks, chosen, scalar_cycles("weight_quant_setup"))
 
     return Plan(
         "WeightQuantBatchMatmulV2",

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from tilecast import ops
-from tilecast._operators.attention_reader import attention, attention_grad
-from tilecast._operators.attention_spaces import attention_grad_space, attention_space
+from tilecast._operators.readers.attention import attention, attention_grad
 from tilecast._operators.record import OperatorRecord, Space
+from tilecast._operators.spaces.attention import attention_grad_space, attention_space
 from tilecast.ops._attention_grad import flash_attention_grad
 
 RECORDS: tuple[OperatorRecord, ...] = (

@@ -6,10 +6,10 @@ from functools import partial
 
 from tilecast import ops
 from tilecast._operators import matmul_export
-from tilecast._operators import readers_cube as read
 from tilecast._operators.matmul_bound import matmul_bound
-from tilecast._operators.matmul_space import block_tilings, matmul_tilings
+from tilecast._operators.readers import cube as read
 from tilecast._operators.record import OperatorRecord, Space
+from tilecast._operators.spaces.matmul import block_tilings, matmul_tilings
 
 MATMUL = Space(
     "aic",

@@ -6,9 +6,9 @@ import functools
 from collections.abc import Callable
 
 from tilecast import ops
-from tilecast._operators import readers_elementwise as read
-from tilecast._operators.elementwise_space import elementwise_space
+from tilecast._operators.readers import elementwise as read
 from tilecast._operators.record import OperatorRecord, Reader, Space
+from tilecast._operators.spaces.elementwise import elementwise_space
 
 ELEMENTWISE = Space("aiv", elementwise_space)
 _COMPARISONS = {

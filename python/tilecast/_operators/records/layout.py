@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from tilecast import ops
-from tilecast._operators import readers_indexed as indexed
-from tilecast._operators import readers_layout as read
-from tilecast._operators.copy_space import copy_space
+from tilecast._operators.readers import indexed as indexed
+from tilecast._operators.readers import layout as read
 from tilecast._operators.record import OperatorRecord, Space
+from tilecast._operators.spaces.copy import copy_space
 
 COPY = Space("aiv", copy_space)
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import partial
 
 from tilecast import ops
-from tilecast._operators import readers_rows as read
+from tilecast._operators.readers import rows as read
 from tilecast._operators.record import OperatorRecord, Space
-from tilecast._operators.row_space import row_space
+from tilecast._operators.spaces.rows import row_space
 
 ROWS = Space("aiv", row_space)
 _grad_first = partial(read.softmax, names=("grad", "y"))

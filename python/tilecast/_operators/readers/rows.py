@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from tilecast import Tensor
 from tilecast._operators.profiled import NotModelledError, Tensors
 from tilecast._operators.record import Arguments
-from tilecast.ops._common import shape_of
-from tilecast.ops._row_tiling import has_vector_registers
+from tilecast.ops._common import has_registers, shape_of
 
 _AXIS_NAMES = ("dim", "dims", "axis", "axes", "dimension")
 _LEAST_SIDE_BY_SIDE = 8  # fewer rows than this are turned in UB, and cost about as last-axis rows
@@ -54,13 +53,7 @@ def _arranged(
         tensors.assume(f"only {inner} elements follow the axis, so it is timed as the last one")
         shape, axes = [inner, *shape[: axes[-1] + 1]], [axis + 1 for axis in axes]
         outer, inner = outer * inner, 1
-    if (
-        inner == 1
-        and is_one_run
-        and width < _SHORT_ROW
-        and outer > _FEW_ROWS
-        and has_vector_registers()
-    ):
+    if inner == 1 and is_one_run and width < _SHORT_ROW and outer > _FEW_ROWS and has_registers():
         tensors.assume(f"rows of only {width} elements are timed as if they lay side by side")
         return [width, outer], [0]
     return list(shape), list(axes)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 
 from tilecast._operators.profiled import NotModelledError, Tensors
-from tilecast._operators.readers_layout import INDEX_DTYPES, axis_of, input_shape, stated_output
+from tilecast._operators.readers.layout import INDEX_DTYPES, axis_of, input_shape, stated_output
 from tilecast._operators.record import Arguments
 
 _LINE_ELEMENTS = 128

@@ -1,0 +1,1 @@
+"""From a profile's row to a kernel's arguments, by family."""

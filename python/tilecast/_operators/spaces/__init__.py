@@ -1,0 +1,1 @@
+"""The tilings that `tune` tries, by type of tiling."""
