@@ -126,12 +126,19 @@ class MatmulBounds:
     def _task(self, tiling: MatmulTiling, m: int, n: int, k: int) -> _Work:
         steps = [
             [amount * count for amount in self._step(tiling, m, n, depth)]
-            for depth, count in _pieces(k, tiling.l1_ka or tiling.l1[2])
+            for depth, count in _pieces(k, max(tiling.l1_ka or 0, tiling.l1[2]))
         ]
         return _Work(*map(sum, zip(*steps, strict=True)))
 
     def _step(self, tiling: MatmulTiling, m: int, n: int, k: int) -> _Work:
-        key = (m, n, k, min(tiling.l1[2], k), min(tiling.l0[2], k))
+        key = (
+            m,
+            n,
+            k,
+            min(tiling.l1[2], k),
+            min(tiling.l1_ka or tiling.l1[2], k),
+            min(tiling.l0[2], k),
+        )
         if key in self._steps:
             return self._steps[key]
         chip = self._chip._chip

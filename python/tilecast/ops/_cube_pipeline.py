@@ -129,20 +129,21 @@ class CubePipeline:
         depth_b = self._tiling.l1[2]
         depth_a = self._tiling.l1_ka or depth_b
         a_turns, b_turns = is_transposed(a), is_transposed(b)
-        for start in range(0, shape_of(a)[1], depth_b):
-            shift = start % depth_a
-            if shift == 0:
+        depth = min(depth_a, depth_b)
+        for start in range(0, shape_of(a)[1], depth):
+            shift_a, shift_b = start % depth_a, start % depth_b
+            if shift_a == 0:
                 l1_a, tile = self._l1_a.next(format="NZ"), a[:, start : start + depth_a]
                 l1_a.load(tile.T if a_turns else tile)
             rows = slice(start, start + depth_b)
-            if fetch_b is None:
+            if shift_b == 0 and fetch_b is not None:
+                l1_b = fetch_b(rows, self._l1_b)
+            elif shift_b == 0:
                 l1_b = self._l1_b.next(format="NZ")
                 l1_b.load(b[rows].T if b_turns else b[rows])
-            else:
-                l1_b = fetch_b(rows, self._l1_b)
             yield (
-                (l1_a.T if a_turns else l1_a)[:, shift : shift + depth_b],
-                l1_b.T if b_turns else l1_b,
+                (l1_a.T if a_turns else l1_a)[:, shift_a : shift_a + depth],
+                (l1_b.T if b_turns else l1_b)[shift_b : shift_b + depth],
             )
 
     def _store(self, total: Tensor, target: Tensor, scale: Tensor | None) -> None:

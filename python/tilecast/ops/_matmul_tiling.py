@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tilecast import Chip
 
@@ -41,7 +42,7 @@ class MatmulTiling:
     band: int = 3
     cores: int | None = None  # None: all cube cores
     split_k: int = 1
-    l1_ka: int | None = None  # the depth of A's L1 tile, if a multiple of l1's k
+    l1_ka: int | None = None  # the depth of A's L1 tile, if a multiple or a divisor of l1's k
 
     def __post_init__(self) -> None:
         for name in ("l1", "l0"):
@@ -59,9 +60,11 @@ class MatmulTiling:
         object.__setattr__(self, "order", as_choice(self.order, "MatmulTiling.order", ORDERS))
         if any(inner > outer for inner, outer in zip(self.l0, self.l1, strict=True)):
             refuse(f"MatmulTiling: the L0 tile {self.l0} is larger than the L1 tile {self.l1}")
-        if self.l1_ka is not None and self.l1_ka % self.l1[2]:
+        shallow, deep = sorted((self.l1_ka or self.l1[2], self.l1[2]))
+        if deep % shallow or shallow < self.l0[2]:
             refuse(
-                f"MatmulTiling.l1_ka is {self.l1_ka} but must be a multiple of l1's k, {self.l1[2]}"
+                f"MatmulTiling.l1_ka is {self.l1_ka} but must be a multiple of l1's k, {self.l1[2]}, "
+                f"or a divisor of it that is at least l0's k, {self.l0[2]}"
             )
 
 
@@ -141,32 +144,55 @@ def default_matmul_tiling(problem: Problem, may_split_k: bool = True) -> MatmulT
             256,
         )
         split_k = cores // max(square_blocks, 1)
-    return tiling_of_block(problem, base_m, base_n, k_bytes, split_k)
+    tiling = _deepest_tiles(problem, base_m, base_n, k_bytes, split_k)
+    # The basic path has one L0C buffer, and lets the unit flag overlap the store.
+    is_basic = split_k == 1 and chip.has_path("L0C", "GM")
+    return replace(tiling, l0c_buffers=1) if is_basic else tiling
 
 
-def tiling_of_block(
-    problem: Problem, base_m: int, base_n: int, k_bytes: int, split_k: int = 1
+def tiling_of_block(problem: Problem, base_m: int, base_n: int, k_bytes: int) -> MatmulTiling:
+    """For the kernels whose B is no deeper in L1 than their A."""
+    tiling = _deepest_tiles(problem, base_m, base_n, k_bytes, 1)
+    m, n, k = tiling.l1
+    return replace(tiling, l1=(m, n, min(k, tiling.l1_ka or k)))
+
+
+def _deepest_tiles(
+    problem: Problem, base_m: int, base_n: int, k_bytes: int, split_k: int
 ) -> MatmulTiling:
     """With this L0 tile, and the deepest L1 tiles that fit."""
     chip = Chip.current()
     base_m, base_n = max(base_m, fractal_rows()), max(base_n, fractal_rows())
 
-    # Each operand gets half of L1, for two buffers. Bias and scales come out of A's half.
-    quarter_bytes = chip.capacity_bytes("L1") // 4
-    steps_b = max(quarter_bytes // (round_up(base_n, 32) * k_bytes), 1)
-    steps_a = max(
-        quarter_bytes // (2 if problem.has_columns_data else 1) // (round_up(base_m, 32) * k_bytes),
-        1,
-    )
-    steps_b = min(steps_b, steps_a)
     base_k = k_bytes * 8 // problem.input_bits
+    l1_bytes = chip.capacity_bytes("L1")
+    base_bytes = [round_up(side, 32) * k_bytes for side in (base_m, base_n)]
+    depths = [l1_bytes // 2 // each for each in base_bytes]  # in base blocks, for two buffers
+    # A bias and scales need room beside the operands: up to 4 and 8 bytes a column, twice.
+    columns_bytes = 2 * 12 * base_n if problem.has_columns_data else 0
+    if sum(map(operator.mul, depths, base_bytes)) + columns_bytes > l1_bytes:
+        depths[base_n < base_m] //= 2
+    steps_a, steps_b = (_aligned_steps(each // 2, k_bytes, problem.k / base_k) for each in depths)
+    fewer = min(steps_a, steps_b)
+    has_room = 2 * base_m * base_n * 4 <= chip.capacity_bytes("L0C")
     return MatmulTiling(
-        l1=(base_m, base_n, base_k * steps_b),
+        l1=(base_m, base_n, base_k * (steps_b // fewer * fewer)),
         l0=(base_m, base_n, base_k),
-        l0c_buffers=2 if 2 * base_m * base_n * 4 <= chip.capacity_bytes("L0C") else 1,
+        l0c_buffers=2 if has_room else 1,
         split_k=split_k,
-        l1_ka=base_k * (steps_a // steps_b * steps_b),
+        l1_ka=base_k * (steps_a // fewer * fewer),
     )
+
+
+def _aligned_steps(most: int, step_bytes: int, steps_in_k: float) -> int:
+    """A tile that leaves some of K for later holds whole cache lines, or half a line."""
+    steps = max(most, 1)
+    for unit_bytes in (512, 256):
+        if steps < steps_in_k and steps * step_bytes > unit_bytes:
+            return next(
+                (each for each in range(steps, 0, -1) if each * step_bytes % unit_bytes == 0), steps
+            )
+    return steps
 
 
 def _region_blocks(problem: Problem, tiling: MatmulTiling, cores: int) -> tuple[int, int]:

@@ -68,7 +68,7 @@ class _L2:
         cold_bytes = sum(each.size_bytes for each in touched if each not in ages)
 
         reused_bytes = 0
-        if touched and touched[0] not in ages and _updates_its_first_input(operator):
+        if touched and touched[0] not in ages and updates_its_first_input(operator):
             reused_bytes, touched[0].size_bytes = touched[0].size_bytes, 0
         for each in touched:
             each.was_read = True
@@ -134,7 +134,7 @@ class _L2:
         return is_held
 
 
-def _updates_its_first_input(operator: Operator) -> bool:
+def updates_its_first_input(operator: Operator) -> bool:
     """Where that input is an old tensor, such as a parameter or the sum of its gradients."""
     return (
         bool(_MAY_WORK_IN_PLACE.match(operator.plain_type))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tilecast import Chip, Tensor, _core
-from tilecast._measure.replay.l2_history import L2State
+from tilecast._measure.replay.l2_history import L2State, updates_its_first_input
 from tilecast._operators.profiled import Operator, Tensors
 
 # Of the dirty data that is pushed out. The rest was freed, and is overwritten while still in L2.
@@ -56,7 +56,7 @@ class PlacedTensors(Tensors):
         }
 
     def _usual_state(self) -> L2State:
-        """Activations were just written, so they are in L2 if they fit.
+        """Activations, and the source of a copy, were just written. They are in L2 if they fit.
 
         Large tensors without batch dimensions are parameters or gradients, last touched a step
         ago. The rest of L2 is as a run of operators like this one would leave it.
@@ -66,14 +66,20 @@ class PlacedTensors(Tensors):
         warm, cold_bytes = set(), 0
         for index, _, is_activation in self._inputs:
             if is_activation is None:
-                is_activation = len(operands[index].shape) > 2 and sum(sizes) <= self._room_bytes
+                is_fresh = (
+                    len(operands[index].shape) > 2 or self.operator.plain_type == "tensormove"
+                )
+                is_activation = is_fresh and sum(sizes) <= self._room_bytes
             if sizes[index] <= (self._room_bytes if is_activation else _SMALL_BYTES):
                 warm.add(index)
             else:
                 cold_bytes += sizes[index]
         dirty_share = self._written_bytes / max(self._written_bytes + cold_bytes, 1)
+        dirty_share = min(dirty_share, MOST_DIRTY_L2_SHARE)
+        if operands and 0 not in warm and updates_its_first_input(self.operator):
+            dirty_share *= 1 - sizes[0] / max(self._written_bytes + cold_bytes, sizes[0], 1)
         return L2State(
             tuple((0, 0) if index in warm else None for index in range(len(operands))),
-            min(dirty_share, MOST_DIRTY_L2_SHARE),
+            dirty_share,
             has_code=False,
         )
