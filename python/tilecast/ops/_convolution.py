@@ -162,12 +162,15 @@ def _default_tiling(problem: Problem, windows: _Windows, width: int) -> MatmulTi
         cores = ceil_div(problem.batch, ceil_div(problem.batch, cores))
     k_bytes = 128 if max(m, n) > 128 else 256
     tiling = replace(tiling_of_block(problem, m, n, k_bytes), cores=cores, l1_ka=None)
+    # The weights get an eighth of L1 for each buffer.
+    steps = max(chip.capacity_bytes("L1") // 8 // (round_up(n, 32) * k_bytes), 1)
+    tiling = replace(tiling, l1=(*tiling.l1[:2], min(tiling.l1[2], steps * tiling.l0[2])))
     return replace(tiling, l1_buffers=1) if band_bytes(m) > _image_room_bytes() else tiling
 
 
 def _image_room_bytes() -> int:
     """For one buffer. Two fit in L1 beside the weights."""
-    return Chip.current().capacity_bytes("L1") // 5
+    return Chip.current().capacity_bytes("L1") // 3
 
 
 def _convolve(whole: Product, windows: _Windows, tiling: MatmulTiling, hf32: bool) -> None:

@@ -63,8 +63,8 @@ class MatmulTiling:
         shallow, deep = sorted((self.l1_ka or self.l1[2], self.l1[2]))
         if deep % shallow or shallow < self.l0[2]:
             refuse(
-                f"MatmulTiling.l1_ka is {self.l1_ka} but must be a multiple of l1's k, {self.l1[2]}, "
-                f"or a divisor of it that is at least l0's k, {self.l0[2]}"
+                f"MatmulTiling.l1_ka is {self.l1_ka} but must be a multiple of l1's k, "
+                f"{self.l1[2]}, or a divisor of it of at least l0's k, {self.l0[2]}"
             )
 
 
