@@ -143,6 +143,40 @@ def test_conv2d(chip, window, stride, padding, dilation, tiling):
     assert_close(got, wanted, np.float16)
 
 
+@everywhere
+@pytest.mark.parametrize(
+    ("image", "window", "stride", "padding"),
+    [
+        ((1, 700), (1, 3), (1, 2), (0, 1)),
+        ((3, 90), (3, 5), (1, 1), (1, 2)),
+        ((100, 130), (14, 14), (14, 14), (0, 0)),
+    ],
+)
+def test_conv2d_on_long_rows_and_on_patches(chip, image, window, stride, padding):
+    x, weight = noise(1, 2, *image, 16), noise(2, *window, 16, 21, spread=0.1)
+    padded = np.pad(wide(x), [(0, 0), (0, 0), *((each, each) for each in padding), (0, 0)])
+    seen = np.lib.stride_tricks.sliding_window_view(padded, window, axis=(2, 3))
+    wanted = np.einsum("nchwzij,cijzo->nhwo", seen[:, :, :: stride[0], :: stride[1]], wide(weight))
+    tiling = ops.MatmulTiling((64, 32, 128), (64, 32, 64))
+    keywords = {"stride": stride, "padding": padding, "tiling": tiling}
+    got = compute(ops.conv2d, [x, weight], wanted.shape, "FP16", chip, **keywords)
+    assert_close(got, wanted, np.float16)
+
+
+@pytest.mark.parametrize(
+    ("x", "weight", "out", "stride"),
+    [
+        ((1, 8, 1, 3000, 16), (8, 1, 3, 16, 128), (1, 1, 2998, 128), 1),
+        ((2, 1, 224, 224, 16), (1, 32, 32, 16, 128), (2, 7, 7, 128), 32),
+    ],
+)
+def test_conv2d_loads_no_more_of_an_image_than_it_needs(x, weight, out, stride):
+    with Chip("910B1", quiet=True) as block:
+        ops.conv2d(gm(*x), gm(*weight), gm(*out), stride=stride)
+    assert block.result.fits
+    assert block.result.task_duration_us < (20 if stride == 1 else 150)
+
+
 A, B, OUT = gm(8, 64), gm(2, 64, 32), gm(8, 32)
 INT8, IMAGE = gm(64, 32, dtype="INT8"), gm(1, 1, 4, 4, 16)
 
@@ -249,6 +283,12 @@ def test_batches_that_share_weights_are_more_rows():
 def test_stride_and_padding_follow_from_the_shapes(x, weight, out):
     arguments, _ = read(row("Conv2D", [("FLOAT16", *x), ("FLOAT16", *weight)], ("FLOAT16", out)))
     assert (arguments["stride"], arguments["padding"]) == ((2, 2), (3, 3))
+
+
+def test_windows_that_fill_the_image_are_patches():
+    inputs = [("FLOAT16", [1, 3, 224, 224], "NCHW"), ("FLOAT16", [32, 3, 16, 16], "NCHW")]
+    arguments, _ = read(row("Conv2D", inputs, ("FLOAT16", [1, 32, 14, 14])))
+    assert (arguments["stride"], arguments["padding"]) == ((16, 16), (0, 0))  # 15 fits too
 
 
 def test_a_depthwise_convolution_is_not_timed_as_a_full_one():

@@ -274,3 +274,10 @@ def test_an_awkward_layout_takes_little_longer_than_a_plain_one(chip, shape, dim
     awkward = predicted("SoftmaxV2", shape, chip=chip, dim=dim)
     assert awkward.duration_us < 3 * predicted("SoftmaxV2", "320x1000", chip=chip).duration_us
     assert "timed as" in awkward.assumptions[0]
+
+
+@pytest.mark.parametrize(("inner", "is_noted"), [(17, True), (64, False)])
+def test_a_softmax_with_few_elements_after_a_long_axis_has_a_note(inner, is_noted):
+    x = (Operand((16, 300, inner), "FLOAT16", "ND"),)
+    operator = Operator("SoftmaxV2", x, x, '{"dim": 1}', False)
+    assert bool(predict(Setup.checked("910B2", "cold", None), operator).assumptions) == is_noted

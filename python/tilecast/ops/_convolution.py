@@ -46,6 +46,17 @@ class _Windows:
     def places(self, axis: int, length: int) -> int:
         return (length + 2 * self.padding[axis] - self.reach(axis)) // self.stride[axis] + 1
 
+    def seen(self, axis: int, first: int, last: int, length: int) -> tuple[slice, tuple[int, int]]:
+        """The pixels that these places see, and the padding that they see before and after."""
+        low = first * self.stride[axis] - self.padding[axis]
+        high = last * self.stride[axis] - self.padding[axis] + self.reach(axis)
+        return slice(max(low, 0), min(high, length)), (max(-low, 0), max(high - length, 0))
+
+    @property
+    def are_patches(self) -> bool:
+        """Whether each row of the image serves at most one row of one window."""
+        return self.padding[0] == 0 and self.stride[0] >= self.reach(0)
+
 
 @kernel
 def conv2d(
@@ -148,8 +159,13 @@ def _default_tiling(problem: Problem, windows: _Windows, width: int) -> MatmulTi
     m = even(problem.m, 256)
 
     def band_bytes(m: int) -> int:
-        crossed = ceil_div(m - 1, windows.places(1, width))
-        return (crossed * windows.stride[0] + windows.reach(0)) * width * block_bytes()
+        across = windows.places(1, width)
+        crossed = min(ceil_div(m - 1, across), problem.m // across - 1)
+        rows = (
+            crossed + 1 if windows.are_patches else crossed * windows.stride[0] + windows.reach(0)
+        )
+        columns = width if crossed else min((m - 1) * windows.stride[1] + windows.reach(1), width)
+        return rows * columns * block_bytes()
 
     def is_too_tall(m: int) -> bool:
         """Whether blocks of m places leave half of the cores idle, or see more than L1 holds."""
@@ -202,25 +218,43 @@ def _convolve(whole: Product, windows: _Windows, tiling: MatmulTiling, hf32: boo
         team.close()
 
 
+def _image_parts(
+    band: Tensor, windows: _Windows, depth: int
+) -> Iterator[tuple[Tensor, _Windows, slice]]:
+    """What L1 holds at a time, with the windows on it and the rows of the weights that it meets."""
+    _, c1, height, width, c0 = shape_of(band)
+    fitting = _image_room_bytes() // (height * width * block_bytes())
+    if fitting or not windows.are_patches:
+        rows = math.prod(windows.size) * c0
+        for channels in cut(c1, max(min(depth // c0, fitting), 1)):
+            yield band[:, channels], windows, slice(channels.start * rows, channels.stop * rows)
+        return
+    one_row = replace(windows, size=(1, windows.size[1]), stride=(1, windows.stride[1]))
+    rows = windows.size[1] * c0
+    for number in range(c1 * windows.size[0]):
+        channel, row = divmod(number, windows.size[0])
+        part = band[:, channel : channel + 1, row * windows.dilation[0] :: windows.stride[0]]
+        yield part, one_row, slice(number * rows, (number + 1) * rows)
+
+
 def _l1_tiles(
     block: Product, windows: _Windows, places: slice, depth: int, images: Queue, weights: Queue
 ) -> Iterator[tuple[LoadToL0, Tensor]]:
-    """L1 holds the rows of the image that these places see, for some of its channels."""
-    _, c1, height, width, c0 = shape_of(block.a)
+    """L1 holds the part of the image that these places see, for some of its channels."""
+    _, _, height, width, _ = shape_of(block.a)
     across = windows.places(1, width)
-    first, last = places.start // across, (places.stop - 1) // across
-    top = first * windows.stride[0] - windows.padding[0]
-    bottom = last * windows.stride[0] - windows.padding[0] + windows.reach(0)
-    band = block.a[:, :, max(top, 0) : min(bottom, height)]
-    padding = max(-top, 0), max(bottom - height, 0), windows.padding[1], windows.padding[1]
-    first_place = places.start - first * across
-    block_rows = math.prod(windows.size) * c0  # of the weights, for one block of channels
-    fitting = _image_room_bytes() // (math.prod(shape_of(band)[2:4]) * block_bytes())
-    for channels in cut(c1, max(min(depth // c0, fitting), 1)):
+    (first, first_place), (last, last_place) = (
+        divmod(each, across) for each in (places.start, places.stop - 1)
+    )
+    image_rows, above_and_below = windows.seen(0, first, last, height)
+    columns, beside = slice(width), (windows.padding[1], windows.padding[1])
+    if first == last:
+        columns, beside = windows.seen(1, first_place, last_place, width)
+        first_place = 0
+    for source, seen_by, met in _image_parts(block.a[:, :, image_rows, columns], windows, depth):
         image = images.next()
-        image.load(band[:, channels])
-        start = channels.start * block_rows
-        for rows in cut(channels.stop * block_rows, depth, start):
+        image.load(source)
+        for rows in cut(met.stop, depth, met.start):
             weight = weights.next(format="NZ")
             weight.load(block.b[rows])
 
@@ -229,7 +263,8 @@ def _l1_tiles(
                 part: slice,
                 step: slice,
                 image: Tensor = image,
-                shift: int = rows.start - start,
+                windows: _Windows = seen_by,
+                shift: int = rows.start - met.start,
             ) -> None:
                 tile.format = "NZ"
                 img2col(
@@ -238,7 +273,7 @@ def _l1_tiles(
                     windows.size,
                     stride=windows.stride,
                     dilation=windows.dilation,
-                    padding=padding,
+                    padding=(*above_and_below, *beside),
                     start=(first_place + part.start, shift + step.start),
                     size=(part.stop - part.start, step.stop - step.start),
                 )()

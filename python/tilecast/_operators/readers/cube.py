@@ -254,7 +254,9 @@ def grouped_matmul(
 
 
 def _stride_and_padding(length: int, window: int, places: int) -> tuple[int, int]:
-    """The least stride that gives so many places, with the least padding that does."""
+    """Patches side by side, or else the least stride and padding that give so many places."""
+    if places > 1 and length == places * window:
+        return window, 0
     for stride in range(1, _MOST_STRIDE + 1):
         for padding in range(window // 2 + 1):
             if (length + 2 * padding - window) // stride + 1 == places:

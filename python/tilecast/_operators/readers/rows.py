@@ -13,6 +13,7 @@ from tilecast.ops._common import has_registers, shape_of
 
 _AXIS_NAMES = ("dim", "dims", "axis", "axes", "dimension")
 _LEAST_SIDE_BY_SIDE = 8  # fewer rows than this are turned in UB, and cost about as last-axis rows
+_NARROW_SIDE_BY_SIDE = 64  # a long axis is then read in short pieces, which the library may avoid
 _FEW_ROWS = 256  # side by side, they would leave most cores idle
 _SHORT_ROW = 16
 _MOST_GUESSED_RANK = 12
@@ -53,6 +54,8 @@ def _arranged(
         tensors.assume(f"only {inner} elements follow the axis, so it is timed as the last one")
         shape, axes = [inner, *shape[: axes[-1] + 1]], [axis + 1 for axis in axes]
         outer, inner = outer * inner, 1
+    if not cores_share_rows and 1 < inner < _NARROW_SIDE_BY_SIDE and width > _FEW_ROWS:
+        tensors.assume(f"only {inner} elements follow a long axis, so the time may be far too long")
     if inner == 1 and is_one_run and width < _SHORT_ROW and outer > _FEW_ROWS and has_registers():
         tensors.assume(f"rows of only {width} elements are timed as if they lay side by side")
         return [width, outer], [0]
