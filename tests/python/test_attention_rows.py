@@ -200,3 +200,9 @@ def test_a_backward_row_shows_its_heads_in_the_statistics(q, k, statistics, batc
         plan = plan_of(ops.flash_attention_grad, **attention_grad(tensors))
     assert sizes(plan) == (batch, 300, 8, 300, 2)
     assert plan.problem.causal
+
+
+@pytest.mark.parametrize(("keys", "is_noted"), [(17, True), (128, False)])
+def test_many_short_sequences_have_a_note(keys, is_noted):
+    _, notes = read([(64, 1, 32, 128), *[(64, keys, 32, 128)] * 2], layout="BSND")
+    assert ("under 64 keys" in notes) == is_noted

@@ -120,3 +120,8 @@ def test_a_row_that_would_come_out_far_too_long_gets_no_time():
     for prediction in (predicted(backwards), predicted(weights, "910A")):
         assert prediction.duration_us is None
         assert "not modelled" in prediction.note
+
+
+def test_a_gather_of_many_whole_rows_has_a_time_on_an_old_chip():
+    operator = row("GatherV2", "4096,7168;i8192;i1", "8192,7168")
+    assert predicted(operator, "310P3").duration_us > 0

@@ -71,7 +71,7 @@ class _Indexed:
         outer, count, width = extents_of(tile)
         indices = self._indices[tile[1]]
         in_ub = workspace.take("spare", indices.dtype, round_up(count, block_of(indices)))
-        workspace.copy(in_ub[:count], indices)
+        in_ub[:count].load(indices)  # one short load, so no slow step of the workspace
         pitch = round_up(width, self._block)
         rows = workspace.take("in", self._table.dtype, outer, count, pitch)[:, :, :width]
         if not self._reads:

@@ -22,6 +22,8 @@ _MOST_DEPTH = 576  # MLA's, with its rotary part
 _LEAST_DEPTH = 32
 _LEAST_LATENT_DEPTH = 256
 _MOST_BLOCKS = 1 << 20  # that all sequences use together, and so the most sequences
+_FEW_KEYS = 64
+_MANY_HEADS_IN_ALL = 512  # of all sequences
 _COMPRESSED_MASK = (2048, 2048)  # the library's causal mask for any length
 _KEY_LENGTHS = ("actual_seq_lengths_kv", "actual_seq_kvlen")
 _QUERY_LENGTHS = ("actual_seq_lengths", "actual_seq_qlen")
@@ -100,6 +102,7 @@ def _shared_arguments(tensors: Tensors) -> Arguments:
         call = _packed(tensors, shapes)
     else:
         call = _padded(tensors, _as_bsnd(shapes, layout, heads))
+    _note_short_sequences(tensors, call)
     arguments: Arguments = {
         "layout": layout if layout in ("BNSD", "TND") else "BSND",
         "causal": _is_causal(tensors, call, layout),
@@ -351,6 +354,15 @@ def _paged(
         keys,
         [[next(numbers) % k[0] for _ in range(count)] for count in counts],
     )
+
+
+def _note_short_sequences(tensors: Tensors, call: _Call) -> None:
+    kv_heads = call.shapes[1][-2]
+    if max(call.keys) < _FEW_KEYS and len(call.keys) * kv_heads >= _MANY_HEADS_IN_ALL:
+        tensors.assume(
+            f"the library's costs are not fitted for under {_FEW_KEYS} keys, so the time may be "
+            "far too long"
+        )
 
 
 def _is_causal(tensors: Tensors, call: _Call, layout: str) -> bool:
