@@ -29,6 +29,7 @@ MOST_INSTRUCTIONS = 250_000
 SENSITIVITIES_FILE = ROOT / "build" / "accuracy_sensitivities.json"
 
 _MOST_IN_OPERATOR = 50_000
+_MOST_IN_ATTENTION = 400_000  # most of its measured rows are long
 _PROBE = 0.15  # in log units; wide, since simulated time moves in steps
 _FOLD_STEPS = 2
 _LAST_FOLD_STEP = 0.2
@@ -47,6 +48,8 @@ Time = tuple[Measurement, str]  # a row's duration (""), or one of its pipes' ti
 
 def limit_of(row: Measurement, most_instructions: int) -> int:
     """Operators are many, and are recorded again at each step for their software's constants."""
+    if row.kind == "attention":
+        return _MOST_IN_ATTENTION
     is_known = row.kind in (KERNELS, REBUILT)
     return most_instructions if is_known else min(most_instructions, _MOST_IN_OPERATOR)
 

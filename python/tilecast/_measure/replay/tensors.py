@@ -11,8 +11,8 @@ from tilecast._measure.replay.l2_history import L2State, updates_its_first_input
 from tilecast._operators.profiled import Operator, Tensors
 
 # Of the dirty data that is pushed out. The rest was freed, and is overwritten while still in L2.
-WRITTEN_BACK_SHARE = 0.75  # fitted
-MOST_DIRTY_L2_SHARE = 0.541  # fitted
+WRITTEN_BACK_SHARE = 0.744  # fitted
+MOST_DIRTY_L2_SHARE = 0.543  # fitted
 _SMALL_BYTES = 4 << 20
 _L2_SHARE_KEPT = 0.6  # of L2, that one operator's results can still hold when the next starts
 
