@@ -62,6 +62,14 @@ def test_only_inference_writes_into_the_memory_of_used_outputs():
     assert carried_states([*rows, op("FooGrad", [1], [1])], CAPACITY)[2].dirty_share == 1
 
 
+@pytest.mark.parametrize("outputs", [[], [200] * 3])
+def test_adam_leaves_its_own_tensors_dirty_and_none_for_the_next_parameter(outputs):
+    adam = op("ApplyAdamW", [200] * 4, outputs)
+    state = last_state(op("Exp", [0], [0]), adam, adam)
+    assert state.input_ages == (None,) * 4
+    assert state.dirty_share == 0.75
+
+
 def test_layers_have_their_own_weights_but_a_benchmark_reads_the_same_ones():
     start, layer = op("Exp", [1], [2]), op("MatMul", [10, 200], [20])
     assert last_state(start, *[layer] * 3).input_ages[1] is None

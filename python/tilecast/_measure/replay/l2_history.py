@@ -21,7 +21,8 @@ _GONE_AFTER_CAPACITIES = 1.5
 _MOST_ROWS_KEPT = 64  # bounds the work for each row
 # Fewer equal rows in a row may be a layer's projections, each with weights of its own.
 _BENCHMARK_REPEATS = 10
-_MAY_WORK_IN_PLACE = re.compile("(add|sub|mul|div|realdiv|axpy)(v2)?$|apply|inplace|assign")
+_MAY_WORK_IN_PLACE = re.compile("(add|sub|mul|div|realdiv|axpy)(v2)?$|applymomentum|inplace|assign")
+_ADAM_STATES = 3  # the parameter and its two moments, which are updated in place
 _TRAINS = re.compile("grad|backprop|backward|applyadam")
 
 Age = tuple[int, int]  # the bytes that have passed through L2 since a tensor's first and last byte
@@ -67,6 +68,10 @@ class _L2:
         input_ages = tuple(self._rounded(ages.get(each)) for each in touched)
         cold_bytes = sum(each.size_bytes for each in touched if each not in ages)
 
+        if operator.plain_type.startswith("applyadam"):  # whether or not the row lists outputs
+            written_bytes = []
+            for each in touched[:_ADAM_STATES]:
+                each.is_dirty = True
         reused_bytes = 0
         if touched and touched[0] not in ages and updates_its_first_input(operator):
             reused_bytes, touched[0].size_bytes = touched[0].size_bytes, 0
