@@ -6,22 +6,19 @@ One L1 step of the real kernel is recorded and costed by the core, so the bound 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NamedTuple
 
 from tilecast import Chip, Tensor, _core
 from tilecast._base.rounding import ceil_div
 from tilecast._dsl.chip import record
-from tilecast._errors import LimitError
-from tilecast._operators.record import ROUNDING_MARGIN, Arguments
+from tilecast._operators.record import ROUNDING_MARGIN
 from tilecast.ops import MatmulTiling
 from tilecast.ops._common import sum_dtype
 from tilecast.ops._cube_pipeline import CubePipeline
 from tilecast.ops._library import scalar_cycles
 from tilecast.ops._matmul import _matrix, _with_aligned_rows
 from tilecast.ops._matmul_tiling import Problem, split_depth
-from tilecast.ops._plan import Plan
 
 _timeline = import_module("tilecast._core.timeline")
 
@@ -37,7 +34,7 @@ class _Work(NamedTuple):
     instructions: float
 
 
-def _pieces(length: int, step: int) -> list[tuple[int, int]]:
+def pieces(length: int, step: int) -> list[tuple[int, int]]:
     """The (size, count) of the whole pieces and of the last."""
     whole, rest = divmod(length, step)
     return [(size, count) for size, count in ((step, whole), (rest, 1)) if size and count]
@@ -58,19 +55,6 @@ def busiest_core(tasks: list[tuple[float, int]], cores: int) -> float:
             left -= min(count, left)
         least = max(least, load)
     return least
-
-
-def matmul_bound(
-    plan: Plan[MatmulTiling], default: MatmulTiling, chip: Chip, arguments: Arguments
-) -> Callable[[MatmulTiling], float]:
-    bounds = MatmulBounds(plan.problem, arguments, chip)
-    limit = chip._max_instructions
-    if (instructions := bounds.of(default)[1]) > limit:
-        raise LimitError(
-            f"tune: this matmul takes {instructions:,} instructions with the default tiling, "
-            f"and max_instructions is {limit:,}"
-        )
-    return lambda tiling: bounds.of(tiling)[0]
 
 
 class MatmulBounds:
@@ -98,9 +82,9 @@ class MatmulBounds:
         tasks = [
             (self._task(tiling, m, n, k), problem.batch * rows * columns * splits)
             for (m, rows), (n, columns), (k, splits) in itertools.product(
-                _pieces(problem.m, tiling.l1[0]),
-                _pieces(problem.n, tiling.l1[1]),
-                _pieces(problem.k, split_depth(problem, tiling)),
+                pieces(problem.m, tiling.l1[0]),
+                pieces(problem.n, tiling.l1[1]),
+                pieces(problem.k, split_depth(problem, tiling)),
             )
         ]
         cores = min(tiling.cores or chip.core_counts["aic"], sum(count for _, count in tasks))
@@ -125,12 +109,12 @@ class MatmulBounds:
 
     def _task(self, tiling: MatmulTiling, m: int, n: int, k: int) -> _Work:
         steps = [
-            [amount * count for amount in self._step(tiling, m, n, depth)]
-            for depth, count in _pieces(k, max(tiling.l1_ka or 0, tiling.l1[2]))
+            [amount * count for amount in self.step(tiling, m, n, depth)]
+            for depth, count in pieces(k, max(tiling.l1_ka or 0, tiling.l1[2]))
         ]
         return _Work(*map(sum, zip(*steps, strict=True)))
 
-    def _step(self, tiling: MatmulTiling, m: int, n: int, k: int) -> _Work:
+    def step(self, tiling: MatmulTiling, m: int, n: int, k: int) -> _Work:
         key = (
             m,
             n,

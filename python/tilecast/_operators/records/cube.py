@@ -6,7 +6,7 @@ from functools import partial
 
 from tilecast import ops
 from tilecast._operators import matmul_export
-from tilecast._operators.matmul_bound import matmul_bound
+from tilecast._operators.matmul_guide import MatmulGuide
 from tilecast._operators.readers import cube as read
 from tilecast._operators.record import OperatorRecord, Space
 from tilecast._operators.spaces.matmul import block_tilings, matmul_tilings
@@ -14,10 +14,9 @@ from tilecast._operators.spaces.matmul import block_tilings, matmul_tilings
 MATMUL = Space(
     "aic",
     matmul_tilings,
-    bound=matmul_bound,
+    guide=MatmulGuide,
     always_shown=("l1", "l0", "cores"),
     report_axes=matmul_export.report_axes,
-    exports=matmul_export.exports,
 )
 BLOCKS = Space("aic", block_tilings, always_shown=("l1", "l0", "cores"))
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 
 from tilecast import Chip
@@ -17,6 +19,7 @@ _L0_DEPTHS_BYTES = (64, 128, 256, 512)
 _L0_STEPS_IN_L1 = (1, 2, 4, 8)
 _ORDERS = (("diagonal", 3), ("zn", 1), ("zn", 3), ("nz", 3))
 _LEAST_SPLIT_BYTES = 256  # of K, for each part
+_FIELDS = [field.name for field in dataclasses.fields(MatmulTiling)]
 
 Tile = tuple[int, int, int]
 
@@ -62,7 +65,7 @@ def matmul_space(
     """Leaves out choices that would record the same instructions as another."""
     cores = chip.core_count("aic")
     sides = map(_block_sizes, (problem.m, problem.n), default_block, [_fractal_rows(chip)] * 2)
-    for m, n in itertools.product(*sides):
+    for m, n in dict.fromkeys([*itertools.product(*sides), *_even_blocks(problem, chip)]):
         if m * n * _SUM_BYTES > chip.capacity_bytes("L0C"):
             continue
         rows, columns = ceil_div(problem.m, m), ceil_div(problem.n, n)
@@ -77,7 +80,7 @@ def matmul_space(
             depth = ceil_div(problem.k, split_k)
             for l1, l0, l1_buffers, l0_buffers, l1_ka in _tiles(problem, chip, m, n, depth, rounds):
                 for (order, band), count in itertools.product(orders, counts[::-1]):
-                    yield MatmulTiling(
+                    yield _unchecked(
                         l1,
                         l0,
                         l1_buffers,
@@ -89,6 +92,40 @@ def matmul_space(
                         split_k,
                         l1_ka,
                     )
+
+
+def _unchecked(*values: object) -> MatmulTiling:
+    """These are right already, and checking thousands would take a tenth of a search."""
+    tiling = object.__new__(MatmulTiling)
+    vars(tiling).update(zip(_FIELDS, values, strict=True))
+    return tiling
+
+
+def _even_blocks(problem: Problem, chip: Chip) -> list[tuple[int, int]]:
+    """Blocks of any size that no other beats both in the busiest core's sums and in its loads."""
+    cores, unit = chip.core_count("aic"), _fractal_rows(chip)
+    most_elements = chip.capacity_bytes("L0C") // _SUM_BYTES
+    sides = [
+        {
+            round_up(ceil_div(length, ceil_div(length, size)), unit)
+            for size in range(unit, _BLOCK_SIZES[-1] + 1, unit)
+        }
+        for length in (problem.m, problem.n)
+    ]
+    scored: dict[bool, list[tuple[float, float, int, int]]] = {False: [], True: []}
+    for m, n in itertools.product(*sides):
+        blocks = problem.batch * ceil_div(problem.m, m) * ceil_div(problem.n, n)
+        for split_k in _splits(problem, blocks, cores) if m * n <= most_elements else ():
+            share = ceil_div(blocks * split_k, cores) / split_k
+            scored[split_k > 1].append((share * m * n, share * (m + n), m, n))
+    found = []
+    for alike in scored.values():
+        least_loads = math.inf
+        for _, loads, m, n in sorted(alike):
+            if loads <= least_loads:
+                least_loads = loads
+                found.append((m, n))
+    return found
 
 
 def _block_sizes(length: int, default: int, fractal_rows: int) -> list[int]:

@@ -70,20 +70,23 @@ class Job:
             return rejection(params, error), None
         if result.elapsed_us == 0:  # it would win every sweep
             return Row(params, rejected="the kernel recorded nothing", limit="empty kernel"), None
-        row = Row(
-            params,
-            duration_us=result.task_duration_us,
-            bottleneck=result.bottleneck,
-            verdict=result.verdict,
-            lower_bound_us=result.lower_bound_us,
-            l2_hit_ratio=result.l2_hit_ratio,
-            pipe_utilization=busiest_of_each_pipe(result),
-            buffer_peak_bytes={name: use.peak_bytes for name, use in result.buffers.items()},
-            warnings=list(result.warnings),
-            warning_kinds=[finding.kind for finding in result.findings],
-            _model_error=result._model_error,
-        )
-        return row, result
+        return row_of(params, result), result
+
+
+def row_of(params: Params, result: Result) -> Row:
+    return Row(
+        params,
+        duration_us=result.task_duration_us,
+        bottleneck=result.bottleneck,
+        verdict=result.verdict,
+        lower_bound_us=result.lower_bound_us,
+        l2_hit_ratio=result.l2_hit_ratio,
+        pipe_utilization=busiest_of_each_pipe(result),
+        buffer_peak_bytes={name: use.peak_bytes for name, use in result.buffers.items()},
+        warnings=list(result.warnings),
+        warning_kinds=[finding.kind for finding in result.findings],
+        _model_error=result._model_error,
+    )
 
 
 def make_job(

@@ -14,22 +14,15 @@ from tilecast._search.tune.first_core import first_core_bound_us
 
 
 class PrunedSearch(Search):
-    """The first point is always simulated. `keep` is how many of the fastest must be right.
+    """The first point is always simulated. `keep` is how many of the fastest must be right."""
 
-    A candidate starts with a cheap bound. When that is the lowest left, it gets the tighter bound
-    of its first core, and only when that one is the lowest left is it simulated.
-    """
-
-    def __init__(
-        self, job: Job, points: Sequence[Params], cheap_bounds_us: Sequence[float], keep: int
-    ) -> None:
+    def __init__(self, job: Job, points: Sequence[Params], keep: int) -> None:
         super().__init__(job, points)
         self._keep = keep
-        self._cheap_us = cheap_bounds_us
-        self.tight_us: dict[int, float] = {}
+        self._bounds_us: dict[int, float] = {}
         self._times_us: list[float] = []
         # Negated, so that the lowest bound is last.
-        self._waiting = sorted((-cheap_bounds_us[index], -index) for index in range(1, len(points)))
+        self._waiting = sorted((0.0, -index) for index in range(1, len(points)))
         self._started = 0
 
     @property
@@ -50,13 +43,13 @@ class PrunedSearch(Search):
         yield 0
         while self._waiting and -self._waiting[-1][0] <= self.cutoff_us:
             index = -self._waiting.pop()[1]
-            if index in self.tight_us:
+            if index in self._bounds_us:
                 self._started += 1
                 yield index
             else:
-                self._tighten(index)
+                self._find_bound(index)
 
-    def _tighten(self, index: int) -> None:
+    def _find_bound(self, index: int) -> None:
         try:
             bound_us = first_core_bound_us(self.job, self.points[index])
         except CapacityError as error:
@@ -65,8 +58,8 @@ class PrunedSearch(Search):
             return
         except Error:  # the whole run will say what is wrong
             bound_us = 0
-        self.tight_us[index] = max(bound_us, self._cheap_us[index])
-        bisect.insort(self._waiting, (-self.tight_us[index], -index))
+        self._bounds_us[index] = bound_us
+        bisect.insort(self._waiting, (-self._bounds_us[index], -index))
 
     def final_rows(self) -> list[Row]:
         """Drops what workers did ahead of need, so that their number changes nothing."""
@@ -74,9 +67,7 @@ class PrunedSearch(Search):
         threshold = f"a place in the top {self._keep} takes {cutoff_us:,.2f}"
         rows = [self.rows[0]]
         for index in range(1, len(self.points)):
-            bound_us = self._cheap_us[index]
-            if bound_us <= cutoff_us:
-                bound_us = self.tight_us.get(index, bound_us)
+            bound_us = self._bounds_us.get(index, 0)
             if bound_us <= cutoff_us:
                 rows.append(self.rows[index])
                 continue

@@ -13,12 +13,14 @@ from tilecast import Chip, Tensor
 from tilecast._base import checks
 from tilecast._dsl.chip import record
 from tilecast._errors import CapacityError, UsageError
+from tilecast._operators.record import Library, Space
 from tilecast._search.sweep.job import make_job
 from tilecast._search.sweep.journal import Save
 from tilecast._search.sweep.search import Search
 from tilecast._search.sweep.workers import check_workers
 from tilecast._search.tune.call import KernelCall, bind_arguments, record_of
 from tilecast._search.tune.first_core import first_core_bound_us
+from tilecast._search.tune.guided import GuidedSearch
 from tilecast._search.tune.pruning import PrunedSearch
 from tilecast._search.tune.tuning import Tuning
 from tilecast.ops._common import shape_of
@@ -34,6 +36,7 @@ def tune(
     chip: str | os.PathLike[str],
     top: int = 5,
     prune: bool = True,
+    library: str | None = None,
     workers: int | None = None,
     executor: Any = None,
     save: Save = None,
@@ -42,8 +45,9 @@ def tune(
 ) -> Tuning:
     """Find the fastest tiling for `kernel(*tensors)`, where `kernel` is one of tilecast.ops.
 
-    Candidates whose lower bound keeps them out of the `top` fastest are not simulated, unless
-    `prune` is False. `model`, `l2`, `freq_mhz` and `max_instructions` go to the Chip, and other
+    Only promising candidates are simulated, unless `prune` is False. `top` is how many places
+    matter. With `library`, only what that library can express is searched, as it would run it.
+    `model`, `l2`, `freq_mhz` and `max_instructions` go to the Chip, and other
     keywords to the kernel. `workers`, `executor`, `save` and `quiet` are as in `sweep`.
     """
     check_workers(workers, executor)
@@ -59,16 +63,36 @@ def tune(
     if not any(math.prod(shape_of(each)) for each in plan.outputs):
         raise UsageError("tune: out has no elements, so there is nothing to tune")
 
+    target = _library_named(library, space, kernel)
+    if target:
+        with record(bench):
+            default = target.default_tiling(plan, bench)
     if default.cores is None:  # spelled out, as in the space, so that it is not listed twice
         default = dataclasses.replace(default, cores=bench.core_count(space.core_kind))
-    bound_us = space.bound(plan, default, bench, arguments) if space.bound else lambda _: 0.0
-    bounds_us = {each: bound_us(each) for each in [default, *space.tilings(plan, default, bench)]}
-
+    guide = space.guide(plan, default, bench, arguments) if space.guide else None
+    others = space.tilings(plan, default, bench)
     # The default comes first, so that it wins among equals.
-    points = [dict(vars(tiling)) for tiling in bounds_us]
-    job = make_job(KernelCall(kernel, arguments, type(default)), points[0], chip, chip_options)
+    tilings = list(
+        dict.fromkeys([default, *(target.adapt(others, plan, bench) if target else others)])
+    )
+
+    job = make_job(KernelCall(kernel, arguments, type(default)), vars(default), chip, chip_options)
     with contextlib.suppress(CapacityError):  # any other error would strike every tiling
-        first_core_bound_us(job, points[0])
-    search = PrunedSearch(job, points, [*bounds_us.values()], top) if prune else Search(job, points)
+        first_core_bound_us(job, vars(default))
+    search: Search
+    if prune and guide:
+        search, workers, executor = GuidedSearch(job, tilings, guide, top), 1, None
+    else:
+        points = [vars(tiling) for tiling in tilings]
+        search = PrunedSearch(job, points, top) if prune else Search(job, points)
     search.run(workers=workers, executor=executor, save=save, quiet=checks.switch(quiet, "quiet"))
-    return Tuning(job, search.final_rows(), search.resumed, top, space, plan.problem)
+    return Tuning(job, search.final_rows(), search.resumed, top, space, plan, target)
+
+
+def _library_named(name: str | None, space: Space, kernel: Callable[..., None]) -> Library | None:
+    if name is None:
+        return None
+    if (found := space.libraries.get(checks.text(name, "library").lower())) is None:
+        known = " or ".join(map(repr, space.libraries)) or "left out"
+        raise UsageError(f"tune: library is {name!r}, but for {kernel.__name__} it must be {known}")
+    return found

@@ -3,21 +3,30 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import Any
 
-from tilecast._operators.record import Space
+from tilecast._operators.record import Library, Space
 from tilecast._search.sweep.job import Job
 from tilecast._search.sweep.ranking import Ranking
 from tilecast._search.sweep.row import PRUNED, Row
 from tilecast._search.tune.call import KernelCall
+from tilecast.ops._plan import Plan
 
 
 class Tuning(Ranking):
     """A ranking whose parameters are a tiling's fields. `default` is the library's own row."""
 
     def __init__(
-        self, job: Job, rows: Sequence[Row], resumed: int, top: int, space: Space, problem: Any
+        self,
+        job: Job,
+        rows: Sequence[Row],
+        resumed: int,
+        top: int,
+        space: Space,
+        plan: Plan[Any],
+        library: Library | None,
     ) -> None:
         """The first row is the default tiling's."""
         rows = [row if row.limit in (None, PRUNED) else _without_lines(row) for row in rows]
@@ -26,7 +35,8 @@ class Tuning(Ranking):
         self.default = next(row for row in self.rows if row.params is rows[0].params)
         self._shown = top
         self._space = space
-        self._problem = problem
+        self._plan = plan
+        self._library = library
 
     @property
     def tiling(self) -> Any:
@@ -65,9 +75,8 @@ class Tuning(Ranking):
         if self.rows[0].rejected is not None:
             return notes
         notes.insert(2, self._gain_text())
-        if self._space.exports is not None:
-            cores = self._job.load_chip().core_counts[self._space.core_kind]
-            notes += self._space.exports(self.tiling, self._problem, cores)
+        libraries = [self._library] if self._library else self._space.libraries.values()
+        notes += [each.export(self.tiling, self._plan, self._job.open_chip()) for each in libraries]
         return notes
 
     def _gain_text(self) -> str:
@@ -88,4 +97,4 @@ def _without_lines(row: Row) -> Row:
 
 
 def _bound_us(row: Row) -> float:
-    return row.lower_bound_us or 0
+    return row.lower_bound_us or math.inf
