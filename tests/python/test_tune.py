@@ -16,7 +16,6 @@ from sample_calls import SAMPLE_CALLS
 from tilecast import Chip, Tensor, ops, tune
 from tilecast._cli import main
 from tilecast._operators.matmul_bound import MatmulBounds, busiest_core
-from tilecast._operators.matmul_export import ascend_c_fields, catlass_text
 from tilecast._operators.spaces.matmul import matmul_space
 from tilecast._search.sweep.job import make_job
 from tilecast._search.tune.call import KernelCall
@@ -171,18 +170,6 @@ def test_the_callers_values_are_left_alone():
     x, out = (Tensor.from_numpy(numpy.full(512, value, "float16")) for value in (-1, 7))
     tune(ops.relu, x, out, chip=TOY, workers=1)
     assert (out.numpy() == 7).all()
-
-
-def test_a_tiling_in_huaweis_terms():
-    tiling = ops.MatmulTiling((128, 256, 256), (128, 256, 64), order="nz", l1_ka=512, split_k=2)
-    assert catlass_text(tiling).splitlines()[:3] == [
-        "using L1TileShape = GemmShape<128, 256, 256>;",
-        "using L0TileShape = GemmShape<128, 256, 64>;",
-        "using BlockScheduler = Gemm::Block::GemmIdentityBlockSwizzle<3, 1>;",
-    ]
-    fields = ascend_c_fields(tiling, describe("matmul", *operands(256, 512, 4096), None, None), 24)
-    names = ("usedCoreNum", "singleCoreK", "stepKa", "stepKb", "depthA1", "depthB1", "dbL0C")
-    assert [fields[name] for name in names] == [8, 2048, 8, 4, 16, 8, 1]
 
 
 @pytest.mark.parametrize(

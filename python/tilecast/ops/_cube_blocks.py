@@ -71,9 +71,11 @@ def multiply_blocks(
     if cores == 0:
         return
     first, (block_m, block_n, _) = blocks[0][0], tiling.l1
+    is_alone, team = not first.needs_vector_cores(), None
     for core in Chip.current().blocks(cores, "aic"):
         scalar(setup_cycles)
-        team = Team(first, tiling, core, hf32)
+        if team is None or not is_alone:  # each core that fills a Queue gets buffers of its own
+            team = Team(first, tiling, core, hf32)
         dequantiser = _Dequantiser(first, tiling, core) if first.weights else None
         for (a, b, out, bias, scale, row_scale, weights), row, column in blocks[core::cores]:
             rows = slice(row * block_m, (row + 1) * block_m)

@@ -19,7 +19,7 @@ _L0_DEPTHS_BYTES = (64, 128, 256, 512)
 _L0_STEPS_IN_L1 = (1, 2, 4, 8)
 _ORDERS = (("diagonal", 3), ("zn", 1), ("zn", 3), ("nz", 3))
 _LEAST_SPLIT_BYTES = 256  # of K, for each part
-_FIELDS = [field.name for field in dataclasses.fields(MatmulTiling)]
+_DEFAULTS = {field.name: field.default for field in dataclasses.fields(MatmulTiling)}
 
 Tile = tuple[int, int, int]
 
@@ -97,7 +97,8 @@ def matmul_space(
 def _unchecked(*values: object) -> MatmulTiling:
     """These are right already, and checking thousands would take a tenth of a search."""
     tiling = object.__new__(MatmulTiling)
-    vars(tiling).update(zip(_FIELDS, values, strict=True))
+    vars(tiling).update(_DEFAULTS)
+    vars(tiling).update(zip(_DEFAULTS, values, strict=False))
     return tiling
 
 
