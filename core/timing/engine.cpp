@@ -68,6 +68,7 @@ class Engine {
     schedule_.blockers.resize(program.size());
     schedule_.order.reserve(program.size());
     schedule_.issue_runs.resize(program.cores.size());
+    schedule_.gm_by_site.resize(program.sites.size());
   }
 
   Schedule run() {
@@ -161,7 +162,7 @@ class Engine {
       if (!done) break;
       const LaneId lane = program_.instructions[done->id].lane;
       lanes_[lane].in_flight = false;
-      lanes_[lane].totals.gm += *done->totals;
+      count_gm(done->id, *done->totals);
       complete(lanes_[lane], done->id, done->end);
       advance(lane);
     }
@@ -349,18 +350,26 @@ class Engine {
     }
     if (form.kind == Kind::SyncAll || (form.kind == Kind::WaitFlag && form.route.mode == 0))
       memory_.realign_cores(begin);
-    if (form.touches_gm()) count_private_gm(lane.totals.gm, form);
+    if (form.touches_gm()) count_gm(id, private_gm_totals(form));
     complete(lane, id, std::max(begin, lane.ready_floor + cost.startup) + cost.busy);
     if (form.kind == Kind::PipeBarrier) lane.ready_floor = lane.free_at;
   }
 
-  static void count_private_gm(GmTotals& totals, const Form& form) {
+  void count_gm(InstructionId id, const GmTotals& totals) {
+    const Instruction& instruction = program_.instructions[id];
+    lanes_[instruction.lane].totals.gm += totals;
+    schedule_.gm_by_site[instruction.site][index_of(pipe_of(instruction.lane))] += totals;
+  }
+
+  static GmTotals private_gm_totals(const Form& form) {
+    GmTotals totals;
     const bool is_write = form.target().memory == Memory::GM;
     const double hits =
         static_cast<double>(form.size_bytes) * std::max(form.attributes.hit_ratio, 0.0F);
     (is_write ? totals.write_hit_bytes : totals.read_hit_bytes) += hits;
     (is_write ? totals.write_miss_bytes : totals.read_miss_bytes) +=
         static_cast<double>(form.size_bytes) - hits;
+    return totals;
   }
 
   void complete(Lane& lane, InstructionId id, Cycles end) {

@@ -49,6 +49,7 @@ struct Schedule {
   BigVector<InstructionId> order;  // every instruction comes after all that it waits for
   std::vector<BigVector<IssueRun>> issue_runs;  // by core, with Options::keep_issue_runs
   std::vector<LaneTotals> lanes;
+  std::vector<std::array<GmTotals, kPipeCount>> gm_by_site;  // then by pipe; over all cores
   std::vector<OpTimes> ops;
   LinkHistory links;  // L2, then HBM
   Cycles elapsed_cycles = 0;
