@@ -67,17 +67,26 @@ def multiply_blocks(
     blocks: Sequence[Block], tiling: MatmulTiling, setup_cycles: int, hf32: bool = False
 ) -> None:
     """All products are alike in their dtypes, and in which parts they have."""
-    cores = min(cores_to_use("aic", tiling.cores), len(blocks))
-    if cores == 0:
+    if not blocks:
         return
-    first, (block_m, block_n, _) = blocks[0][0], tiling.l1
+    cores = cores_to_use("aic", tiling.cores)
+    if tiling.library != "catlass":  # which launches cores that have no block, too
+        cores = min(cores, len(blocks))
+    multiply_shares([blocks[core::cores] for core in range(cores)], tiling, setup_cycles, hf32)
+
+
+def multiply_shares(
+    shares: Sequence[Sequence[Block]], tiling: MatmulTiling, setup_cycles: int, hf32: bool
+) -> None:
+    """Each cube core takes one share."""
+    first, (block_m, block_n, _) = shares[0][0][0], tiling.l1
     is_alone, team = not first.needs_vector_cores(), None
-    for core in Chip.current().blocks(cores, "aic"):
-        scalar(setup_cycles)
+    for core in Chip.current().blocks(len(shares), "aic"):
+        scalar(setup_cycles if shares[core] else max(setup_cycles, 1))  # so that it is launched
         if team is None or not is_alone:  # each core that fills a Queue gets buffers of its own
             team = Team(first, tiling, core, hf32)
         dequantiser = _Dequantiser(first, tiling, core) if first.weights else None
-        for (a, b, out, bias, scale, row_scale, weights), row, column in blocks[core::cores]:
+        for (a, b, out, bias, scale, row_scale, weights), row, column in shares[core]:
             rows = slice(row * block_m, (row + 1) * block_m)
             columns = slice(column * block_n, (column + 1) * block_n)
             block = Product(

@@ -63,7 +63,7 @@ class CubePipeline:
         self._step_cycles = step_cycles
         self._hf32 = hf32
         self._has_fixpipe = Chip.current().has_path("L0C", "GM")
-        self.unit_flag = self._has_fixpipe
+        self.unit_flag = self._has_fixpipe and bool(tiling.unit_flag)
         self._queues = queues or _new_queues(tiling)
         self._l1_a, self._l1_b, self._l0_a, self._l0_b, self._l0_c = self._queues
 
@@ -150,7 +150,7 @@ class CubePipeline:
         if scale is not None:
             scale = _through_l1(scale, Tensor("FB"))
         if self._has_fixpipe:
-            target.load(total, scale=scale)
+            target.load(total, scale=scale, atomic_add=self._tiling._adds_atomically)
         elif goes_by_rows(target) and not is_dense(target):
             in_ub = padded_tile(shape_of(target), target.dtype, target.format)
             in_ub.load(total)

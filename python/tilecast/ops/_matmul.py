@@ -5,8 +5,9 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
-from tilecast import Tensor, sync_all, vadd, vmul
+from tilecast import Chip, Tensor, sync_all, vadd, vmul
 from tilecast.ops import Target
 
 from ._checks import (
@@ -23,23 +24,25 @@ from ._common import (
     ceil_div,
     converted,
     cores_to_use,
-    cut,
     round_up,
     shape_of,
     sum_dtype,
 )
-from ._cube_blocks import Product, multiply_blocks
+from ._cube_blocks import Block, Product, multiply_blocks, multiply_shares
 from ._cube_pipeline import adds_bias, is_transposed
+from ._elementwise import fill
 from ._library import RULES, rule, scalar_cycles
-from ._map import Formula, default_map_tiling, map_tiles
+from ._map import ElementwiseTiling, Formula, default_map_tiling, map_tiles
 from ._matmul_tiling import (
     MatmulTiling,
     Problem,
     block_order,
     default_matmul_tiling,
-    split_depth,
+    split_parts,
 )
-from ._plan import Plan, kernel
+from ._plan import Plan, kernel, plan_of
+
+_CATLASS_PIECE_ELEMENTS = 64  # a vector core's piece of the sums is a multiple of this
 
 
 @kernel
@@ -60,7 +63,7 @@ def matmul(
     Leading dimensions are batches, and broadcast. `bias` and `scale` have one value a column,
     and `row_scale` one a row.
     """
-    problem = describe("matmul", a, b, out, bias, scale)
+    problem = replace(describe("matmul", a, b, out, bias, scale), hf32=hf32)
     check_optional("matmul", shape_of(a)[-2:-1], row_scale=row_scale)
 
     def record(chosen: MatmulTiling) -> None:
@@ -68,27 +71,29 @@ def matmul(
             return
         steps = math.prod(map(ceil_div, (problem.m, problem.n, problem.k), chosen.l0))
         check_length("matmul", 2 * problem.batch * steps)
-        padded_a, padded_b = _with_aligned_rows(a), _with_aligned_rows(b)
+        padded_a, padded_b = _operand(a, chosen), _operand(b, chosen)
         if padded_a is not a or padded_b is not b:
             sync_all()
-        depths = list(cut(problem.k, split_depth(problem, chosen)))
+        depths = split_parts(problem, chosen)
         whole = Product(padded_a, padded_b, out, bias, scale, row_scale)
         if len(depths) == 1:
-            _multiply(problem, chosen, whole, [out], depths, hf32)
+            _multiply(problem, replace(chosen, split_k=1), whole, [out], depths)
+            return
+        if chosen._adds_atomically:
+            _zero_for_atomic_adds(whole)
+            _multiply(problem, chosen, whole, [out] * len(depths), depths)
             return
         early_bias, late_bias = (bias, None) if adds_bias(a) else (None, bias)
         partials = [Tensor("GM", sum_dtype(a), shape_of(out), "ND") for _ in depths]
-        _multiply(
-            problem, chosen, Product(padded_a, padded_b, out, early_bias), partials, depths, hf32
-        )
+        _multiply(problem, chosen, Product(padded_a, padded_b, out, early_bias), partials, depths)
         sync_all()
         factors = [] if scale is None else [scale]
         if row_scale is None:
-            _combine(partials, late_bias, factors, out)
+            _combine(partials, late_bias, factors, out, chosen)
             return
         factors.append(row_scale.reshape([problem.m, 1]))
         for batch in itertools.product(*map(range, shape_of(out)[:-2])):
-            _combine([each[batch] for each in partials], late_bias, factors, out[batch])
+            _combine([each[batch] for each in partials], late_bias, factors, out[batch], chosen)
 
     return Plan(
         "MatMul" if scale is None and row_scale is None else "QuantBatchMatmul",
@@ -155,13 +160,13 @@ def _multiply(
     whole: Product,
     targets: list[Tensor],
     depths: list[slice],
-    hf32: bool,
 ) -> None:
     """Writes the product over each depth to its own target."""
     batches = itertools.product(*map(range, shape_of(targets[0])[:-2]))
     cores = cores_to_use("aic", tiling.cores)
     order = list(block_order(problem, tiling, cores))
-    blocks = []
+    blocks: list[Block] = []
+    shares: list[list[Block]] = []
     for batch in batches:
         left, right = _matrix(whole.a, batch), _matrix(whole.b, batch)
         parts = [
@@ -173,15 +178,69 @@ def _multiply(
             )
             for depth, target in zip(depths, targets, strict=True)
         ]
-        blocks += [(part, row, column) for row, column in order for part in parts]
+        if tiling.share:
+            shares += _shares(parts, order, tiling.share)
+        elif tiling.library:
+            blocks += [(part, row, column) for part in parts for row, column in order]
+        else:
+            blocks += [(part, row, column) for row, column in order for part in parts]
     is_quantised = problem.input_bits <= 8
     setup_cycles = (
         scalar_cycles("quant_matmul_setup") if is_quantised else scalar_cycles("matmul_setup")
     )
-    multiply_blocks(blocks, tiling, setup_cycles, hf32)
+    if not tiling.share:
+        multiply_blocks(blocks, tiling, setup_cycles, problem.hf32)
+    elif len(shares) <= cores:
+        multiply_shares(shares, tiling, setup_cycles, problem.hf32)
+    else:
+        refuse(
+            f"matmul: the tiling's share of {tiling.share} blocks needs {len(shares)} cores, "
+            f"but it has {cores}"
+        )
+
+
+def _shares(
+    parts: list[Product], order: list[tuple[int, int]], share: tuple[int, int]
+) -> list[list[Block]]:
+    """Each core's blocks. Cores count down M first, then along N, then along K."""
+    places: dict[tuple[int, int], list[tuple[int, int]]] = {}
+    for row, column in order:
+        places.setdefault((column // share[1], row // share[0]), []).append((row, column))
+    return [[(part, *each) for each in places[key]] for part in parts for key in sorted(places)]
+
+
+def _zero_for_atomic_adds(whole: Product) -> None:
+    has_extras = any(each is not None for each in (whole.bias, whole.scale, whole.row_scale))
+    if has_extras or whole.needs_vector_cores() or not Chip.current().has_path("L0C", "GM"):
+        refuse(
+            'matmul: with library="ascendc", a split K takes no bias and no scale, and the cube '
+            "core must be able to write out's dtype to GM; set split_k to 1"
+        )
+    zeros = plan_of(fill, whole.out)
+    zeros.record(zeros.tiling())
+    sync_all()
+
+
+def _on_launched_cores(usual: ElementwiseTiling, tiling: MatmulTiling) -> ElementwiseTiling:
+    """CATLASS has only the vector cores that belong to its cube cores."""
+    chip = Chip.current()
+    each = chip.core_count("aiv") // chip.core_count("aic")
+    return replace(usual, cores=each * cores_to_use("aic", tiling.cores))
+
+
+def _operand(matrix: Tensor, tiling: MatmulTiling) -> Tensor:
+    if not tiling.pads:
+        return matrix
+    if tiling.library == "catlass" and matrix.format == "ND":  # it copies aligned rows too
+        return _padded(matrix, tiling)
+    return _with_aligned_rows(matrix)
 
 
 def _with_aligned_rows(matrix: Tensor) -> Tensor:
+    return _padded(matrix) if is_worth_padding(matrix) else matrix
+
+
+def is_worth_padding(matrix: Tensor) -> bool:
     """Conversion to NZ is slow on ragged rows, so the vector cores pad them first."""
     stored = matrix.T if is_transposed(matrix) else matrix
     *outer, width = shape_of(stored)
@@ -193,11 +252,15 @@ def _with_aligned_rows(matrix: Tensor) -> Tensor:
     )
     step_bytes = block_bytes() if needs_only_blocks else RULES["padding_wanted_pitch_bytes"]
     if stored.format != "ND" or pitch_bits % (step_bytes * 8) == 0 or not is_large:
-        return matrix
-    if not rule("pads_ragged_operands"):
-        return matrix
-    if bits < 8 and not Target.has("unaligned_copy"):  # nothing could write a row's end
-        return matrix
+        return False
+    can_write_row_ends = bits >= 8 or Target.has("unaligned_copy")
+    return can_write_row_ends and bool(rule("pads_ragged_operands"))
+
+
+def _padded(matrix: Tensor, catlass: MatmulTiling | None = None) -> Tensor:
+    stored = matrix.T if is_transposed(matrix) else matrix
+    *outer, width = shape_of(stored)
+    bits = bits_of(stored.dtype)
     whole = Tensor(
         "GM",
         stored.dtype,
@@ -211,12 +274,17 @@ def _with_aligned_rows(matrix: Tensor) -> Tensor:
         setup_cycles=scalar_cycles("padding_setup"),
         pads_rows_itself=True,
     )
-    map_tiles(copy, [stored, padded], default_map_tiling(copy, [stored], padded))
+    usual = default_map_tiling(copy, [stored], padded)
+    map_tiles(copy, [stored, padded], _on_launched_cores(usual, catlass) if catlass else usual)
     return padded.T if stored is not matrix else padded
 
 
 def _combine(
-    partials: list[Tensor], bias: Tensor | None, factors: list[Tensor], out: Tensor
+    partials: list[Tensor],
+    bias: Tensor | None,
+    factors: list[Tensor],
+    out: Tensor,
+    tiling: MatmulTiling,
 ) -> None:
     """On the vector cores: out = (sum(partials) + bias) * each factor."""
 
@@ -233,4 +301,10 @@ def _combine(
 
     inputs = [as_rows(each) for each in (*partials, bias, *factors) if each is not None]
     formula = Formula(compute, None, temporaries=3, pads_rows_itself=True, stacked=len(partials))
-    map_tiles(formula, [*inputs, as_rows(out)], default_map_tiling(formula, inputs, out))
+    pieces = default_map_tiling(formula, inputs, out)
+    if tiling.library == "catlass":  # equal pieces, with one buffer
+        pieces = _on_launched_cores(pieces, tiling)
+        even = ceil_div(math.prod(shape_of(out)), cores_to_use("aiv", pieces.cores))
+        elements = min(pieces.tile_elements, round_up(even, _CATLASS_PIECE_ELEMENTS))
+        pieces = replace(pieces, tile_elements=elements, buffers=1)
+    map_tiles(formula, [*inputs, as_rows(out)], pieces)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import operator
 from collections.abc import Iterator
@@ -24,7 +25,8 @@ from ._common import (
 )
 from ._library import RULES
 
-ORDERS = ("diagonal", "rows", "zn", "nz")
+ORDERS = ("diagonal", "rows", "zn", "nz", "columns")
+LIBRARIES = ("catlass", "ascendc")
 _L2_SHARE = RULES["matmul_region_mib"] / RULES["matmul_region_l2_mib"]
 
 
@@ -43,6 +45,10 @@ class MatmulTiling:
     cores: int | None = None  # None: all cube cores
     split_k: int = 1
     l1_ka: int | None = None  # the depth of A's L1 tile, if a multiple or a divisor of l1's k
+    unit_flag: bool = True
+    pads: bool = True  # False: the vector cores never pad an operand first
+    library: str | None = None  # pad, split K and launch as "catlass" or "ascendc" does
+    share: tuple[int, int] | None = None  # the rows and columns of blocks that one core takes
 
     def __post_init__(self) -> None:
         for name in ("l1", "l0"):
@@ -58,6 +64,17 @@ class MatmulTiling:
             self, "l1_buffers", "l0_buffers", "l0c_buffers", "band", "cores", "split_k", "l1_ka"
         )
         object.__setattr__(self, "order", as_choice(self.order, "MatmulTiling.order", ORDERS))
+        for name in ("unit_flag", "pads"):
+            if getattr(self, name) not in (True, False):
+                refuse(f"MatmulTiling.{name} is {getattr(self, name)!r} but must be True or False")
+        if self.library is not None:
+            library = as_choice(self.library, "MatmulTiling.library", LIBRARIES)
+            object.__setattr__(self, "library", library)
+        if self.share is not None:
+            if not hasattr(self.share, "__len__") or len(self.share) != 2:
+                refuse(f"MatmulTiling.share is {self.share!r} but must be (rows, columns)")
+            share = tuple(as_count(each, "MatmulTiling.share", 2**31) for each in self.share)
+            object.__setattr__(self, "share", share)
         if any(inner > outer for inner, outer in zip(self.l0, self.l1, strict=True)):
             refuse(f"MatmulTiling: the L0 tile {self.l0} is larger than the L1 tile {self.l1}")
         shallow, deep = sorted((self.l1_ka or self.l1[2], self.l1[2]))
@@ -66,6 +83,10 @@ class MatmulTiling:
                 f"MatmulTiling.l1_ka is {self.l1_ka} but must be a multiple of l1's k, "
                 f"{self.l1[2]}, or a divisor of it of at least l0's k, {self.l0[2]}"
             )
+
+    @property
+    def _adds_atomically(self) -> bool:
+        return self.library == "ascendc" and self.split_k > 1
 
 
 @dataclass(frozen=True)
@@ -79,6 +100,7 @@ class Problem:
     a_is_transposed: bool
     b_is_transposed: bool
     has_columns_data: bool  # a bias or scales, which take room in L1
+    hf32: bool = False
 
 
 def split_depth(problem: Problem, tiling: MatmulTiling) -> int:
@@ -86,10 +108,23 @@ def split_depth(problem: Problem, tiling: MatmulTiling) -> int:
     return round_up(ceil_div(problem.k, tiling.split_k), tiling.l0[2])
 
 
+def split_parts(problem: Problem, tiling: MatmulTiling) -> list[slice]:
+    """CATLASS deals out whole L1 tiles, and the first parts get one more."""
+    if tiling.library != "catlass":
+        return list(cut(problem.k, split_depth(problem, tiling)))
+    tiles = ceil_div(problem.k, tiling.l1[2])
+    count = min(tiling.split_k, tiles)
+    each, extra = divmod(tiles, count)
+    starts = [(part * each + min(part, extra)) * tiling.l1[2] for part in range(count)]
+    return list(itertools.starmap(slice, itertools.pairwise([*starts, problem.k])))
+
+
 def check_unsplit(kernel: str, problem: Problem, tiling: MatmulTiling) -> None:
     """For a kernel that does not split K. It also refuses a matrix too large to record."""
     if tiling.split_k != 1:
         refuse(f"{kernel}: the tiling's split_k is {tiling.split_k} but must be 1")
+    if tiling.library or tiling.share:
+        refuse(f"{kernel}: the tiling's library and share must be None; only matmul takes them")
     check_length(kernel, 2 * math.prod(map(ceil_div, (problem.m, problem.n, problem.k), tiling.l0)))
 
 
@@ -195,7 +230,7 @@ def _aligned_steps(most: int, step_bytes: int, steps_in_k: float) -> int:
     return steps
 
 
-def _region_blocks(problem: Problem, tiling: MatmulTiling, cores: int) -> tuple[int, int]:
+def region_blocks(problem: Problem, tiling: MatmulTiling, cores: int) -> tuple[int, int]:
     """The height and width of a region: one that fits L2, or else one round of the cores."""
     block_m, block_n, _ = tiling.l1
     rows, columns = ceil_div(problem.m, block_m), ceil_div(problem.n, block_n)
@@ -229,6 +264,8 @@ def block_order(problem: Problem, tiling: MatmulTiling, cores: int) -> Iterator[
     rows, columns = ceil_div(problem.m, tiling.l1[0]), ceil_div(problem.n, tiling.l1[1])
     if tiling.order == "nz":
         yield from ((row, column) for column, row in _bands(columns, rows, tiling.band))
+    elif tiling.order == "columns":
+        yield from ((row, column) for column in range(columns) for row in range(rows))
     elif tiling.order != "diagonal":
         yield from (
             _bands(rows, columns, tiling.band)
@@ -236,7 +273,7 @@ def block_order(problem: Problem, tiling: MatmulTiling, cores: int) -> Iterator[
             else (divmod(i, columns) for i in range(rows * columns))
         )
     else:
-        region_height, region_width = _region_blocks(problem, tiling, cores)
+        region_height, region_width = region_blocks(problem, tiling, cores)
         for down, across in _bands(
             ceil_div(rows, region_height), ceil_div(columns, region_width), 1
         ):

@@ -6,6 +6,8 @@ from functools import partial
 
 from tilecast import ops
 from tilecast._operators import matmul_export
+from tilecast._operators.libraries.ascendc import ASCEND_C
+from tilecast._operators.libraries.catlass import CATLASS
 from tilecast._operators.matmul_guide import MatmulGuide
 from tilecast._operators.readers import cube as read
 from tilecast._operators.record import OperatorRecord, Space
@@ -17,6 +19,7 @@ MATMUL = Space(
     guide=MatmulGuide,
     always_shown=("l1", "l0", "cores"),
     report_axes=matmul_export.report_axes,
+    libraries={"catlass": CATLASS, "ascendc": ASCEND_C},
 )
 BLOCKS = Space("aic", block_tilings, always_shown=("l1", "l0", "cores"))
 

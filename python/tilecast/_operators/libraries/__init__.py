@@ -1,0 +1,1 @@
+"""Other libraries that a tuned matmul can be taken to."""
