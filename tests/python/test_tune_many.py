@@ -94,7 +94,17 @@ def test_no_candidate_loses_less_than_the_common_tiling():
 
 
 def test_the_options_describe_the_matmul():
-    words = ["--dtype", "int8", "--b-format", "NZ", "--bias", "--scale", "--scale-rows", "--l2", "mixed"]
+    words = [
+        "--dtype",
+        "int8",
+        "--b-format",
+        "NZ",
+        "--bias",
+        "--scale",
+        "--scale-rows",
+        "--l2",
+        "mixed",
+    ]
     row = command("matmul", "16,1", "32", "64", *words, chip="910B1")[0]
 
     def default_us(l2):
@@ -211,7 +221,7 @@ def test_a_gain_that_goes_is_named_and_only_when_asked_for(monkeypatch, default_
 
 
 def test_the_shortlist_has_the_fastest_tie_of_each_design():
-    found = tune(ops.matmul, **operands(32, 64, 64), chip="910B1", save=False)
+    found = tune(ops.matmul, **operands(128, 256, 128), chip="910B1", save=False)
     firsts = {}
     for row in (found.best, *found.ties):
         firsts.setdefault((row.params["l1"][:2], row.params["split_k"]), row)

@@ -84,8 +84,8 @@ class _Shape:
     def __init__(
         self, request: Request, kernel: Callable[..., None], arguments: Arguments, outcome: Outcome
     ) -> None:
-        self.outcome = outcome
-        self.times_us = dict(outcome.times_us)
+        self.outcome: Outcome = outcome
+        self.times_us: dict[Any, float] = dict(outcome.times_us)
         self.spent = 0
         call = KernelCall(kernel, arguments, type(outcome.default))
         self._job = make_job(call, vars(outcome.default), request.chip, request.chip_options)
