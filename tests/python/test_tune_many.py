@@ -53,7 +53,7 @@ def tiling_from(text, kind):
     def value(cell):
         if cell[0].isdigit():
             return tuple(map(int, cell.split("x"))) if "x" in cell else int(cell)
-        return None if cell == "None" else cell
+        return {"None": None, "True": True, "False": False}.get(cell, cell)
 
     return kind(**{name: value(cell) for name, cell in (p.split("=") for p in text.split(", "))})
 
@@ -89,8 +89,22 @@ def test_no_candidate_loses_less_than_the_common_tiling():
             for call, outcome in zip(calls, outcomes, strict=True)
         )
 
-    common, _ = many.common_tiling(request, ops.matmul, calls, outcomes)
+    common, _, _ = many.common_tiling(request, ops.matmul, calls, outcomes)
     assert worst(common) == min(worst(each) for outcome in outcomes for each in outcome.times_us)
+
+
+@pytest.mark.parametrize("library", ["catlass", "ascendc"])
+def test_a_library_runs_the_common_tiling_as_it_was_timed(library, capsys):
+    request = many.Request("910B1", {}, library)
+    calls = [operands(m, 32, 64) for m in (1, 48)]
+    outcomes = [many.tune_one(request, (ops.matmul, call)) for call in calls]
+    common, as_run, times_us = many.common_tiling(request, ops.matmul, calls, outcomes)
+    for call, tiling, expected_us in zip(calls, as_run, times_us, strict=True):
+        assert (tiling.library, tiling.l1[1:]) == (library, common.l1[1:])
+        assert time_us(ops.matmul, **call, tiling=tiling, chip="910B1") == expected_us
+    command("matmul", "1,48", "32", "64", "--for", library, chip="910B1")
+    printed = capsys.readouterr().out
+    assert "With M = 48:" in printed and "no export" not in printed
 
 
 def test_the_options_describe_the_matmul():

@@ -129,10 +129,16 @@ def _tune_shapes(arguments: argparse.Namespace, request: Request, calls: list[Ar
     with record(chip):  # a wrong call fails here, before any worker starts
         plans = [plan_of(ops.matmul, **call) for call in calls]
     outcomes = fan_out(_tune_shape, request, calls, arguments.workers)
-    common, common_us = common_tiling(request, ops.matmul, calls, outcomes) or (None, [])
+    common, as_run, common_us = common_tiling(request, ops.matmul, calls, outcomes) or (
+        None,
+        [],
+        [],
+    )
     for index, time_us in enumerate(common_us):
         if time_us < outcomes[index].best_us:  # another shape's search found the better tiling
-            outcomes[index] = dataclasses.replace(outcomes[index], times_us={common: time_us})
+            outcomes[index] = dataclasses.replace(
+                outcomes[index], times_us={as_run[index]: time_us}
+            )
     records = [
         _record(m, outcome, common_us[index] if common_us else None)
         for index, (m, outcome) in enumerate(zip(arguments.subject, outcomes, strict=True))
@@ -156,9 +162,8 @@ def _tune_shapes(arguments: argparse.Namespace, request: Request, calls: list[Ar
         if request.library:
             largest = max(arguments.subject)
             library = record_of(ops.matmul).space.libraries[request.library]
-            plan = plans[arguments.subject.index(largest)]
-            as_run = next(iter(library.adapt([common], plan, chip)), common)
-            lines += [f"With M = {largest}:", library.export(as_run, plan, chip)]
+            index = arguments.subject.index(largest)
+            lines += [f"With M = {largest}:", library.export(as_run[index], plans[index], chip)]
     try:
         print(*lines, sep="\n", flush=True)
     finally:

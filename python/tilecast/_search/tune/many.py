@@ -110,12 +110,17 @@ class _Shape:
             self.times_us[tiling] = self._time_us(tiling, to_beat * self.outcome.best_us)
         return self.times_us[tiling] / self.outcome.best_us
 
+    def as_run(self, tiling: Any) -> Any:
+        """The tiling as the library runs it on this shape. None if that would be another one."""
+        if self._library is None or tiling in self.outcome.times_us:
+            return tiling
+        variants = self._library.adapt([tiling], self._plan, self._chip)
+        return next((each for each in variants if _fixed_part(each) == _fixed_part(tiling)), None)
+
     def _time_us(self, tiling: Any, to_beat_us: float) -> float:
         try:
-            if self._library:
-                as_run = self._library.adapt([tiling], self._plan, self._chip)
-                if (tiling := next(iter(as_run), None)) is None:
-                    return math.inf
+            if (tiling := self.as_run(tiling)) is None:
+                return math.inf
             self.spent += _EFFORT_A_SHAPE // 1000
             if self._guide.bound_us(tiling) > to_beat_us:
                 return math.inf
@@ -125,15 +130,20 @@ class _Shape:
         return time_us(self._job, vars(tiling)) or math.inf
 
 
+def _fixed_part(tiling: Any) -> dict[str, Any]:
+    """A library deals out the blocks anew for each M, and may cut a tile's rows down to M."""
+    return {**vars(tiling), "l1": tiling.l1[1:], "l0": tiling.l0[1:], "cores": None, "share": None}
+
+
 def common_tiling(
     request: Request,
     kernel: Callable[..., None],
     calls: Sequence[Arguments],
     outcomes: Sequence[Outcome],
-) -> tuple[Any, list[float]] | None:
-    """The tiling whose worst loss is least, and its time on each shape. None if none runs on all.
+) -> tuple[Any, list[Any], list[float]] | None:
+    """The matmul tiling whose worst loss is least; and for each shape, how it runs and its time.
 
-    The candidates are those that some shape's search has simulated.
+    The candidates are those that some shape's search has simulated. None if none runs on all.
     """
     shapes = [_Shape(request, kernel, *each) for each in zip(calls, outcomes, strict=True)]
     candidates = dict.fromkeys(tiling for each in outcomes for tiling in each.times_us)
@@ -155,4 +165,6 @@ def common_tiling(
         else:
             if (loss := (max(ratios), math.fsum(ratios))) < least:
                 found, least = tiling, loss
-    return None if found is None else (found, [each.times_us[found] for each in shapes])
+    if found is None:
+        return None
+    return found, [each.as_run(found) for each in shapes], [each.times_us[found] for each in shapes]
