@@ -316,3 +316,10 @@ def test_tune_prints_the_winner_for_one_library_or_says_why_it_cannot():
     assert "TCubeTiling" not in str(tuning)
     with pytest.raises(tilecast.Error, match="only for A2, A3 and the 950"):
         tilecast.tune(ops.matmul, **call.arguments(), chip="Ascend310P3", library="ascendc")
+
+
+def test_the_quick_search_finds_that_padding_pays():
+    call = Call(1000, 1001, 1003)
+    tuning = tilecast.tune(ops.matmul, **call.arguments(), chip=A2, library="catlass", quiet=True)
+    assert "PaddingMatmul" in str(tuning)
+    assert tuning.speedup > 1.5

@@ -210,16 +210,17 @@ class _AscendC(Exporter):
                 f"and so on. The blocks are numbered {self._numbering(tiling)}."
             )
         down, across = ceil_div(rows, tiling.share[0]), ceil_div(columns, tiling.share[1])
-        column = f"i / {down}" + f" % {across}" * (tiling.split_k > 1)
+        column = f"i/{down}" + f"%{across}" * (tiling.split_k > 1)
         text = (
             f"The shares cover C, {down} along M by {across} along N. Core i calls IterateAll "
-            f"once, for share (i % {down}, {column})"
+            f"once, for share (i%{down}, {column})"
         )
         if tiling.split_k == 1:
             return f"{text}."
         return (
-            f"{text} and part i / {down * across} of K, with enAtomic=1. Zero C first: that is in "
-            f"the time. The {tiling.split_k} parts are added in {self.out.dtype}."
+            f"{text} and part i/{down * across} of K, with enAtomic=1 (EnableMultiCoreSplitK). "
+            "Zero C first: that is in the time. "
+            f"The {tiling.split_k} parts are added in {self.out.dtype}."
         )
 
     def _numbering(self, tiling: MatmulTiling) -> str:
@@ -232,9 +233,9 @@ class _AscendC(Exporter):
                 "regions backwards. In a region of h by w, block j is at "
                 "(j % h, (j + j / lcm(h, w)) % w)"
             )
-        band, step = ("rows", "column") if tiling.order == "zn" else ("columns", "row")
+        band, step = ("row", "column") if tiling.order == "zn" else ("column", "row")
         return (
-            f"in bands of {tiling.band} {band}, {step} by {step}, "
+            f"in bands of {tiling.band} {band}{'s' * (tiling.band > 1)}, {step} by {step}, "
             f"and every second band takes its {step}s backwards"
         )
 

@@ -128,14 +128,14 @@ class _Catlass(Exporter):
             own = own if self._broken_rule(double) else double
         if self._broken_rule(own):
             return
+        is_plain = self.a.format == self.b.format == "ND"
+        if self.is_ragged and self._has_vector_kernels and is_plain and parts == 1:
+            yield changed(own, pads=True)  # first, since a quick search tries the first of equals
         yield own
         if self._is_tla and tiling.l0c_buffers > 1:
             double = changed(own, l0c_buffers=tiling.l0c_buffers, unit_flag=False)
             if not self._broken_rule(double):
                 yield double
-        is_plain = self.a.format == self.b.format == "ND"
-        if self.is_ragged and self._has_vector_kernels and is_plain and parts == 1:
-            yield changed(own, pads=True)
 
     def _split_factor(self, blocks: int, l1_k: int, cores: int) -> int:
         """SplitkMatmul takes no factor. It works one out from the tile and the count of cores."""
