@@ -12,6 +12,7 @@ from tilecast import _core
 from tilecast._base.finding import Finding, show
 from tilecast._base.progress import FractionBar
 from tilecast._errors import ArgumentTypeError, Located, UsageError, ValuesError, located, warn
+from tilecast._record.tensor_copies import ON_REQUEST
 from tilecast._values import arrays, dump, dump_text
 
 if TYPE_CHECKING:
@@ -64,7 +65,10 @@ def to_numpy(tensor: _core.Tensor) -> arrays.Array:
         )
     if tensor.dtype and tensor.shape and 0 in tensor.shape:  # nothing ever writes it
         return np.empty(tensor.shape, arrays.NUMPY_DTYPES[tensor.dtype])
-    contents = source = tensor._layout[0]._values
+    owner = tensor._layout[0]
+    contents = source = owner._values
+    if source is None and (kept := getattr(owner, ON_REQUEST, None)):
+        contents = source = kept.source
     if source is None or tensor.dtype is None or tensor.shape is None:
         raise ValuesError(
             located(
@@ -87,15 +91,15 @@ def to_numpy(tensor: _core.Tensor) -> arrays.Array:
     return arrays.from_bytes(contents.read(tensor), tensor.dtype).reshape(tensor.shape)
 
 
-def compute_values(recording: _core.Recording) -> list[Finding]:
-    """Compute the block's values and print its dumps."""
+def evaluate(recording: _core.Recording) -> tuple[_Outputs, str, list[Finding]]:
+    """The block's values, the text of its dumps and its findings. It changes nothing."""
     run, custom_instructions, quiet = recording.value_job
     log = dump.log_of(recording)
     inputs = {}
     for storage, source in recording.value_sources:
         if not isinstance(source, tuple):
             inputs[storage] = source
-        elif earlier := _computed_outputs(source[0]):
+        elif earlier := computed_outputs(source[0]):
             inputs[storage] = earlier.contents[source[1]]
     with FractionBar("Computing values", enabled=not quiet) as bar:
         contents, partly_written, dumped, findings = native.evaluate(
@@ -105,19 +109,25 @@ def compute_values(recording: _core.Recording) -> list[Finding]:
             functools.partial(_compute_custom, run, custom_instructions),
             bar.show,
         )
-    vars(recording)["outputs"] = _Outputs(contents, set(partly_written))
+    outputs = _Outputs(contents, set(partly_written))
+    return outputs, dump_text.text_of(run, log, dumped), [Finding(*each) for each in findings]
+
+
+def compute_values(recording: _core.Recording) -> list[Finding]:
+    """Compute the block's values and print its dumps."""
+    vars(recording)["outputs"], dumps, findings = evaluate(recording)
     recording.has_values = True
     recording.value_sources = []  # they would keep every earlier block alive
-    print(dump_text.text_of(run, log, dumped), end="")
-    return [Finding(*fields) for fields in findings]
+    print(dumps, end="")
+    return findings
 
 
-def _computed_outputs(recording: _core.Recording) -> _Outputs | None:
+def computed_outputs(recording: _core.Recording) -> _Outputs | None:
     return vars(recording).get("outputs")
 
 
 def _outputs_of(recording: _core.Recording) -> _Outputs:
-    if (outputs := _computed_outputs(recording)) is not None:
+    if (outputs := computed_outputs(recording)) is not None:
         return outputs
     if not recording.is_finished:
         raise ValuesError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import time
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from typing import Any
 
 from tilecast._errors import OutputError, UsageError, warn
 from tilecast._search.sweep import saved_format
+from tilecast._search.sweep.files_read import Reads, file_digest
 from tilecast._search.sweep.fingerprint import Fingerprint, simulator_digest
 from tilecast._search.sweep.job import Job
 from tilecast._search.sweep.row import Params, Row
@@ -23,11 +25,12 @@ _ABANDONED_AFTER_S = 30 * 24 * 3600
 class Journal:
     """It only ever appends, so the rows of other kernels, chips and releases stay in the file."""
 
-    def __init__(self, path: Path, job: Job, job_digest: str) -> None:
+    def __init__(self, path: Path, job: Job, job_digest: str, lines: str) -> None:
         self.path = path
         self.other_rows = 0
         self._job = job
         self._job_digest = job_digest
+        self._lines = lines
         self._saved: dict[str, dict[str, Any]] = {}
         self._encoding = "utf-8"
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -50,11 +53,11 @@ class Journal:
         figures = self._saved.get(key)
         return None if figures is None else Row(params, **figures)
 
-    def add(self, key: str, index: int, row: Row) -> None:
+    def add(self, key: str, index: int, row: Row, reads: Reads) -> None:
         if self._file.closed:
             return
         try:
-            self._write(saved_format.row_line(row, index, key, self._job, self._job_digest))
+            self._write(saved_format.row_line(row, index, key, self._job, self._job_digest, self._lines, reads))
         except OSError as error:  # a full disk should not cost the rows in memory too
             warn(f"no more rows are saved in {self.path}: {error.strerror}")
             self.close()
@@ -67,27 +70,41 @@ class Journal:
 
     def _read(self) -> bool:
         reader = saved_format.Reader(self.path, advice="give another name")
+        digest_of = functools.cache(file_digest)
         for entry in reader.entries():  # a damaged line's candidate runs again
-            if entry.job == self._job_digest:
-                self._saved[entry.point] = entry.figures
-            else:
+            if entry.job != self._job_digest:
                 self.other_rows += 1
+                continue
+            names_lines = entry.figures["warnings"] or entry.figures["rejected"]
+            if (entry.lines == self._lines or not names_lines) and all(
+                digest_of(path) == digest for path, digest in entry.reads.items()
+            ):
+                self._saved[entry.point] = entry.figures
         self._encoding = reader.encoding
         return reader.ends_in_newline
 
 
 @contextlib.contextmanager
-def open_journal(save: Save, job: Job, kernel_digest: str) -> Iterator[Journal | None]:
+def open_journal(save: Save, job: Job, code: Fingerprint, values: Fingerprint) -> Iterator[Journal | None]:
     """Without a path, the rows go to the user's cache and stay only until the sweep is whole."""
     if save is False:
         yield None
         return
     options = sorted(job.chip_options.items())
+    is_temporary = save is None or save is True
+    doubt = code.doubt or values.doubt
+    if doubt and is_temporary:  # nothing could resume from its rows
+        yield None
+        return
+    kernel_digest = os.urandom(16) if doubt else code.digest
     digest = Fingerprint(
         kernel_digest, job.chip_json, options, job.hit_ratio, simulator_digest()
     ).digest
-    is_temporary = save is None or save is True
-    journal = _open_in_cache(job, digest) if is_temporary else _open_named(save, job, digest)
+    lines = code.lines_digest + values.lines_digest
+    if is_temporary:
+        journal = _open_in_cache(job, digest, lines)
+    else:
+        journal = _open_named(save, job, digest, lines, doubt)
     if journal is None:
         yield None
         return
@@ -97,14 +114,16 @@ def open_journal(save: Save, job: Job, kernel_digest: str) -> Iterator[Journal |
         journal.path.unlink(missing_ok=True)
 
 
-def _open_named(save: Any, job: Job, digest: str) -> Journal:
+def _open_named(save: Any, job: Job, digest: str, lines: str, doubt: str | None) -> Journal:
     if not isinstance(save, str | os.PathLike):
         raise UsageError(f"save must be a file's path or False, not {save!r:.80}")
     try:
-        journal = Journal(Path(save).expanduser(), job, digest)
+        journal = Journal(Path(save).expanduser(), job, digest, lines)
     except OSError as error:
         raise OutputError(f"cannot save the sweep in {save}: {error.strerror}") from None
-    if journal.other_rows and not journal.has_rows:
+    if journal.other_rows and doubt:
+        warn(f"the rows in {save} are not used, since the kernel may have changed: {doubt}")
+    elif journal.other_rows and not journal.has_rows:
         warn(
             f"the {journal.other_rows} rows in {save} are of another kernel, chip or version of "
             "tilecast; they stay in the file for load_sweep, and every candidate runs again"
@@ -112,7 +131,7 @@ def _open_named(save: Any, job: Job, digest: str) -> Journal:
     return journal
 
 
-def _open_in_cache(job: Job, digest: str) -> Journal | None:
+def _open_in_cache(job: Job, digest: str, lines: str) -> Journal | None:
     try:
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tilecast")
         for old in folder.glob("sweep-*.jsonl"):
@@ -121,9 +140,9 @@ def _open_in_cache(job: Job, digest: str) -> Journal | None:
                     old.unlink()
         path = folder / f"sweep-{digest}.jsonl"
         try:
-            return Journal(path, job, digest)
+            return Journal(path, job, digest, lines)
         except UsageError:  # damaged
             path.unlink()
-            return Journal(path, job, digest)
+            return Journal(path, job, digest, lines)
     except (OSError, RuntimeError):  # no home, or a read-only one
         return None

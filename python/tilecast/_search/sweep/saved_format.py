@@ -54,6 +54,8 @@ _LINE_TYPES: _Types = {
     "model_error": _NUMBER,
     "reason": _TEXT,
     "warning_kinds": (list, type(None)),
+    "lines": _TEXT,
+    "reads": (dict, type(None)),
 }
 
 
@@ -68,9 +70,11 @@ class Entry:
     literals: dict[str, str] | None  # each parameter's value, as Python writes it
     index: int | None  # in the space
     chip_name: str | None
+    lines: str | None  # a digest of where the kernel's code stood
+    reads: dict[str, str]  # digests of the files that it read
 
 
-def row_line(row: Row, index: int, point: str, job: Job, job_digest: str) -> str:
+def row_line(row: Row, index: int, point: str, job: Job, job_digest: str, lines: str, reads: dict[str, str]) -> str:
     return json.dumps(
         {
             "params": params_text(row.params),
@@ -83,6 +87,8 @@ def row_line(row: Row, index: int, point: str, job: Job, job_digest: str) -> str
             "model_error": row._model_error,
             "reason": row.reason,
             "warning_kinds": row.warning_kinds,
+            "lines": lines,
+            "reads": reads,
         }
     )
 
@@ -191,4 +197,6 @@ def _entry_of(record: dict[str, Any]) -> Entry:
         literals=record.get("values"),
         index=record.get("index"),
         chip_name=record.get("chip"),
+        lines=record.get("lines"),
+        reads=record.get("reads") or {},
     )

@@ -9,7 +9,7 @@ import re
 import warnings
 from typing import Any
 
-from tilecast._search.sweep.fingerprint import point_key
+from tilecast._search.sweep.fingerprint import Fingerprint
 from tilecast._search.sweep.row import Params, value_text
 
 _SCALARS = (type(None), bool, int, float, str, bytes)
@@ -42,7 +42,7 @@ def params_from_text(text: str, point: str) -> Params:
     likeliest = None
     for values in itertools.islice(readings, _MOST_READINGS):
         params = dict(zip(texts, values, strict=True))
-        if point_key(params) == point:
+        if Fingerprint(sorted(params.items())).digest == point:
             return params
         likeliest = likeliest or params
     return likeliest or {}

@@ -9,13 +9,16 @@ from typing import Any
 from tilecast._base import checks
 from tilecast._base.progress import ProgressBar
 from tilecast._errors import warn
-from tilecast._search.sweep.fingerprint import Fingerprint, point_key
+from tilecast._search.sweep.files_read import Reads
+from tilecast._search.sweep.fingerprint import Fingerprint, is_plain, point_key
 from tilecast._search.sweep.job import Job, make_job
 from tilecast._search.sweep.journal import Save, open_journal
 from tilecast._search.sweep.ranking import Ranking
 from tilecast._search.sweep.row import LOST_WORKER, Params, Row
 from tilecast._search.sweep.space import expand
 from tilecast._search.sweep.workers import Candidate, check_workers, evaluate_all
+
+_PASSING_FAULTS = (LOST_WORKER, "MemoryError")
 
 
 def sweep(
@@ -75,14 +78,17 @@ class Search:
         return [self.rows[index] for index in range(len(self.points))]
 
     def run(self, *, workers: int | None, executor: Any, save: Save, quiet: bool = False) -> None:
-        code = Fingerprint(self.job.kernel)
-        values = {id(value): value for point in self.points for value in point.values()}
-        user_modules = code.user_modules | Fingerprint(list(values.values())).user_modules
+        distinct = {id(value): value for point in self.points for value in point.values()}
+        values = [value for value in distinct.values() if not is_plain(value)]
+        code, given = Fingerprint(self.job.kernel), Fingerprint(values)
+        reach = code.reach | given.reach
+        if given.reach.whole_scopes:  # values travel apart from the kernel, without their scopes
+            reach.is_portable = False
         keys: dict[int, str] = {}
         bar = ProgressBar(
             "Candidates", self.expected(), enabled=not quiet, in_notebooks=True, unit=""
         )
-        with open_journal(save, self.job, code.digest) as journal, bar:
+        with open_journal(save, self.job, code, given) as journal, bar:
 
             def keep(index: int, row: Row) -> None:
                 self.add(index, row)
@@ -99,9 +105,9 @@ class Search:
                             continue
                     yield index, self.points[index]
 
-            def finish(index: int, row: Row) -> None:
-                if journal and row.limit != LOST_WORKER:  # it may do better next time
-                    journal.add(keys.pop(index), index, row)
+            def finish(index: int, row: Row, reads: Reads) -> None:
+                if journal and row.limit not in _PASSING_FAULTS:  # it may do better next time
+                    journal.add(keys.pop(index), index, row, reads)
                 keep(index, row)
 
             evaluate_all(
@@ -111,5 +117,7 @@ class Search:
                 finish,
                 workers=workers,
                 executor=executor,
-                user_modules=user_modules,
+                values=values,
+                reach=reach,
+                notes_reads=journal is not None and bool(reach.modules),
             )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +11,7 @@ from tilecast import Tensor
 from tilecast._errors import UsageError
 from tilecast._operators.record import OperatorRecord
 from tilecast._operators.registry import RECORDS, find_kernel
+from tilecast._record.tensor_copies import without_values
 
 
 @dataclass(frozen=True)
@@ -49,4 +49,4 @@ def bind_arguments(
         raise UsageError("tune chooses the tiling itself; leave that argument out")
     # Copies have no values to compute, and leave the caller's tensors as they were.
     given = {name: value for name, value in arguments.items() if isinstance(value, Tensor)}
-    return {**arguments, **pickle.loads(pickle.dumps(given))}
+    return {**arguments, **without_values(given)}
