@@ -1,6 +1,7 @@
 """What L2 holds from one row of a capture to the next."""
 
 import csv
+import os
 
 import pytest
 from hypothesis import given
@@ -9,9 +10,11 @@ from hypothesis import strategies as st
 from dsl_support import TILE, TOY_CHIP, gm, loaded
 from tilecast import Chip
 from tilecast._cli import main
+from tilecast._commands import calibrate
 from tilecast._dsl.chip import record
 from tilecast._measure.replay import predict
 from tilecast._measure.replay.l2_history import carried_states
+from tilecast._measure.replay.predict import Setup
 from tilecast._operators.profiled import Operand, Operator
 from tilecast._results.run import simulate
 
@@ -141,3 +144,42 @@ def test_an_input_that_the_row_before_wrote_is_in_l2(shared):
         for row in list(csv.DictReader(file))[-2:]:
             measured_us = float(row["Task Duration(us)"])
             assert float(row["Simulated Duration(us)"]) == pytest.approx(measured_us, rel=0.5)
+
+
+def test_a_weight_is_no_earlier_output_unless_the_capture_trains():
+    made, user = op("Exp", [50], [100]), op("Foo", [100], [1])
+    weights = {user: {0}}
+    assert carried_states([made, user], CAPACITY, weights)[1].input_ages == (None,)
+    assert carried_states([made, *[user] * 10], CAPACITY, weights)[2].input_ages[0]
+    assert carried_states([made, user, op("FooGrad", [1], [1])], CAPACITY, weights)[1].input_ages[0]
+
+
+def test_replay_knows_a_matmul_s_weight():
+    matmul = ["MatMulV2", "16,2048;2048,1024", "FLOAT16;FLOAT16", "16,1024", "FLOAT16", 2]
+    as_many, other = (
+        replayed_us([["NoKernel", "8", "FLOAT16", shape, "FLOAT16", 1], matmul])[1]
+        for shape in ("1024,2048", "1024,2040")
+    )
+    assert as_many == other
+
+
+def test_calibration_takes_the_states_that_replay_takes_and_not_its_output(capsys):
+    header = ["OP Type", "Input Shapes", "Input Data Types", "Output Shapes", "Output Data Types"]
+    rows = [
+        ["NoKernel", "8", "FLOAT", "1024,2048", "FLOAT", 1, 5],
+        ["Exp", "2097152", "FLOAT", "2097152", "FLOAT", 2, 9],
+    ]
+    os.mkdir("flat")
+    with open("flat/in.csv", "w", newline="") as file:
+        csv.writer(file).writerows([[*header, "Task Start Time(us)", "Task Duration(us)"], *rows])
+    assert main(["replay", "flat/in.csv", "--chip", "910B3", "-o", "flat/again.csv"]) == 0
+    with open("flat/again.csv", newline="") as file:
+        replayed = float(list(csv.DictReader(file))[1]["Simulated Duration(us)"])
+    tables = calibrate._profiles_in("flat")
+    assert [table.path for table in tables] == ["flat/in.csv"]
+    assert "Left out flat/again.csv" in capsys.readouterr().out
+    setup = Setup.checked("910B3", None, None)
+    (row,) = calibrate._recorded_rows(calibrate._durations(tables, setup), setup)
+    assert round(row.simulate().task_duration_us, 3) == replayed
+    os.remove("flat/in.csv")
+    assert len(calibrate._profiles_in("flat")) == 1

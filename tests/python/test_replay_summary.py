@@ -299,3 +299,11 @@ def test_durations_whose_sum_would_overflow_are_refused(capsys):
     assert main(["replay", "in.csv", "--chip", "910B2", "-o", "out.csv", "--report", "r.html"]) == 1
     assert "row 2: Task Duration(us) is 1e+308, over the limit of 1e+12" in capsys.readouterr().err
     assert not Path("out.csv").exists()
+
+
+def test_bytes_alone_far_over_the_measured_time_is_pointed_out(replay):
+    rows = [["Fits", 9999999, "FLOAT", 900], ["BigCache", 9999999, "FLOAT", 2]]
+    (fits, far), printed = replay(rows)
+    assert "over twice" not in fits["Note"]
+    assert "only a part of its tensors" in far["Note"]
+    assert "Bytes alone is over twice the measured time for BigCache: 1 row" in printed

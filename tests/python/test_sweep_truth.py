@@ -110,7 +110,9 @@ def test_a_saved_error_names_the_line_of_today(run):
 
 def test_workers_see_what_the_script_sees(run):
     names = ["set on a module", "import from a folder", "globals", "values", "attribute", "file"]
-    source = "".join(KERNELS[name].replace("def k(", f"def k{i}(") + "\n" for i, name in enumerate(names))
+    source = "".join(
+        KERNELS[name].replace("def k(", f"def k{i}(") + "\n" for i, name in enumerate(names)
+    )
     source += "def k(a): k0(a), k1(a), k2(a), k3(a), k4(a), k5(a)"
     rows = run(source, 256, workers=2, save=False).rows
     assert rows == run(source, 256, save=False).rows
@@ -154,7 +156,9 @@ def test_findings_on_values_are_the_same_in_workers(is_whole):
     assert all(row.warnings for row in one)
 
 
-@pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+@pytest.mark.parametrize(
+    "clone", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))]
+)
 def test_copies_keep_values_views_and_attributes(clone):
     x = Tensor.from_numpy(DATA)
     x.label = "x"

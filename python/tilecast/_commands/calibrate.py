@@ -18,16 +18,19 @@ from tilecast._base.table import table_text
 from tilecast._base.timing_claim import ALL_GROUPS, groups_text, in_order
 from tilecast._commands.replay import add_setup_arguments, match_board, read_setup
 from tilecast._errors import Error, ProfileError, UsageError
-from tilecast._measure.replay.operators import read_operator
+from tilecast._measure.replay.l2_history import L2State
 from tilecast._measure.replay.predict import (
     DURATION,
     Setup,
     check_columns,
+    l2_states,
     measured_us,
+    operator_or_reason,
     record_operator,
 )
 from tilecast._measure.replay.scores import median_and_p90
 from tilecast._operators.profiled import NotModelledError, Operator
+from tilecast._profiles.columns import SIMULATED_DURATION
 from tilecast._profiles.folder import profiles_in
 from tilecast._profiles.reader import Table, read_table
 
@@ -40,6 +43,8 @@ _LEAST_OPERATORS = 5
 _MOST_OPERATORS = 400
 # The fit simulates each operator many times, and the largest teach it nothing new.
 MOST_INSTRUCTIONS = 150_000
+
+_Durations = dict[Operator, dict[L2State | None, list[float]]]
 
 
 class _Row(NamedTuple):
@@ -72,7 +77,7 @@ def run(arguments: argparse.Namespace) -> None:
     setup, remarks = match_board(setup, [row for table in tables for row in table.rows])
     for remark in remarks:
         print(remark)
-    rows = _recorded_rows(_durations(tables), setup)
+    rows = _recorded_rows(_durations(tables, setup), setup)
     if len(rows) < _LEAST_OPERATORS:
         raise ProfileError(
             f"{arguments.measurements}: {len(rows)} distinct operators have a {DURATION} and can "
@@ -139,25 +144,49 @@ def _profiles_in(folder: str) -> list[Table]:
         tables = [_profile(path) for path in paths]
     for reason in reasons:
         print(f"Left out {reason}")
-    return tables
+    return _without_replays(tables)
 
 
-def _durations(tables: list[Table]) -> dict[Operator, list[float]]:
-    durations: dict[Operator, list[float]] = defaultdict(list)
+def _without_replays(tables: list[Table]) -> list[Table]:
+    """Replay's output repeats the rows of its input, which often lies beside it."""
+
+    def tasks(table: Table) -> list[tuple[object, ...]]:
+        return [
+            (row.text("OP Type"), row.text("Input Shapes"), measured_us(row)) for row in table.rows
+        ]
+
+    kept = [table for table in tables if not table.has(SIMULATED_DURATION)]
     for table in tables:
-        for row in table.rows:
-            if (duration := measured_us(row)) is not None:
-                with suppress(NotModelledError):
-                    durations[read_operator(row)].append(duration)
+        if not table.has(SIMULATED_DURATION):
+            continue
+        if original := next((each for each in kept if tasks(each) == tasks(table)), None):
+            print(f"Left out {table.path}: it is replay's output, with the rows of {original.path}")
+        else:
+            kept.append(table)
+    return kept
+
+
+def _durations(tables: list[Table], setup: Setup) -> _Durations:
+    durations: _Durations = defaultdict(lambda: defaultdict(list))
+    for table in tables:
+        operators = [operator_or_reason(row) for row in table.rows]
+        states = l2_states(table.rows, operators, setup)
+        for row, operator, state in zip(table.rows, operators, states, strict=True):
+            if isinstance(operator, Operator) and (duration := measured_us(row)) is not None:
+                durations[operator][state].append(duration)
     return durations
 
 
-def _recorded_rows(durations: dict[Operator, list[float]], setup: Setup) -> list[_Row]:
+def _recorded_rows(durations: _Durations, setup: Setup) -> list[_Row]:
+    """Each operator once, in the state of L2 that it most often ran in."""
     rows: list[_Row] = []
     for operator in random.Random(0).sample(list(durations), len(durations)):
+        state, times_us = max(
+            durations[operator].items(), key=lambda item: (len(item[1]), item[0] is not None)
+        )
         with suppress(NotModelledError, Error):
-            simulate = record_operator(operator, setup, MOST_INSTRUCTIONS)
-            rows.append(_Row(simulate, statistics.median(durations[operator])))
+            simulate = record_operator(operator, setup, MOST_INSTRUCTIONS, state)
+            rows.append(_Row(simulate, statistics.median(times_us)))
         if len(rows) == _MOST_OPERATORS:
             break
     return rows

@@ -10,6 +10,7 @@ from tilecast import Tensor, vadds, vdiv, vexp, vmul, vmuls
 from ._broadcasting import MapPlan, Tiling, mapped
 from ._checks import as_choice, check_shape, check_tensors, refuse
 from ._common import as_rows, shape_of
+from ._exp_range import LEAST_GATE, limit_gate, not_under
 from ._expression import Condition, Value, exp, least, ln, most, polynomial, where
 from ._map import ElementwiseTiling, Formula, default_map_tiling, map_tiles
 from ._plan import Plan, kernel
@@ -22,6 +23,7 @@ _GELU_POLYNOMIALS = {
     "none": (1.5950158, 0.07401129, -0.00070303),
 }
 _GELU_MOST_SQUARE = 50.0
+_GELU_LEAST = -15.0  # keeps exp finite; the result is under 1e-21 there
 
 # tanh as the ratio of the odd and even parts of a Bessel polynomial (Lambert's fraction).
 _TANH_ORDER = 11
@@ -36,10 +38,11 @@ _FAST_GELU_SLOPE = 1.702
 
 
 def _sigmoid(x: Value, slope: float = 1.0) -> Value:
-    return 1 / (exp(x * -slope) + 1)
+    return 1 / (exp(not_under(x, LEAST_GATE / slope) * -slope) + 1)
 
 
 def _swish(x: Value, slope: float = 1.0) -> Value:
+    x = not_under(x, LEAST_GATE / slope)
     return x / (exp(x * -slope) + 1)
 
 
@@ -81,7 +84,12 @@ def tanh(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
 def gelu(x: Tensor, out: Tensor, tiling: Tiling = None, *, approximate: str = "none") -> MapPlan:
     """out = x * Phi(x), or with approximate="tanh" its usual approximation"""
     form = as_choice(approximate, "approximate", list(_GELU_POLYNOMIALS))
-    return mapped("Gelu", lambda x: x / (exp(_gelu_power(x, form)) + 1), out, tiling, x=x)
+
+    def expression(x: Value) -> Value:
+        x = not_under(x, _GELU_LEAST)
+        return x / (exp(_gelu_power(x, form)) + 1)
+
+    return mapped("Gelu", expression, out, tiling, x=x)
 
 
 @kernel
@@ -107,11 +115,13 @@ def _swish_slope(x: Value, slope: float = 1.0) -> Value:
 
 
 def _gelu_slope(x: Value) -> Value:
+    x = not_under(x, _GELU_LEAST)
     density = exp(x * x * -0.5) * (1 / math.sqrt(2 * math.pi))
     return 1 / (exp(_gelu_power(x, "none")) + 1) + density * x
 
 
 def _tanh_gelu_slope(x: Value) -> Value:
+    x = not_under(x, _GELU_LEAST)
     linear, cubic = _GELU_POLYNOMIALS["tanh"]
     gate = 1 / (exp(_gelu_power(x, "tanh")) + 1)
     return ((1 - gate) * x * (x * x * (3 * cubic) + linear) + 1) * gate
@@ -145,6 +155,7 @@ def swiglu(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
     """out = a * sigmoid(a) * b, where a and b are the halves of x's last axis"""
 
     def compute(gate: Tensor, value: Tensor, result: Tensor) -> Tensor:
+        limit_gate(gate)
         vmuls(gate, -1.0, result)()
         vexp(result, result)()
         vadds(result, 1.0, result)()

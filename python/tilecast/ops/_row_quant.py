@@ -6,6 +6,7 @@ from tilecast import Tensor, vabs, vadds, vdiv, vector_dup, vexp, vmax, vmul, vm
 
 from ._checks import check_shape, check_tensors, refuse
 from ._common import as_rows, shape_of
+from ._exp_range import limit_gate
 from ._library import scalar_cycles
 from ._plan import Plan, kernel
 from ._row_tiling import Rows, RowTiling, largest_tiling
@@ -120,6 +121,7 @@ def swiglu_quant(
                         in_place(vmul, tile, walk.weight(weight, part))
                     if factor is not None:
                         in_place(vmul, tile, factor)
+                limit_gate(gate)
                 (divisor,) = vmuls(gate, -1.0, like(gate))()
                 in_place(vadds, in_place(vexp, divisor), 1.0)
                 return in_place(vmul, in_place(vdiv, gate, divisor), up)

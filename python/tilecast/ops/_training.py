@@ -9,6 +9,7 @@ from tilecast import Tensor, vadd, vadds, vaxpy, vdiv, vector_dup, vexp, vmul, v
 from ._broadcasting import MapPlan, Tiling
 from ._checks import as_count, as_number, check_alike, check_shape, check_tensors, refuse
 from ._common import as_rows, shape_of
+from ._exp_range import limit_gate
 from ._map import (
     ElementwiseTiling,
     Formula,
@@ -95,6 +96,7 @@ def swiglu_grad(grad: Tensor, x: Tensor, out: Tensor, tiling: Tiling = None) -> 
     def compute(*tiles: Tensor) -> Tensor:
         gate, value, gradient, of_gate, of_value = tiles
         (one,) = vector_dup(1.0, Tensor("UB", "FP32"), [1])()
+        limit_gate(gate)
         (sigmoid,) = vmuls(gate, -1.0, of_gate)()
         vexp(sigmoid, sigmoid)()
         vadds(sigmoid, 1.0, sigmoid)()

@@ -8,7 +8,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections import deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from tilecast._measure.replay.traffic import touched_bytes
@@ -25,6 +25,7 @@ _MAY_WORK_IN_PLACE = re.compile("(add|sub|mul|div|realdiv|axpy)(v2)?$|applymomen
 _ADAM_STATES = 3  # the parameter and its two moments, which are updated in place
 _TRAINS = re.compile("grad|backprop|backward|applyadam")
 
+Weights = Mapping[Operator, Collection[int]]  # the inputs that are known to be no activations
 Age = tuple[int, int]  # the bytes that have passed through L2 since a tensor's first and last byte
 
 
@@ -49,7 +50,9 @@ def _name_of(operand: Operand) -> Hashable:
 
 
 class _L2:
-    def __init__(self, capacity_bytes: int, keeps_activations: bool) -> None:
+    def __init__(self, capacity_bytes: int, keeps_activations: bool, weights: Weights) -> None:
+        # In training, the inputs that look like weights are often results: gradients, or casts.
+        self._weights = {} if keeps_activations else weights
         self._keeps_activations = keeps_activations
         self._capacity_bytes = capacity_bytes
         self._rows: deque[list[_Held]] = deque(maxlen=_MOST_ROWS_KEPT)  # the latest first
@@ -62,9 +65,11 @@ class _L2:
         read_bytes, written_bytes = touched_bytes(operator)
         touched: list[_Held] = []
         for index, (operand, size) in enumerate(zip(operator.inputs, read_bytes, strict=True)):
-            names = (_name_of(operand), (place, index))
+            own_name = place, index
+            is_weight = index in self._weights.get(operator, ())
+            names = (own_name,) if is_weight else (own_name, _name_of(operand))
             found = (each for each in ages if each.name in names and each not in touched)
-            touched.append(next(found, None) or _Held(names[1], size, is_dirty=False))
+            touched.append(next(found, None) or _Held(own_name, size, is_dirty=False))
         input_ages = tuple(self._rounded(ages.get(each)) for each in touched)
         cold_bytes = sum(each.size_bytes for each in touched if each not in ages)
 
@@ -162,9 +167,13 @@ def _places(operators: Sequence[Operator]) -> list[int]:
     return places
 
 
-def carried_states(operators: Sequence[Operator], capacity_bytes: int) -> list[L2State | None]:
+def carried_states(
+    operators: Sequence[Operator], capacity_bytes: int, weights: Weights | None = None
+) -> list[L2State | None]:
     """None for an operator with nothing known before it."""
-    l2 = _L2(capacity_bytes, any(_TRAINS.search(each.plain_type) for each in operators))
+    l2 = _L2(
+        capacity_bytes, any(_TRAINS.search(each.plain_type) for each in operators), weights or {}
+    )
     if period := _period(operators):
         for place, operator in enumerate(operators[:period]):  # a step ran before the capture
             l2.run(operator, place)

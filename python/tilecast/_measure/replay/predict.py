@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from tilecast import Chip, Error
@@ -12,7 +13,7 @@ from tilecast._base.catalog import ChipFile, load_chip
 from tilecast._base.parallel import map_in_processes
 from tilecast._dsl.chip import DEFAULT_MAX_INSTRUCTIONS, record
 from tilecast._errors import ProfileError, headline_of
-from tilecast._measure.replay.l2_history import L2State, carried_states
+from tilecast._measure.replay.l2_history import L2State, Weights, carried_states
 from tilecast._measure.replay.operators import how_to_add, read_operator
 from tilecast._measure.replay.tensors import PlacedTensors
 from tilecast._measure.replay.traffic import plain_copy
@@ -156,11 +157,24 @@ def l2_states(
         if isinstance(operator, Operator) and (start := _start_us(row)) is not None:
             by_device[row.text("Device_id")].append((start, index, operator))
     capacity_bytes = setup.open_chip(1).capacity_bytes("L2")
+    weights = _weights({each[2] for ran in by_device.values() for each in ran}, setup)
     for ran in by_device.values():
         _, indices, in_order = zip(*sorted(ran), strict=True)
-        for index, state in zip(indices, carried_states(in_order, capacity_bytes), strict=True):
+        carried = carried_states(in_order, capacity_bytes, weights)
+        for index, state in zip(indices, carried, strict=True):
             states[index] = state
     return states
+
+
+def _weights(operators: Iterable[Operator], setup: Setup) -> Weights:
+    weights = {}
+    with record(setup.open_chip(DEFAULT_MAX_INSTRUCTIONS)):
+        for operator in operators:
+            tensors = PlacedTensors(operator)
+            with suppress(NotModelledError, Error):
+                find_op_type(operator.op_type)[1](tensors)
+            weights[operator] = tensors.weights
+    return weights
 
 
 def _start_us(row: Row) -> float | None:

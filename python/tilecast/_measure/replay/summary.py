@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -28,6 +29,8 @@ _OPERATOR_COLUMNS = (
     "Input Formats",
     "Attributes",
 )
+
+_TOO_MANY_BYTES = "the operator probably touches only a part of its tensors, or finds them in L2"
 
 
 @dataclass(frozen=True)
@@ -73,12 +76,14 @@ class Replayed:
         return self.is_compared and _simulated_us([self]) > 2 * _measured_us([self])
 
     @property
+    def has_too_many_bytes(self) -> bool:
+        return (self.prediction.bytes_alone_us or 0) > 2 * (self.measured_us or math.inf)
+
+    @property
     def note(self) -> str:
         notes = [*self.assumptions, self.reason]
-        if self.measured_us and (self.prediction.bytes_alone_us or 0) > 2 * self.measured_us:
-            notes.append(
-                "Bytes Alone is over twice the measured time: the model is the likely cause"
-            )
+        if self.has_too_many_bytes:
+            notes.append(f"Bytes Alone is over twice the measured time: {_TOO_MANY_BYTES}")
         if self.is_far_too_long:
             notes.append("over twice the measured time: the model is the likely cause")
         return "; ".join(filter(None, notes))
@@ -156,6 +161,13 @@ class Summary:
             remarks.append(
                 f"Simulated at over twice the measured time: {self._extent(too_long)}. "
                 f"{cause} is the likely cause."
+            )
+        if too_many := [each for each in self._rows if each.has_too_many_bytes]:
+            types = [name for name, _ in _ranked(too_many, lambda each: each.op_type)]
+            named = ", ".join(types[:3]) + (", ..." if len(types) > 3 else "")
+            remarks.append(
+                f"Bytes alone is over twice the measured time for {named}: "
+                f"{self._extent(too_many)}. There, {_TOO_MANY_BYTES}."
             )
         return remarks
 

@@ -39,6 +39,11 @@ class PlacedTensors(Tensors):
         self._written_bytes += math.prod(shape) * _core.dtype_bits(out.dtype) // 8
         return out
 
+    @property
+    def weights(self) -> set[int]:
+        """The inputs that the operator's reader knows to be no activations."""
+        return {index for index, _, is_activation in self._inputs if is_activation is False}
+
     def find_storages(self, recording: _core.Recording) -> None:
         """Once the kernel is recorded."""
         found = ((index, recording.storage_of(tensor)) for index, tensor, _ in self._inputs)

@@ -57,7 +57,11 @@ class Journal:
         if self._file.closed:
             return
         try:
-            self._write(saved_format.row_line(row, index, key, self._job, self._job_digest, self._lines, reads))
+            self._write(
+                saved_format.row_line(
+                    row, index, key, self._job, self._job_digest, self._lines, reads
+                )
+            )
         except OSError as error:  # a full disk should not cost the rows in memory too
             warn(f"no more rows are saved in {self.path}: {error.strerror}")
             self.close()
@@ -85,7 +89,9 @@ class Journal:
 
 
 @contextlib.contextmanager
-def open_journal(save: Save, job: Job, code: Fingerprint, values: Fingerprint) -> Iterator[Journal | None]:
+def open_journal(
+    save: Save, job: Job, code: Fingerprint, values: Fingerprint
+) -> Iterator[Journal | None]:
     """Without a path, the rows go to the user's cache and stay only until the sweep is whole."""
     if save is False:
         yield None

@@ -74,7 +74,9 @@ class Entry:
     reads: dict[str, str]  # digests of the files that it read
 
 
-def row_line(row: Row, index: int, point: str, job: Job, job_digest: str, lines: str, reads: dict[str, str]) -> str:
+def row_line(
+    row: Row, index: int, point: str, job: Job, job_digest: str, lines: str, reads: dict[str, str]
+) -> str:
     return json.dumps(
         {
             "params": params_text(row.params),
