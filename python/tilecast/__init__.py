@@ -23,7 +23,7 @@ from tilecast._errors import (
     TilecastWarning,
 )
 from tilecast._instructions import *  # noqa: F403
-from tilecast._record import tensor_copies as _tensor_copies  # noqa: F401 (it registers itself)
+from tilecast._values import tensor_copies as _tensor_copies  # noqa: F401 (it registers itself)
 
 __version__ = "0.1.0"
 

@@ -11,8 +11,8 @@ import pytest
 
 import tilecast
 from tilecast import Chip, Core, Tensor, load_sweep, ops, sweep, tune, vector_dup, vexp
-from tilecast._record.tensor_copies import without_values
 from tilecast._search.sweep.fingerprint import point_key
+from tilecast._values.tensor_copies import without_values
 
 TOY = Path(__file__).parents[1] / "toy_chip.json"
 HEAD = """

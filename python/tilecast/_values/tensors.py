@@ -12,8 +12,8 @@ from tilecast import _core
 from tilecast._base.finding import Finding, show
 from tilecast._base.progress import FractionBar
 from tilecast._errors import ArgumentTypeError, Located, UsageError, ValuesError, located, warn
-from tilecast._record.tensor_copies import ON_REQUEST
 from tilecast._values import arrays, dump, dump_text
+from tilecast._values.tensor_copies import ON_REQUEST
 
 if TYPE_CHECKING:
     from tilecast import _core_values as native

@@ -16,8 +16,8 @@ from types import GetSetDescriptorType, MappingProxyType, MemberDescriptorType
 from typing import Any
 
 from tilecast._core import Tensor
-from tilecast._record.tensor_copies import reduce_tensor
 from tilecast._search.sweep.user_code import is_user_class
+from tilecast._values.tensor_copies import reduce_tensor
 
 # For what cannot be pickled, or is pickled without its state.
 _READERS: list[tuple[Any, Callable[[Any], list[Any]]]] = [

@@ -19,7 +19,7 @@ from typing import Any
 import cloudpickle
 
 from tilecast import Tensor, _errors
-from tilecast._record.tensor_copies import reduce_tensor
+from tilecast._values.tensor_copies import reduce_tensor
 
 PACKAGE_DIR = os.path.dirname(os.path.realpath(_errors.__file__))
 

@@ -11,7 +11,7 @@ from tilecast import Tensor
 from tilecast._errors import UsageError
 from tilecast._operators.record import OperatorRecord
 from tilecast._operators.registry import RECORDS, find_kernel
-from tilecast._record.tensor_copies import without_values
+from tilecast._values.tensor_copies import without_values
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tilecast import _core
 from tilecast._errors import ValuesError
-from tilecast._record.tensor_copies import without_values
-from tilecast._values.tensors import computed_outputs, evaluate, native
+from tilecast._values.tensor_copies import without_values
+from tilecast._values.tensors import computed_outputs, evaluate
+
+if TYPE_CHECKING:
+    from tilecast import _core_values as native
+else:
+    native = _core.values
 
 
 class KeptValues:

@@ -21,11 +21,12 @@ def attributes_of(tensor: Tensor) -> dict[str, Any]:
 
 
 def reduce_tensor(tensor: Tensor, *, on_request: bool = True) -> tuple[Any, ...]:
-    restore, arguments = Tensor.__reduce__(tensor)[:2]
+    reduced: Any = Tensor.__reduce__(tensor)
+    restore, arguments = reduced
     attributes = attributes_of(tensor)
     values = None
     if tensor._values is not None:
-        from tilecast._values.copies import kept_values
+        from tilecast._values.kept_values import kept_values
 
         attributes.pop(ON_REQUEST, None)
         values, is_on_request = kept_values(tensor)
