@@ -2,6 +2,7 @@
 
 #include "core/cost/launch.h"
 #include "python/bindings/arguments.h"
+#include "python/bindings/charges.h"
 #include "python/bindings/errors.h"
 #include "python/bindings/instructions.h"
 #include "python/bindings/recording.h"
@@ -47,6 +48,7 @@ PYBIND11_MODULE(_core, module) {
   bind_recording(module);
   bind_repeat(module);
   bind_simulation(module);
+  bind_charges(module);
   bind_trace(module);
   bind_timeline(module);
   bind_values(module);

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tilecast import Chip, Queue, Tensor, mmad, sweep, vexp
+from tilecast import Chip, Core, Queue, Tensor, mmad, sweep, vexp
 from tilecast._cli import main
 from tilecast._outputs.report import run_page
 
@@ -93,6 +93,43 @@ def test_a_runs_report_shows_times_worked_by_hand(show, toy_chip):
     assert load.startswith("76.0%") and "tile.load(" in load
     assert exp.startswith("24.0%") and "# <b>not bold</b>" in exp
     assert len(page.screenshot()) > 30_000  # a blank page is far smaller
+
+
+def table(page, name):
+    return [row.split("\t") for row in page.locator(f"#{name} tr").all_inner_texts()[1:]]
+
+
+def test_a_load_has_its_bytes_rate_and_hits(show, toy_chip):
+    def twice(_):
+        source, tile = Tensor("GM", "FP16", [4096], "ND"), Tensor("UB")
+        for _ in range(2):
+            tile.load(source)
+            vexp(tile, Tensor("UB"))()
+
+    # A miss takes 150 + 256 cycles, and a hit 100 + 256.
+    write_report(toy_chip, twice)
+    ((line, _, *figures, lost),) = table(show("out/report.html"), "transfers")
+    assert line.startswith("test_reports.py:")
+    assert figures == ["2", "16 KiB", "8 KiB", f"{16384 / 762:.1f}", "50%"]
+    assert lost == "33% the latency of transfers of 8 KiB"
+
+
+def test_a_cube_core_is_shown_with_its_vector_cores(show, toy_chip):
+    def fused(_):
+        for name, memory, size in [("aic0", "L1", 64), ("aiv0", "UB", 64), ("aiv3", "UB", 64),
+                                   ("aiv2", "UB", 64), ("aic1", "L1", 4096)]:  # fmt: skip
+            with Core(name):
+                Tensor(memory).load(Tensor("GM", "FP16", [size], "ND"))
+
+    write_report(toy_chip, fused)
+    page = show("out/report.html")
+    assert page.inner_text("#core option:checked") == "aic1 + aiv2 + aiv3"
+    for chart in ("pipes", "timeline"):
+        rows = page.evaluate("id => byId(id).layout.yaxis.ticktext", chart)
+        assert [row.split()[0] for row in rows] == ["aic1", "aiv2", "aiv3"]
+    assert len(traces(page, "buffers")) == 3
+    page.select_option("#core", label="aic0 + aiv0")
+    page.wait_for_function("byId('buffers').data.length === 2")
 
 
 def test_the_cubes_roof_counts_a_multiply_add_as_two(show, toy_chip):

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from tilecast._results.charges import dominant_line
 from tilecast._results.reliance import assumed_timing, measured_error
 from tilecast._results.result import BufferResult, OpResult, PathEntry, PipeResult, Result
 from tilecast._results.verdict import verdict_text
@@ -57,7 +58,8 @@ def build_result(run: Run) -> Result:
         findings=findings,
     )
     lane_ids = {name: totals[0].lane for name, totals in by_name.items()}
-    run.result = replace(result, verdict=verdict_text(run, result, lane_ids))
+    verdict = verdict_text(run, result, lane_ids, dominant_line(run, result))
+    run.result = replace(result, verdict=verdict)
     object.__setattr__(run.result, "_model_error", measured_error(run))
     return run.result
 

@@ -54,10 +54,12 @@ def _details(result: Result) -> list[str]:
         if entry.duration_us / result.elapsed_us >= _LEAST_SHARE_SHOWN
     ]
     lines.append(f"  critical  {', '.join(path)}")
-    lines.append(
-        f"  bound     {result.lower_bound_us:,.2f} us from {result.bounding_resource}; "
-        f"the kernel takes {result.elapsed_us / result.lower_bound_us:.2f} times that"
-    )
+    lines += [
+        f"  bound     {result.lower_bound_us:,.2f} us from {result.bounding_resource} for these "
+        "instructions; "
+        f"the kernel takes {result.elapsed_us / result.lower_bound_us:.2f} times that",
+        "            other layouts, sizes or reuse may beat it: see result.advice() or --advise",
+    ]
     if result.buffers:
         buffers = [
             f"{memory} {use.peak_bytes / 1024:.4g}/{use.capacity_bytes / 1024:g} KiB x{use.depth}"

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tilecast import _core
+    from tilecast._results.charges import LineCharges
     from tilecast._results.result import Result
     from tilecast._results.run import Run
 
 _UNIT_NAMES = {"PIPE-M": "Cube", "PIPE-V": "Vector", "PIPE-S": "Scalar", "PIPE-FIX": "FixPipe"}
-_WORTH_NAMING = 0.1  # of the elapsed time
+_WORTH_NAMING = 0.1  # of the elapsed time, or of a line's
+_MOST_CAUSES = 3
 
 
 def unit_name(pipe: str) -> str:
@@ -29,7 +31,9 @@ def line_text(file: str, line: int) -> str:
     return f"line {line} of {os.path.basename(file)}"
 
 
-def verdict_text(run: Run, result: Result, lane_ids: dict[str, int]) -> str:
+def verdict_text(
+    run: Run, result: Result, lane_ids: dict[str, int], line: LineCharges | None
+) -> str:
     names = [name for name in result.pipes if name.endswith(result.bottleneck)]
     if not names:
         return "No work was recorded."
@@ -38,12 +42,16 @@ def verdict_text(run: Run, result: Result, lane_ids: dict[str, int]) -> str:
     unit = unit_name(result.bottleneck)
     clauses = [f"{unit}-bound: {unit} is busy {pipe.utilization:.0%} of the time"]
 
-    if (lost := pipe.contention_us / result.elapsed_us) >= _WORTH_NAMING:
+    lost = pipe.contention_us / result.elapsed_us
+    if line is not None:
+        clauses.append(_charges_text(line, "shared bandwidth" if lost >= _WORTH_NAMING else ""))
+    if lost >= _WORTH_NAMING:
         link = (
             result.bounding_resource if result.bounding_resource in ("L2", "HBM") else "L2 and HBM"
         )
         clauses.append(
-            f"{lost:.0%} is lost to shared {link} bandwidth, at {result.l2_hit_ratio:.0%} L2 hits"
+            f"{lost:.0%} of the run is lost to shared {link} bandwidth, "
+            f"at {result.l2_hit_ratio:.0%} L2 hits"
         )
     if pipe.utilization <= 1 - _WORTH_NAMING:
         stalls = run.simulation.stalls_of(lane_ids[name])
@@ -57,6 +65,18 @@ def verdict_text(run: Run, result: Result, lane_ids: dict[str, int]) -> str:
         return text
     full = [memory for memory, use in result.buffers.items() if use.peak_bytes > use.capacity_bytes]
     return f"Does not fit {' or '.join(full)}, so no chip can run it. As simulated, {text}"
+
+
+def _charges_text(line: LineCharges, skipped: str) -> str:
+    where = line_text(line.file, line.line)
+    overheads = line.overheads(_WORTH_NAMING, skipped)[:_MOST_CAUSES]
+    if not overheads:
+        return f"{where} runs at {line.work_share:.0%} of the pipe's full rate"
+    (share, words), *others = overheads
+    parts = [f"{share:.0%} of its time to {words}"]
+    parts += [f"{share:.0%} to {words}" for share, words in others]
+    listed = f"{', '.join(parts[:-1])} and {parts[-1]}" if others else parts[0]
+    return f"{where} loses {listed}"
 
 
 def _stall_text(run: Run, result: Result, stall: _core.Stall) -> str:

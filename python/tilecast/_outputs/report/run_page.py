@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import os
 import zlib
+from collections import defaultdict
 from html import escape
 from importlib import import_module
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 from tilecast._outputs.report.page import page, paragraph, section
 from tilecast._outputs.report.roofline import roofline
 from tilecast._outputs.report.source_view import source_html
+from tilecast._outputs.report.tables import transfers_html
 from tilecast._results.run import Run
 from tilecast._results.verdict import pipe_of, unit_name
 
@@ -33,6 +35,7 @@ def run_page(run: Run) -> str:
         "elapsedUs": result.elapsed_us,
         "freqMhz": run.chip.freq_mhz,
         "cores": [core.name or "core" for core in run.cores],
+        "groups": _groups(run),
         "bottleneck": result.bottleneck,
         "pipes": _pipes(run),
         "timeline": _tracks(run),
@@ -41,6 +44,13 @@ def run_page(run: Run) -> str:
     }
     body += [
         _key_figures(run),
+        section(
+            "Loads and stores",
+            "Every script line that reads or writes GM, over all cores, longest first. The rate is "
+            "its bytes over its pipe's busy time. The last column splits that time by what the "
+            "model charged for; the rest moves bytes at the pipe's full rate.",
+            transfers_html(run),
+        ),
         '<p id="picker"><label>Show <select id="core"></select></label></p>',
         section(
             "What each pipe does with its time",
@@ -85,12 +95,31 @@ def _key_figures(run: Run) -> str:
     figures = [
         (f"{result.elapsed_us:,.2f} µs", "on the cores"),
         (f"{result.task_duration_us - result.elapsed_us:,.2f} µs", "to launch"),
-        (f"{result.lower_bound_us:,.2f} µs", f"lower bound, set by {resource}"),
+        (
+            f"{result.lower_bound_us:,.2f} µs",
+            f"lower bound for these instructions, set by {resource}",
+        ),
         (f"{result.l2_hit_ratio:.0%}", "of reads hit L2"),
         (f"{run.program.native.size:,}", "instructions"),
     ]
     cards = "".join(f"<div><b>{value}</b>{escape(label)}</div>" for value, label in figures)
     return f'<div class="figures">{cards}</div>'
+
+
+def _groups(run: Run) -> list[list[int]]:
+    """Each cube core with its vector cores, where both work in one operator."""
+    fused = {
+        index for index, op in enumerate(run.simulation.ops) if op.cube_cores and op.vector_cores
+    }
+    cores = {lane.core for lane in run.simulation.lanes if lane.op in fused}
+    counts = run.chip.core_counts
+    vectors_a_cube = max(counts["aiv"] // max(counts["aic"], 1), 1)
+    groups: dict[int, list[int]] = defaultdict(list)
+    for core in sorted(cores, key=lambda each: (run.cores[each].kind, run.cores[each].number)):
+        info = run.cores[core]
+        if info.number >= 0:
+            groups[info.number // (1 if info.kind == "aic" else vectors_a_cube)].append(core)
+    return [group for group in groups.values() if len({run.cores[each].kind for each in group}) > 1]
 
 
 def _pipes(run: Run) -> list[dict[str, Any]]:

@@ -10,34 +10,45 @@ const STATES = [
 ];
 const BUFFER_COLOURS = { L1: "#4269d0", L0A: "#2aa5a0", L0B: "#d99a00", L0C: "#e8603c", UB: "#3ca951" };
 
-const chosenCore = () => Number(byId("core").value);
-const onCore = (items, core) => items.filter((item) => core === ALL_CORES || item.core === core);
+// The picker's value is ALL_CORES, one core, or a cube core and its vector cores.
+const chosenCores = () => byId("core").value.split(",").map(Number);
+const showsAll = () => chosenCores()[0] === ALL_CORES;
+const onCores = (items, cores) =>
+  cores[0] === ALL_CORES ? items : cores.flatMap((core) => items.filter((item) => item.core === core));
+const coreLabel = (core) => plain(data.cores[core]);
 const pipeLabel = (index) => `<b>${PIPES[index].name}</b> ${PIPES[index].role}`;
 const working = (lane) => lane.us.busy + lane.us.contention;
 
 // The core on which the limiting pipe works longest.
 const limiting = data.pipes.filter((lane) => lane.pipe === data.bottleneck);
 const busiestCore = (limiting.length ? limiting : data.pipes).reduce((a, b) => (working(b) > working(a) ? b : a)).core;
+const busiestGroup = data.groups.find((group) => group.includes(busiestCore)) ?? [busiestCore];
+
+// Names a pipe, with its core where a group is shown.
+const rowLabel = (core, pipe) => (chosenCores().length > 1 ? `${coreLabel(core)} ` : "") + pipeLabel(pipe);
 
 function fillCorePicker() {
   const cores = [...new Set(data.pipes.map((lane) => lane.core))].sort((a, b) => a - b);
   byId("core").add(new Option(`all ${cores.length} cores`, ALL_CORES));
+  for (const group of data.groups) {
+    byId("core").add(new Option(group.map((core) => data.cores[core]).join(" + "), group.join()));
+  }
   for (const core of cores) {
     byId("core").add(new Option(data.cores[core] + (core === busiestCore ? " (the busiest core)" : ""), core));
   }
-  byId("core").value = busiestCore;
+  byId("core").value = busiestGroup.join();
   byId("picker").hidden = cores.length === 1;
 }
 
 function drawPipes() {
-  const lanes = onCore(data.pipes, chosenCore());
-  const kinds = [...new Set(lanes.map((lane) => pipeIndex(lane.pipe)))].sort((a, b) => a - b);
-  const meanUs = (kind, state) => {
-    const alike = lanes.filter((lane) => pipeIndex(lane.pipe) === kind);
-    return alike.reduce((sum, lane) => sum + lane.us[state], 0) / alike.length;
-  };
+  const rows = chosenCores().flatMap((core) => {
+    const lanes = onCores(data.pipes, [core]);
+    const kinds = [...new Set(lanes.map((lane) => pipeIndex(lane.pipe)))].sort((a, b) => a - b);
+    return kinds.map((kind) => ({ label: rowLabel(core, kind), alike: lanes.filter((lane) => pipeIndex(lane.pipe) === kind) }));
+  });
+  const meanUs = ({ alike }, state) => alike.reduce((sum, lane) => sum + lane.us[state], 0) / alike.length;
   const traces = STATES.map(([state, name, color]) => {
-    const us = kinds.map((kind) => meanUs(kind, state));
+    const us = rows.map((row) => meanUs(row, state));
     const shares = us.map((each) => each / data.elapsedUs);
     return {
       type: "bar",
@@ -53,24 +64,24 @@ function drawPipes() {
       hovertemplate: `${name}: %{x:.1%}, %{customdata:,.2f} µs<extra></extra>`,
     };
   }).filter((trace) => trace.x.some((share) => share > 0.0005));
-  const mean = chosenCore() === ALL_CORES ? ", mean over the cores" : "";
+  const mean = showsAll() ? ", mean over the cores" : "";
   return draw("pipes", traces, {
-    height: 90 + 32 * kinds.length,
+    height: 90 + 32 * rows.length,
     margin: { l: 190, r: 20, t: 40, b: 50 },
     barmode: "stack",
     showlegend: true,
     legend: { orientation: "h", traceorder: "normal", x: 0, y: 1, yanchor: "bottom" },
     xaxis: { range: [0, 1], tickformat: ".0%", fixedrange: true, title: { text: `share of the run${mean}` } },
-    yaxis: rowAxis(kinds.map(pipeLabel)),
+    yaxis: rowAxis(rows.map((row) => row.label)),
   });
 }
 
 function drawBuffers(range) {
-  const core = chosenCore() === ALL_CORES ? busiestCore : chosenCore();
-  const traces = onCore(data.buffers, core).map(({ name, capacity, stepUs, bytes }) => ({
-    name: `${name} (${capacity / 1024} KiB)`,
+  const cores = showsAll() ? busiestGroup : chosenCores();
+  const traces = onCores(data.buffers, cores).map(({ core, name, capacity, stepUs, bytes }) => ({
+    name: `${cores.length > 1 ? `${coreLabel(core)} ` : ""}${name} (${capacity / 1024} KiB)`,
     mode: "lines",
-    line: { shape: "hv", width: 1.5, color: BUFFER_COLOURS[name] },
+    line: { shape: "hv", width: 1.5, color: BUFFER_COLOURS[name], dash: cores.indexOf(core) > 1 ? "dot" : "solid" },
     x0: 0,
     dx: stepUs,
     y: bytes.map((used) => used / capacity),
@@ -78,7 +89,7 @@ function drawBuffers(range) {
     hovertemplate: `${name}: %{customdata:,.1f} KiB, %{y:.0%}<extra></extra>`,
   }));
   const top = Math.max(1, ...traces.map((trace) => Math.max(...trace.y)));
-  const where = byId("picker").hidden ? "" : ` on ${plain(data.cores[core])}`;
+  const where = byId("picker").hidden ? "" : ` on ${cores.map(coreLabel).join(", ")}`;
   return draw("buffers", traces, {
     height: 260,
     margin: { l: 190, r: 20, t: 30, b: 50 },
@@ -140,9 +151,9 @@ async function main() {
   const whole = [0, data.timeline.endUs];
   let range = whole;
   const drawOverTime = () => {
-    const shown = onCore(tracks, chosenCore());
+    const shown = onCores(tracks, chosenCores());
     const names = shown.map(({ core, pipe }) =>
-      chosenCore() === ALL_CORES ? `${plain(data.cores[core])} ${PIPES[pipe].name}` : pipeLabel(pipe),
+      showsAll() ? `${coreLabel(core)} ${PIPES[pipe].name}` : rowLabel(core, pipe),
     );
     return Promise.all([drawTimeline(shown, names, range), drawBuffers(range === whole ? [0, data.elapsedUs] : range)]);
   };
