@@ -46,7 +46,14 @@ class Arguments {
   std::vector<Tensor*> tensors;
 
  private:
-  enum Word : std::int8_t { kTensor = -1, kPlain = -2, kQueue = -3, kSameQueue = -4, kList = -5 };
+  enum Word : std::int8_t {
+    kTensor = -1,
+    kPlain = -2,
+    kQueue = -3,
+    kSameQueue = -4,
+    kList = -5,
+    kFloat = -6
+  };
 
   // NOLINTNEXTLINE(misc-no-recursion): lists may nest
   void add(py::handle object, int depth = 0) {
@@ -64,9 +71,25 @@ class Arguments {
       for (Py_ssize_t at = 0; at < size; ++at)
         add(PySequence_Fast_GET_ITEM(object.ptr(), at), depth + 1);
     } else {
-      words_.push_back(kPlain);
-      plain_.append(object);
+      add_plain(object);
     }
+  }
+
+  // `==` alone would take 1, 1.0 and True for the same, and 0.0 for -0.0.
+  void add_plain(py::handle object) {
+    plain_.append(py::type::handle_of(object));
+    PyObject* const value = object.ptr();
+    if (PyFloat_Check(value)) {
+      words_.insert(words_.end(),
+                    {kFloat, tilecast::bit_cast<std::int64_t>(PyFloat_AS_DOUBLE(value))});
+      return;
+    }
+    words_.push_back(kPlain);
+    plain_.append(object);
+    // Other kinds of number, such as NumPy's, show the sign of a zero in their text.
+    if (!PyLong_Check(value) && PyNumber_Check(value) != 0 &&
+        Py_TYPE(value)->tp_hash != PyObject_HashNotImplemented)
+      plain_.append(py::repr(object));
   }
 
   void add_queue(py::handle queue) {
@@ -150,7 +173,12 @@ void repeat(const py::object& function, const py::tuple& given, const py::type& 
     arguments.take_turns(*stretch);
     return;
   }
-  if (PyErr_Occurred() != nullptr) throw py::error_already_set();
+  if (PyErr_Occurred() != nullptr) {
+    if (PyErr_ExceptionMatches(PyExc_TypeError) == 0) throw py::error_already_set();
+    PyErr_Clear();  // an argument has no hash, so like calls cannot be told
+    call(function, given);
+    return;
+  }
 
   const py::object alive = py::cast(&recording);  // the call may restart the block
   const OpenCapture open(repeats);

@@ -157,3 +157,36 @@ def test_repeats_stop_at_the_instruction_limit():
         Chip("910B1", quiet=True, max_instructions=100),
     ):
         forever()
+
+
+def arguments_that_ran(values):
+    runs = []
+
+    @repeatable
+    def step(value):
+        runs.append(value)
+        scalar(1)
+
+    with Chip("910B1", quiet=True):
+        scalar(1)
+        for value in values:
+            step(value)
+    return runs
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [1, 1.0, True],
+        [0.0, -0.0, 0, False],
+        [(0.0,), (-0.0,)],
+        [numpy.float32(0.0), numpy.float32(-0.0), numpy.int64(0)],
+    ],
+)
+def test_equal_values_of_another_type_or_sign_do_not_share_a_recording(values):
+    assert repr(arguments_that_ran(values * 2)) == repr(values)
+
+
+@pytest.mark.parametrize("value", [{"rows": 1}, {1}, numpy.zeros(2), [{}]])
+def test_a_step_with_an_unhashable_argument_runs_every_time(value):
+    assert len(arguments_that_ran([value] * 3)) == 3
