@@ -1,12 +1,15 @@
 #include "isa/region.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 
 namespace tilecast {
 namespace {
 
 std::int64_t floor_div(std::int64_t value, std::int64_t step) {
+  if (const auto bits = static_cast<std::uint64_t>(step); (bits & (bits - 1)) == 0)
+    return value >> std::countr_zero(bits);
   return (value >= 0 ? value : value - step + 1) / step;
 }
 
@@ -104,10 +107,11 @@ bool lattices_overlap(const Region& a, const Region& b) {
   const std::int64_t distance = b.begin_bit - a.begin_bit;
   const std::int64_t low = distance - a.pattern->run_bits + 1;
   const std::int64_t high = distance + b.pattern->run_bits - 1;
-  if (share_one_pitch(*a.pattern, *b.pattern)) {  // two tiles of one matrix: the usual case
-    const std::int64_t pitch = a.pattern->pitch_bits();
-    return std::max(1 - b.pattern->axes[0].count, -floor_div(-low, pitch)) <=
-           std::min(a.pattern->axes[0].count - 1, floor_div(high, pitch));
+  // The usual cases: two tiles of one matrix, or a tile and some whole rows.
+  if (share_one_pitch(*a.pattern, *b.pattern) || a.pattern->rank + b.pattern->rank == 1) {
+    const std::int64_t pitch = std::max(a.pattern->pitch_bits(), b.pattern->pitch_bits());
+    return std::max(1 - b.pattern->runs(), -floor_div(-low, pitch)) <=
+           std::min(a.pattern->runs() - 1, floor_div(high, pitch));
   }
   return LatticeSearch(*a.pattern, *b.pattern).reaches(0, low, high);
 }

@@ -36,7 +36,7 @@ void mark_met(const Program& program, const Linked& linked, const Schedule& sche
     VectorClocks clocks(program, linked.graph, phase, !options.manual_sync, options);
     for (InstructionId step = phase.begin; step < phase.end; ++step) {
       options.poll();
-      const InstructionId id = schedule.order[step];
+      const InstructionId id = clocks.allows_program_order() ? step : schedule.order[step];
       clocks.visit(id);
       if (!is_asked[id]) continue;
       for (auto at = first_from(id); at != by_set.end() && at->first == id; ++at) {

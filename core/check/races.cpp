@@ -48,15 +48,17 @@ class RaceFinder {
     for (const Phase& phase : program_.phases) {
       if (!is_complete()) break;
       has_race_ = false;
-      search(phase, [&](History& history, const Access& access, bool is_write, StorageId storage) {
-        look_for_any(history, access, is_write, storage);
-        return !has_race_;
-      });
+      search(phase, Order::Any,
+             [&](History& history, const Access& access, bool is_write, StorageId storage) {
+               look_for_any(history, access, is_write, storage);
+               return !has_race_;
+             });
       if (!has_race_) continue;
-      search(phase, [&](History& history, const Access& access, bool is_write, StorageId storage) {
-        list_all(history, access, is_write, storage);
-        return is_complete();
-      });
+      search(phase, Order::Schedule,
+             [&](History& history, const Access& access, bool is_write, StorageId storage) {
+               list_all(history, access, is_write, storage);
+               return is_complete();
+             });
       repeats_.clear();
     }
     std::vector<Race> races;
@@ -72,6 +74,8 @@ class RaceFinder {
   }
 
  private:
+  enum class Order : std::uint8_t { Any, Schedule };
+
   // Of one storage, in the search that last met it.
   struct State {
     std::uint32_t search = 0;
@@ -126,16 +130,18 @@ class RaceFinder {
 
   // Calls `check` for each access that could race, until it returns false.
   template <typename Check>
-  void search(const Phase& phase, Check check) {
+  void search(const Phase& phase, Order order, Check check) {
     if (!count_accesses(phase)) return;
     histories_.clear();
     spare_histories_.clear();
     if (options_.manual_sync || linked_.crosses_cores)
       clocks_.emplace(program_, linked_.graph, phase, !options_.manual_sync, options_);
+    // Without clocks any order will do, and program order is kinder to the cache.
+    const bool follows_schedule =
+        clocks_ && (order == Order::Schedule || !clocks_->allows_program_order());
     for (InstructionId step = phase.begin; step < phase.end; ++step) {
       options_.report_progress(step, program_.size(), 0.9, 1);
-      // Without clocks any order will do, and program order is kinder to the cache.
-      const InstructionId id = clocks_ ? schedule_.order[step] : step;
+      const InstructionId id = follows_schedule ? schedule_.order[step] : step;
       if (clocks_) clocks_->visit(id);
       const Form& form = program_.form_of(id);
       const std::span<const OperandRef> refs = program_.refs_of(id);

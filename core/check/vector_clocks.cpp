@@ -4,6 +4,25 @@
 
 namespace tilecast {
 
+bool VectorClocks::Remote::precedes(const Remote& other) const {
+  if (barrier != kNone && other.barrier != kNone) return barrier < other.barrier;
+  for (std::uint32_t index = 0; index < entries.size(); ++index) {
+    if (entries[index] > other.at(first + index)) return false;
+  }
+  return true;
+}
+
+// Returns the entry of `column`, the first of `count`.
+std::uint32_t* VectorClocks::Remote::make_room(std::uint32_t column, std::size_t count) {
+  if (entries.empty()) first = column;
+  if (column < first) {
+    entries.insert(entries.begin(), first - column, 0);
+    first = column;
+  }
+  if (column - first + count > entries.size()) entries.resize(column - first + count);
+  return &entries[column - first];
+}
+
 VectorClocks::VectorClocks(const Program& program, const Graph& graph, const Phase& phase,
                            bool counts_space_edges, const Options& options)
     : program_(&program),
@@ -15,10 +34,11 @@ VectorClocks::VectorClocks(const Program& program, const Graph& graph, const Pha
       snapshots_(phase.end - phase.begin),
       first_running_(program.lane_count()) {
   std::uint32_t next_barrier = 0;
+  std::uint32_t next_column = 0;
   for (InstructionId id = phase.begin; id < phase.end; ++id) {
     options.poll();
     std::uint32_t& column = columns_[program.instructions[id].lane];
-    if (column == kNone) column = static_cast<std::uint32_t>(width_++);
+    if (column == kNone) column = next_column++;
     const std::uint32_t round = round_of(id);
     if (round != kNone && rounds_[round].waits_left++ == 0) {
       for (const InstructionId set : graph.rounds[round].sets) {
@@ -26,9 +46,11 @@ VectorClocks::VectorClocks(const Program& program, const Graph& graph, const Pha
       }
     }
     for (const Edge edge : edges_besides(round, id)) {
+      allows_program_order_ &= edge.source() < id;
       if (counts(edge)) ++snapshots_[edge.source() - begin_].uses_left;
     }
     const std::uint32_t barrier = barrier_of(id);
+    allows_program_order_ &= barrier == kNone && round == kNone;
     if (barrier == kNone || barrier < next_barrier) continue;
     next_barrier = barrier + 1;
     for (const InstructionId source : graph.barriers[barrier].sources) {
@@ -63,43 +85,39 @@ void VectorClocks::join(Clock& clock, CoreId core, const Clock& other, CoreId ot
     for (std::size_t pipe = 0; pipe < kPipeCount; ++pipe)
       clock.local[pipe] = std::max(clock.local[pipe], other.local[pipe]);
     if (!other.remote || other.remote == clock.remote) return;
-    const auto precedes = [](const Remote& a, const Remote& b) {
-      if (a.barrier != kNone && b.barrier != kNone) return a.barrier < b.barrier;
-      return std::ranges::equal(a.entries, b.entries, std::less_equal{});
-    };
-    if (!clock.remote || precedes(*clock.remote, *other.remote)) {
+    if (!clock.remote || clock.remote->precedes(*other.remote)) {
       clock.remote = other.remote;
       return;
     }
-    if (precedes(*other.remote, *clock.remote)) return;
+    if (other.remote->precedes(*clock.remote)) return;
   }
-  if (clock.remote.use_count() != 1) {
-    clock.remote = std::make_shared<Remote>(
-        clock.remote ? *clock.remote : Remote{.entries = std::vector<std::uint32_t>(width_)});
-  }
+  if (clock.remote.use_count() != 1)
+    clock.remote = std::make_shared<Remote>(clock.remote ? *clock.remote : Remote{});
   clock.remote->barrier = kNone;
   absorb(*clock.remote, other, other_core);
   learn_own_pipes(clock, core);
 }
 
 void VectorClocks::absorb(Remote& remote, const Clock& other, CoreId other_core) const {
-  std::vector<std::uint32_t>& entries = remote.entries;
   // A barrier's clock starts from the one before it.
-  if (other.remote && (remote.barrier == kNone || other.remote->barrier == kNone)) {
-    std::ranges::transform(entries, other.remote->entries, entries.begin(),
-                           [](std::uint32_t a, std::uint32_t b) { return std::max(a, b); });
+  if (other.remote && !other.remote->entries.empty() &&
+      (remote.barrier == kNone || other.remote->barrier == kNone)) {
+    const std::vector<std::uint32_t>& known = other.remote->entries;
+    std::uint32_t* const entries = remote.make_room(other.remote->first, known.size());
+    std::transform(known.begin(), known.end(), entries, entries,
+                   [](std::uint32_t a, std::uint32_t b) { return std::max(a, b); });
   }
   for (std::size_t pipe = 0; pipe < kPipeCount; ++pipe) {
     const std::uint32_t column = columns_[lane_of(other_core, static_cast<Pipe>(pipe))];
-    if (column != kNone) entries[column] = std::max(entries[column], other.local[pipe]);
+    if (column != kNone && other.local[pipe] > remote.at(column))
+      *remote.make_room(column, 1) = other.local[pipe];
   }
 }
 
 void VectorClocks::learn_own_pipes(Clock& clock, CoreId core) const {
   for (std::size_t pipe = 0; pipe < kPipeCount; ++pipe) {
     const std::uint32_t column = columns_[lane_of(core, static_cast<Pipe>(pipe))];
-    if (column != kNone)
-      clock.local[pipe] = std::max(clock.local[pipe], clock.remote->entries[column]);
+    if (column != kNone) clock.local[pipe] = std::max(clock.local[pipe], clock.remote->at(column));
   }
 }
 
@@ -111,9 +129,8 @@ const VectorClocks::Clock& VectorClocks::use_snapshot(InstructionId source) {
 }
 
 void VectorClocks::open_barrier(std::uint32_t barrier) {
-  barrier_clock_ = std::make_shared<Remote>(Remote{
-      .entries = barrier_clock_ ? barrier_clock_->entries : std::vector<std::uint32_t>(width_),
-      .barrier = barrier});
+  barrier_clock_ = std::make_shared<Remote>(barrier_clock_ ? *barrier_clock_ : Remote{});
+  barrier_clock_->barrier = barrier;
   for (const InstructionId source : graph_->barriers[barrier].sources) {
     if (source < begin_) continue;
     absorb(*barrier_clock_, use_snapshot(source), core_of(program_->instructions[source].lane));
@@ -123,7 +140,7 @@ void VectorClocks::open_barrier(std::uint32_t barrier) {
 void VectorClocks::join_round(Clock& clock, std::uint32_t round) {
   RoundClock& all = rounds_.at(round);
   if (!all.clock.remote) {
-    all.clock.remote = std::make_shared<Remote>(Remote{std::vector<std::uint32_t>(width_)});
+    all.clock.remote = std::make_shared<Remote>();
     for (const InstructionId set : graph_->rounds[round].sets) {
       if (set >= begin_)
         absorb(*all.clock.remote, use_snapshot(set), core_of(program_->instructions[set].lane));
@@ -133,7 +150,7 @@ void VectorClocks::join_round(Clock& clock, std::uint32_t round) {
   join(clock, core, all.clock, core);
   learn_own_pipes(clock, core);
   InstructionId& first = first_running_[current_];
-  first = std::max(first, all.clock.remote->entries[columns_[current_]]);
+  first = std::max(first, all.clock.remote->at(columns_[current_]));
   if (--all.waits_left == 0) rounds_.erase(round);
 }
 
@@ -143,7 +160,7 @@ void VectorClocks::learn_what_ended(const Clock& other, CoreId other_core) {
   if (other_core == core_of(current_)) {
     first = std::max(first, other.local[index_of(pipe_of(current_))]);
   } else if (other.remote) {
-    first = std::max(first, other.remote->entries[columns_[current_]]);
+    first = std::max(first, other.remote->at(columns_[current_]));
   }
 }
 
@@ -181,7 +198,7 @@ void VectorClocks::visit(InstructionId id) {
 InstructionId VectorClocks::first_unordered(LaneId lane) const {
   const Clock& clock = clocks_[current_];
   if (core_of(lane) == core_of(current_)) return clock.local[index_of(pipe_of(lane))];
-  return clock.remote ? clock.remote->entries[columns_[lane]] : 0;
+  return clock.remote ? clock.remote->at(columns_[lane]) : 0;
 }
 
 }  // namespace tilecast

@@ -18,6 +18,8 @@ class VectorClocks {
   VectorClocks(const Program& program, const Graph& graph, const Phase& phase,
                bool counts_space_edges, const Options& options);
 
+  // Whether the order of the script respects the graph.
+  [[nodiscard]] bool allows_program_order() const { return allows_program_order_; }
   // Visit instructions in an order that respects the graph.
   void visit(InstructionId id);
   // The lane's instructions below this one happen before the instruction visited last.
@@ -29,8 +31,16 @@ class VectorClocks {
   // Entries are an instruction's id plus one. Other cores' entries change seldom, so clocks share
   // them until they do.
   struct Remote {
-    std::vector<std::uint32_t> entries;  // by column
-    std::uint32_t barrier = kNone;       // whose clock this is, unchanged
+    // By column, from `first`; the others are 0. Many cores hear only of their neighbours.
+    std::vector<std::uint32_t> entries;
+    std::uint32_t first = 0;
+    std::uint32_t barrier = kNone;  // whose clock this is, unchanged
+
+    [[nodiscard]] std::uint32_t at(std::uint32_t column) const {
+      return column - first < entries.size() ? entries[column - first] : 0;
+    }
+    [[nodiscard]] bool precedes(const Remote& other) const;
+    std::uint32_t* make_room(std::uint32_t column, std::size_t count);
   };
   struct Clock {
     std::array<std::uint32_t, kPipeCount> local{};
@@ -57,10 +67,10 @@ class VectorClocks {
   const Graph* graph_;
   InstructionId begin_;
   bool counts_space_edges_;
+  bool allows_program_order_ = true;
   std::vector<std::uint32_t> columns_;  // by lane; kNone for lanes never used
-  std::size_t width_ = 0;
-  std::vector<Clock> clocks_;      // by lane
-  BigVector<Snapshot> snapshots_;  // by instruction, from begin_
+  std::vector<Clock> clocks_;           // by lane
+  BigVector<Snapshot> snapshots_;       // by instruction, from begin_
   std::vector<Clock> slots_;
   std::vector<std::uint32_t> spare_slots_;
   std::shared_ptr<Remote> barrier_clock_;  // of the latest barrier; all its calls share it

@@ -54,6 +54,9 @@ class AccessSet {
   void visit_some(const Region& region, Wanted wanted, Visitor& visit) {
     if (!tree_) {
       std::erase_if(scanned_, [&](const Access& access) {
+        const bool juts_out = access.region.begin_bit < region.begin_bit ||
+                              access.region.end_bit() > region.end_bit();
+        if (wanted == Wanted::Covered && juts_out) return false;
         return overlap(access.region, region) && visit(access);
       });
       return;

@@ -7,6 +7,9 @@
 namespace tilecast {
 namespace {
 
+constexpr std::int64_t kRowsAPoll = 16;
+constexpr std::size_t kTurnsAhead = 24;
+
 // How much must pass through the cache, in capacities, to evict each sixteenth of what it held.
 // A set's arrivals are Poisson, so these are quantiles of a gamma distribution (Wilson-Hilferty).
 std::vector<double> eviction_ages(double ways) {
@@ -143,8 +146,21 @@ void L2Cache::claim(StorageId storage, ExtentId id, Found& found) {
     last_owner = owner;
     streak += sectors;
   };
+  // Neighbouring rows mostly lie in one page, which is looked up once.
+  ExtentId* page = nullptr;
+  std::int64_t page_begin = 0;
   for_each_run(extents_[id], [&](std::int64_t begin, std::int64_t end) {
-    map_.claim(storage, begin, end, id, took);
+    if (!page || begin < page_begin || end > page_begin + SectorMap::kPageSectors) {
+      page_begin = begin & -SectorMap::kPageSectors;
+      page = end <= page_begin + SectorMap::kPageSectors ? map_.split_page_of(storage, begin)
+                                                         : nullptr;
+    }
+    if (!page) {
+      map_.claim(storage, begin, end, id, took);
+      return;
+    }
+    for (std::int64_t at = begin - page_begin; at < end - page_begin; ++at)
+      took(std::exchange(page[at], id), 1);
   });
   if (streak > 0) take(last_owner, streak, found);
 }
@@ -159,10 +175,13 @@ void L2Cache::for_each_run(const Extent& extent, Visit visit) const {
   // Gaps smaller than a sector leave no sector out.
   for (; rank > 0 && pattern.axes[rank - 1].stride_bits - run_bits < sector_bits_; --rank)
     run_bits += (pattern.axes[rank - 1].count - 1) * pattern.axes[rank - 1].stride_bits;
+  const Pattern::Axis rows = rank > 0 ? pattern.axes[--rank] : Pattern::Axis{.count = 1};
   Extents position{};
   for (std::int64_t bit = region.begin_bit;;) {
-    options_->poll();
-    visit(sector_of(bit), sector_of(bit + run_bits - 1) + 1);
+    for (std::int64_t row = 0, first = bit; row < rows.count; ++row, first += rows.stride_bits) {
+      if (row % kRowsAPoll == 0) options_->poll();
+      visit(sector_of(first), sector_of(first + run_bits - 1) + 1);
+    }
     int axis = rank - 1;
     for (; axis >= 0 && ++position[axis] == pattern.axes[axis].count; --axis) {
       bit -= (pattern.axes[axis].count - 1) * pattern.axes[axis].stride_bits;
@@ -206,6 +225,12 @@ double L2Cache::age() {
        ++index) {
     Band& band = bands_[index];
     for (; younger + band.sectors > band.limit_sectors; ++band.oldest_turn) {
+      // Each band walks its own part of both arrays, which is more than the processor follows.
+      if (const std::size_t soon = band.oldest_turn + kTurnsAhead;
+          soon + kTurnsAhead < turns_.size()) {
+        __builtin_prefetch(&extents_[turns_[soon]]);
+        __builtin_prefetch(&turns_[soon + kTurnsAhead]);
+      }
       Extent& oldest = extents_[turns_[band.oldest_turn]];
       if (oldest.turn != band.oldest_turn || oldest.band != index) continue;  // touched since
       ++oldest.band;

@@ -74,6 +74,10 @@ void MemorySystem::submit(InstructionId id, const Cost& cost, Cycles requested, 
   transfer.requested = static_cast<double>(requested);
   transfer.flow_begin = static_cast<double>(start);
   timers_.push({transfer.flow_begin, lane});
+  // Storages lie in the order of first use, so the next transfers mostly need these.
+  constexpr std::size_t kStoragesAhead = 32;
+  const std::size_t soon = GmAccess(*program_, id).ref.storage + kStoragesAhead;
+  if (soon < program_->storages.size()) __builtin_prefetch(&program_->storages[soon]);
 }
 
 // A barrier is timed ahead of the links' clock, and must not act before its time.

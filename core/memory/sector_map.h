@@ -40,6 +40,13 @@ class SectorMap {
     }
   }
 
+  // The owners of the page that holds `sector`, if it has several. Valid until the next claim.
+  static constexpr std::int64_t kPageSectors = 64;
+  Owner* split_page_of(StorageId storage, std::int64_t sector) {
+    const std::uint32_t entry = entry_of(storage, sector);
+    return is_split(entry) ? pages_[entry & ~kSplitBit].data() : nullptr;
+  }
+
   // Now and then, frees what only owners that no longer matter hold.
   template <typename Matters>
   void tidy(Matters matters) {
@@ -60,7 +67,6 @@ class SectorMap {
   }
 
  private:
-  static constexpr std::int64_t kPageSectors = 64;
   static constexpr std::int64_t kChunkPages = 256;
   static constexpr std::uint32_t kSplitBit = 1U << 31U;  // the rest of the entry indexes pages_
   using Page = std::array<Owner, kPageSectors>;

@@ -13,6 +13,8 @@ namespace tilecast {
 namespace {
 
 constexpr Cycles kMaxCycles = Cycles{1} << 52U;  // whole cycles stay exact in a double
+constexpr InstructionId kPrefetchStep = 4;       // instructions in a line of the host's cache
+constexpr InstructionId kPrefetchAhead = 16;
 
 struct Issued {
   InstructionId id = 0;
@@ -196,9 +198,32 @@ class Engine {
       }
       if (lane.issued - lane.started == lane.queue.size()) grow_queue(lane);
       lane.entry(lane.issued++) = {.id = id, .blocker = blocker, .time = scalar.time};
-      if (++id == run_end) ++scalar.run;
+      if (id % kPrefetchStep == 0) prefetch_after(id);
+      if (++id == run_end && ++scalar.run + 1 < scalar.runs.size()) {
+        const InstructionId later = scalar.runs[scalar.run + 1].first;
+        for (InstructionId at = 0; at < kPrefetchAhead; at += kPrefetchStep) prefetch(later + at);
+      }
       advance(lane_id);
     }
+  }
+
+  // Each core walks its own part of every array, which is more than the processor follows.
+  [[gnu::always_inline]] void prefetch(InstructionId id) const {
+    if (id >= program_.size()) return;
+    __builtin_prefetch(&program_.instructions[id]);
+    __builtin_prefetch(&graph_.first_edges[id]);
+    __builtin_prefetch(&schedule_.starts[id]);
+    __builtin_prefetch(&schedule_.ends[id]);
+    __builtin_prefetch(&schedule_.blockers[id]);
+  }
+
+  // Where the edges and operands of an instruction lie is known only once its entries have come.
+  [[gnu::always_inline]] void prefetch_after(InstructionId id) const {
+    prefetch(id + kPrefetchAhead);
+    const InstructionId soon = id + (kPrefetchAhead / 2);
+    if (soon >= program_.size()) return;
+    __builtin_prefetch(graph_.edges.data() + graph_.first_edges[soon]);
+    __builtin_prefetch(program_.operand_refs.data() + program_.instructions[soon].first_operand);
   }
 
   bool finish_scalar_instruction(ScalarUnit& scalar) {
