@@ -18,7 +18,7 @@ from functools import partial
 from typing import Any
 
 import tilecast
-from tilecast import Chip, Tensor, set_flag, vadd, wait_flag
+from tilecast import Chip, Tensor, ops, set_flag, vadd, wait_flag
 
 CHIP = "Ascend910B1"
 INSTRUCTIONS_A_TILE = 6
@@ -126,6 +126,13 @@ def run_ping_pong(sync: str) -> None:
             wait_flag("PIPE-MTE3", "PIPE-MTE2", turn)
 
 
+def run_attention(tokens: int) -> None:
+    """Causal, with 32 heads over 8 and a head size of 128."""
+    q, k, v, out = (Tensor("GM", "FP16", [1, tokens, heads, 128], "ND") for heads in (32, 8, 8, 32))
+    with Chip(CHIP, quiet=True):
+        ops.flash_attention(q, k, v, out, causal=True)
+
+
 def cpu_seconds(action: Callable[[], object]) -> float:
     start = time.process_time()
     action()
@@ -177,8 +184,16 @@ def timed(action: Callable[..., object], *arguments: Any, **keywords: Any) -> Ca
 
 def measure_speed(report: Report) -> None:
     idle = timed(matmul_tiles, TILES, IdleTensor, idle_mmad)
-    report.compare("trace and metrics / a do-nothing DSL", traced_seconds, idle, 1.65)
-    report.compare("no output / a do-nothing DSL", timed(run_matmul, TILES), idle, 1.2)
+    report.compare("trace and metrics / a do-nothing DSL", traced_seconds, idle, 1.4)
+    report.compare("no output / a do-nothing DSL", timed(run_matmul, TILES), idle, 1.0)
+
+
+def measure_attention(report: Report) -> None:
+    idle = timed(matmul_tiles, TILES, IdleTensor, idle_mmad)
+    run_attention(128)  # imports and the chip's file are not the kernel's cost
+    report.compare(
+        "attention, 8,192 tokens / a do-nothing DSL", timed(run_attention, 8192), idle, 20
+    )
 
 
 def measure_cores(report: Report) -> None:
@@ -216,6 +231,7 @@ def measure_scaling(report: Report) -> None:
 MEASUREMENTS = {
     "scaling": measure_scaling,
     "speed": measure_speed,
+    "attention": measure_attention,
     "cores": measure_cores,
     "flags": measure_flags,
     "import": measure_import,
