@@ -90,6 +90,26 @@ class _Figures(NamedTuple):
     decay: Tensor | None  # of what the steps before have summed
 
 
+class _Lane(NamedTuple):
+    """A vector core's rows of a step, and their place in each hand-over."""
+
+    number: int
+    first: int
+    rows: int
+    scores: Tensor
+    weights: Tensor
+    products: Tensor
+
+
+class _Views(NamedTuple):
+    """Of one slot of the workspaces, for one size of step."""
+
+    scores: Tensor
+    weights: Tensor
+    products: Tensor
+    lanes: list[_Lane | None]  # None: it has no rows
+
+
 @dataclass
 class _Running:
     """What a share keeps from step to step."""
@@ -106,6 +126,7 @@ class _Step:
     share: Share
     keys: slice
     slot: int
+    views: _Views
     running: _Running
     figures: dict[int, _Figures] = field(default_factory=dict)
     latent: Tensor | None = None  # the keys in L1, where they are the values too
@@ -146,6 +167,7 @@ class ThroughGm(CoreGroup):
         self.l1_columns = max(elements // self.key_rows // L0C_SIDE, 1) * L0C_SIDE
         self.result_rows = self.ub_rows(problem.value_depth)
         self.keeps_latent = False
+        self._views: dict[tuple[int, int, int], _Views] = {}
         self.results: Tensor | None = None  # in GM, where UB has no room for them
         self.allocate(min(tiling.query_rows, problem.queries * problem.group))
 
@@ -172,13 +194,35 @@ class ThroughGm(CoreGroup):
     def fetch_weights(self, source: Tensor) -> Tensor:
         return in_l1(source)
 
+    def views(self, slot: int, rows: int, width: int) -> _Views:
+        if known := self._views.get((slot, rows, width)):
+            return known
+        lanes: list[_Lane | None] = [None] * len(self.vectors)
+        for number, part in enumerate(cuts(rows, ceil_div(rows, len(lanes)))):
+            lanes[number] = _Lane(
+                number,
+                part.start,
+                part.stop - part.start,
+                self.source(self.scores, slot, part)[:, :width],
+                self.weights[slot][part, :width],
+                self.source(self.products, slot, part),
+            )
+        views = self._views[slot, rows, width] = _Views(
+            self.target(self.scores, slot, rows),
+            self.weights[slot][:rows, :width],
+            self.target(self.products, slot, rows),
+            lanes,
+        )
+        return views
+
     def run(self, shares: list[Share]) -> None:
         scalar(self.setup_cycles)
         earlier, slot = None, 0
         for share in shares:
             running = _Running()
             for keys in cuts(share.keys.stop, self.key_rows, share.keys.start):
-                step = _Step(share, keys, slot, running)
+                views = self.views(slot, share.task.rows, keys.stop - keys.start)
+                step = _Step(share, keys, slot, views, running)
                 self.multiply_keys(step)
                 self.on_vectors(step, _SCORES)
                 if earlier:
@@ -208,7 +252,6 @@ class ThroughGm(CoreGroup):
                     tile = Tensor("L1", size=[task.rows, shape_of(source)[-1]], format="NZ")
                     tile.load(problem.query_rows(source, task.span, task.positions, task.heads))
                     queries.append(tile)
-        scores = self.target(self.scores, step.slot, task.rows)
         for keys in cuts(step.keys.stop, self.l1_keys, step.keys.start):
             tiles = [
                 problem.keys_in_l1(source, task.span, keys, task.kv_head)
@@ -219,7 +262,7 @@ class ThroughGm(CoreGroup):
                 step.latent = tiles[0]
             self.multiply(
                 [(left, right.T) for left, right in zip(queries, tiles, strict=True)],
-                scores[:, keys.start - step.keys.start : keys.stop - step.keys.start],
+                step.views.scores[:, keys.start - step.keys.start : keys.stop - step.keys.start],
             )
         self.signal("PIPE-FIX", _SCORES + step.slot)
 
@@ -232,43 +275,38 @@ class ThroughGm(CoreGroup):
                 values = step.latent[:, stretch]
             if weights is None:
                 self.wait("PIPE-MTE3", _WEIGHTS + step.slot, self.cube_reader)
-                width = step.keys.stop - step.keys.start
-                weights = self.fetch_weights(self.weights[step.slot][: task.rows, :width])
-            products = self.target(self.products, step.slot, task.rows)
-            self.multiply([(weights, values)], products[:, stretch])
+                weights = self.fetch_weights(step.views.weights)
+            self.multiply([(weights, values)], step.views.products[:, stretch])
         self.signal("PIPE-FIX", _PRODUCT + step.slot)
         self.on_vectors(step, _PRODUCT)
 
     def on_vectors(self, step: _Step, stage: int) -> None:
-        rows = step.share.task.rows
-        share = ceil_div(rows, len(self.vectors))
-        for lane, vector in enumerate(self.vectors):
-            low, high = lane * share, min((lane + 1) * share, rows)
+        for lane, vector in zip(step.views.lanes, self.vectors, strict=True):
             with vector:
                 self.wait("PIPE-FIX", stage + step.slot, self.vector_reader)
-                if low >= high:
+                if lane is None:
                     pipe_barrier()  # with no rows, nothing else orders the flag after earlier reads
                 elif stage == _SCORES:
-                    self.softmax(step, lane, low, high - low)
+                    self.softmax(step, lane)
                 else:
-                    self.update(step, lane, low, high - low)
+                    self.update(step, lane)
                 if stage == _SCORES:
                     self.signal("PIPE-MTE3", _WEIGHTS + step.slot)
 
-    def softmax(self, step: _Step, lane: int, first: int, count: int) -> None:
-        task, rows = step.share.task, slice(first, first + count)
-        position, head = divmod(first, task.head_count)
+    def softmax(self, step: _Step, lane: _Lane) -> None:
+        task, number, count = step.share.task, lane.number, lane.rows
+        position, head = divmod(lane.first, task.head_count)
         seen = self.problem.keys_seen(task.span, task.positions.start + position)
-        width, before = step.keys.stop - step.keys.start, step.running.figures.get(lane)
+        width, before = step.keys.stop - step.keys.start, step.running.figures.get(number)
         after = _Figures(_column(count), _column(count), _column(count) if before else None)
         self.weigh_rows(
-            self.source(self.scores, step.slot, rows)[:, :width],
-            self.weights[step.slot][rows, :width],
-            self.edge(lane, seen - step.keys.start, width, head, task.head_count),
+            lane.scores,
+            lane.weights,
+            self.edge(number, seen - step.keys.start, width, head, task.head_count),
             before and before[:2],
             after,
         )
-        step.figures[lane] = step.running.figures[lane] = after
+        step.figures[number] = step.running.figures[number] = after
 
     @Target.repeatable
     def weigh_rows(
@@ -312,11 +350,19 @@ class ThroughGm(CoreGroup):
         vmul(kept, decay, kept)()
         vadd(kept, product, kept)()
 
-    def update(self, step: _Step, lane: int, first: int, count: int) -> None:
+    @Target.repeatable
+    def add_products(self, kept: Tensor, decay: Tensor, products: Tensor) -> None:
+        self.accumulate(kept, decay, self.fetch(products))
+
+    def update(self, step: _Step, lane: _Lane) -> None:
         (task, keys, partial), results = step.share, step.running.results
-        (peak, total, decay), is_last = step.figures[lane], step.keys.stop == keys.stop
-        products = self.source(self.products, step.slot, slice(first, first + count))
-        for part in cuts(count, self.result_rows):
+        (peak, total, decay), is_last = step.figures[lane.number], step.keys.stop == keys.stop
+        first, products = lane.first, lane.products
+        only_adds = not is_last and self.results is None
+        if only_adds and decay is not None and lane.rows <= self.result_rows:  # most steps
+            self.add_products(results[first], decay, products)
+            return
+        for part in cuts(lane.rows, self.result_rows):
             rows = slice(first + part.start, first + part.stop)
             result = self.fetch(products[part], is_kept=decay is None and not is_last)
             if decay is not None:
