@@ -58,6 +58,7 @@ class Linker {
     for (const Phase& phase : program_.phases) {
       for (InstructionId id = phase.begin; id < phase.end; ++id) {
         options_.report_progress(id, program_.size(), 0, 0.3);
+        prefetch_after(id);
         link_instruction(id);
       }
       scalar_order_.end_phase();
@@ -73,6 +74,19 @@ class Linker {
   }
 
  private:
+  // Each of these arrays is found through the one before it, so they are fetched in stages.
+  [[gnu::always_inline]] void prefetch_after(InstructionId id) const {
+    constexpr InstructionId kStage = 16;
+    if (id + (3 * kStage) >= program_.size()) return;
+    const auto first_ref = [&](InstructionId of) {
+      return program_.instructions[of].first_operand;
+    };
+    __builtin_prefetch(&program_.instructions[id + (3 * kStage)]);
+    __builtin_prefetch(program_.operand_refs.data() + first_ref(id + (2 * kStage)));
+    if (const std::uint32_t end = first_ref(id + kStage); end > 0)
+      __builtin_prefetch(&program_.storages[program_.operand_refs[end - 1].storage]);
+  }
+
   void link_instruction(InstructionId id) {
     const Form& form = program_.form_of(id);
     builder_.begin(id);

@@ -224,9 +224,7 @@ class Problem:
     ) -> Tensor:
         """A paged cache takes one transfer for each block."""
         if not self.is_paged:
-            tile = Tensor("L1", format="NZ")
-            tile.load(self.key_rows(tensor, span, keys, head)[:, columns])
-            return tile
+            return load_keys(self.key_rows(tensor, span, keys, head)[:, columns])
         width = len(range(shape_of(tensor)[-1])[columns])
         tile = Tensor("L1", tensor.dtype, [keys.stop - keys.start, width], "NZ")
         size, blocks = self.block_keys, self.table[span.number]
@@ -235,6 +233,13 @@ class Problem:
             source = self._rows(tensor, blocks[base // size], _shifted(part, -base), head)
             tile[_shifted(part, -keys.start)].load(source[:, columns])
         return tile
+
+
+def load_keys(source: Tensor) -> Tensor:
+    """Or values. Results go by line, so these do not share one with the other loads into L1."""
+    tile = Tensor("L1", format="NZ")
+    tile.load(source)
+    return tile
 
 
 def _shifted(rows: slice, by: int) -> slice:

@@ -43,7 +43,7 @@ from ._attention_cores import (
     step_share,
     vectors_of_a_cube,
 )
-from ._attention_problem import Problem
+from ._attention_problem import Problem, load_keys
 from ._attention_tasks import LEAST_PREFILL_QUERIES, AttentionTiling, Task
 from ._common import bits_of, block_bytes, ceil_div, converted, cut, round_up, shape_of
 from ._library import RULES, predicts_library, scalar_cycles
@@ -83,7 +83,7 @@ class Share(NamedTuple):
 
 
 class _Figures(NamedTuple):
-    """Of a vector core's rows after a step, each [rows, 1]."""
+    """Of a vector core's rows after a step, one value for each row."""
 
     peak: Tensor
     total: Tensor
@@ -170,6 +170,13 @@ class ThroughGm(CoreGroup):
         self._views: dict[tuple[int, int, int], _Views] = {}
         self.results: Tensor | None = None  # in GM, where UB has no room for them
         self.allocate(min(tiling.query_rows, problem.queries * problem.group))
+        # A step's keys and values each reach L1 in one transfer, so the cube's steps repeat whole.
+        self.is_plain = (
+            not (problem.is_paged or self.keeps_latent)
+            and problem.k_rope is None
+            and self.key_rows <= self.l1_keys
+            and problem.value_depth <= self.l1_columns
+        )
 
     def allocate(self, rows: int) -> None:
         depth, width = self.problem.value_depth, round_up(self.key_rows, L0C_SIDE)
@@ -252,6 +259,10 @@ class ThroughGm(CoreGroup):
                     tile = Tensor("L1", size=[task.rows, shape_of(source)[-1]], format="NZ")
                     tile.load(problem.query_rows(source, task.span, task.positions, task.heads))
                     queries.append(tile)
+        if self.is_plain:
+            source = problem.key_rows(problem.k, task.span, step.keys, task.kv_head)
+            self.score_tile(queries[0], source, step.views.scores, step.slot)
+            return
         for keys in cuts(step.keys.stop, self.l1_keys, step.keys.start):
             tiles = [
                 problem.keys_in_l1(source, task.span, keys, task.kv_head)
@@ -266,8 +277,25 @@ class ThroughGm(CoreGroup):
             )
         self.signal("PIPE-FIX", _SCORES + step.slot)
 
+    @Target.repeatable
+    def score_tile(self, queries: Tensor, keys: Tensor, scores: Tensor, slot: int) -> None:
+        self.multiply([(queries, load_keys(keys).T)], scores[:, : shape_of(keys)[0]])
+        self.signal("PIPE-FIX", _SCORES + slot)
+
+    @Target.repeatable
+    def weigh_values(self, weights: Tensor, values: Tensor, products: Tensor, slot: int) -> None:
+        values = load_keys(values)
+        self.wait("PIPE-MTE3", _WEIGHTS + slot, self.cube_reader)
+        self.multiply([(self.fetch_weights(weights), values)], products)
+        self.signal("PIPE-FIX", _PRODUCT + slot)
+
     def multiply_values(self, step: _Step) -> None:
         problem, task, weights = self.problem, step.share.task, None
+        if self.is_plain:
+            source = problem.key_rows(problem.v, task.span, step.keys, task.kv_head)
+            self.weigh_values(step.views.weights, source, step.views.products, step.slot)
+            self.on_vectors(step, _PRODUCT)
+            return
         for stretch in cuts(problem.value_depth, self.l1_columns):
             if step.latent is None:
                 values = problem.keys_in_l1(problem.v, task.span, step.keys, task.kv_head, stretch)
@@ -298,7 +326,7 @@ class ThroughGm(CoreGroup):
         position, head = divmod(lane.first, task.head_count)
         seen = self.problem.keys_seen(task.span, task.positions.start + position)
         width, before = step.keys.stop - step.keys.start, step.running.figures.get(number)
-        after = _Figures(_column(count), _column(count), _column(count) if before else None)
+        after = _Figures(_vector(count), _vector(count), _vector(count) if before else None)
         self.weigh_rows(
             lane.scores,
             lane.weights,
@@ -317,17 +345,17 @@ class ThroughGm(CoreGroup):
         before: tuple[Tensor, Tensor] | None,
         after: _Figures,
     ) -> None:
-        (count, width), (peak, total, decay) = shape_of(scores), after
-        peaks, totals = peak.reshape([count]), total.reshape([count])
+        (count, width), (peaks, totals, decays) = shape_of(scores), after
         for part in cuts(count, self.ub_rows(width)):
             mask = functools.partial(self.mask, edge=edge, first_row=part.start) if edge else None
-            old_peak = before[0][part] if before else None
+            old_peak = _column(before[0])[part] if before else None
             tile = self.fetch(scores[part])
             weights[part].load(self.weigh(tile, mask, old_peak, peaks[part], totals[part]))
-        if before and decay is not None:
-            vsub(before[0], peak, decay)()
+        if before and decays is not None:
+            peak, total, decay = map(_column, (peaks, totals, decays))
+            vsub(_column(before[0]), peak, decay)()
             vexp(decay, decay)()
-            vadd(total, vmul(before[1], decay, Tensor("UB"))()[0], total)()
+            vadd(total, vmul(_column(before[1]), decay, Tensor("UB"))()[0], total)()
 
     def weigh(
         self, scores: Tensor, mask: _Mask, old_peak: Tensor | None, peaks: Tensor, totals: Tensor
@@ -352,7 +380,7 @@ class ThroughGm(CoreGroup):
 
     @Target.repeatable
     def add_products(self, kept: Tensor, decay: Tensor, products: Tensor) -> None:
-        self.accumulate(kept, decay, self.fetch(products))
+        self.accumulate(kept, _column(decay), self.fetch(products))
 
     def update(self, step: _Step, lane: _Lane) -> None:
         (task, keys, partial), results = step.share, step.running.results
@@ -362,12 +390,13 @@ class ThroughGm(CoreGroup):
         if only_adds and decay is not None and lane.rows <= self.result_rows:  # most steps
             self.add_products(results[first], decay, products)
             return
+        peak, total = _column(peak), _column(total)
         for part in cuts(lane.rows, self.result_rows):
             rows = slice(first + part.start, first + part.stop)
             result = self.fetch(products[part], is_kept=decay is None and not is_last)
             if decay is not None:
                 kept = results[rows.start] if self.results is None else in_ub(self.results[rows])
-                self.accumulate(kept, decay[part], result)
+                self.accumulate(kept, _column(decay)[part], result)
                 result = kept
             if is_last and partial:
                 for target, source in zip(partial, (peak[part], total[part], result), strict=True):
@@ -437,8 +466,12 @@ def _slots(memory: str, dtype: str | None, rows: int, width: int) -> list[Tensor
     return [Tensor(memory, dtype, size, "ND")[:, :width] for _ in range(SLOTS)]
 
 
-def _column(rows: int) -> Tensor:
-    return Tensor("UB", "FP32", [rows], "ND").reshape([rows, 1])
+def _vector(length: int) -> Tensor:
+    return Tensor("UB", "FP32", [length], "ND")
+
+
+def _column(vector: Tensor) -> Tensor:
+    return vector.reshape([shape_of(vector)[0], 1])
 
 
 def _in_registers(source: Tensor) -> Tensor:
