@@ -38,6 +38,7 @@ class LineCharges:
     pipe: str
     instruction: str  # the one that took longest
     formats: tuple[str, str]  # that it reads and writes
+    reads_gm: bool
     count: int = 0
     size_bytes: int = 0
     hit_bytes: float = 0.0
@@ -105,7 +106,8 @@ def _charges(run: Run, sites: list[tuple[int, str]]) -> list[LineCharges]:
         if key not in lines:
             form = run.simulation.form(form_id)
             formats = [operand.type.format for operand in form.operands] or [""]
-            lines[key] = LineCharges(*key, form.name, (formats[0], formats[-1]))
+            reads_gm = form.is_transfer and form.operands[0].type.memory == "GM"
+            lines[key] = LineCharges(*key, form.name, (formats[0], formats[-1]), reads_gm)
         line = lines[key]
         line.count += count
         line.size_bytes += size_bytes

@@ -56,7 +56,8 @@ def verdict_text(
     if pipe.utilization <= 1 - _WORTH_NAMING:
         stalls = run.simulation.stalls_of(lane_ids[name])
         if stalls and (share := stalls[0].cycles / run.simulation.elapsed_cycles) >= _WORTH_NAMING:
-            clauses.append(f"for {share:.0%} it waits {_stall_text(run, result, stalls[0])}")
+            reason = _stall_text(run, result, stalls[0])
+            clauses.append(f"for {share:.0%} of the run {unit} waits {reason}")
     launch_us = result.task_duration_us - sum(op.elapsed_us for op in result.ops)
     if launch_us > result.task_duration_us / 2:
         clauses.append(f"launch overhead is {launch_us / result.task_duration_us:.0%} of the task")

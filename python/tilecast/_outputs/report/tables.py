@@ -26,7 +26,7 @@ def transfers_html(run: Run) -> str:
             size_text(line.size_bytes),
             size_text(line.size_bytes / line.count),
             f"{line.size_bytes / line.busy_us / 1000:,.1f}" if line.busy_us else "-",
-            f"{line.hit_bytes / line.size_bytes:.0%}",
+            f"{line.hit_bytes / line.size_bytes:.0%}" if line.reads_gm else "-",
             ", ".join(f"{share:.0%} {words}" for share, words in line.overheads(_LEAST_SHARE_SHOWN))
             or "-",
         )

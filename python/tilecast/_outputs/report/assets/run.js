@@ -26,6 +26,7 @@ const busiestGroup = data.groups.find((group) => group.includes(busiestCore)) ??
 
 // Names a pipe, with its core where a group is shown.
 const rowLabel = (core, pipe) => (chosenCores().length > 1 ? `${coreLabel(core)} ` : "") + pipeLabel(pipe);
+const labelWidth = () => (chosenCores().length > 1 ? 240 : 190);
 
 function fillCorePicker() {
   const cores = [...new Set(data.pipes.map((lane) => lane.core))].sort((a, b) => a - b);
@@ -67,7 +68,7 @@ function drawPipes() {
   const mean = showsAll() ? ", mean over the cores" : "";
   return draw("pipes", traces, {
     height: 90 + 32 * rows.length,
-    margin: { l: 190, r: 20, t: 40, b: 50 },
+    margin: { l: labelWidth(), r: 20, t: 40, b: 50 },
     barmode: "stack",
     showlegend: true,
     legend: { orientation: "h", traceorder: "normal", x: 0, y: 1, yanchor: "bottom" },
@@ -92,7 +93,7 @@ function drawBuffers(range) {
   const where = byId("picker").hidden ? "" : ` on ${cores.map(coreLabel).join(", ")}`;
   return draw("buffers", traces, {
     height: 260,
-    margin: { l: 190, r: 20, t: 30, b: 50 },
+    margin: { l: labelWidth(), r: 20, t: 30, b: 50 },
     showlegend: true,
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
     hovermode: "x",

@@ -135,7 +135,7 @@ function drawTimeline(tracks, names, range) {
     [hasBars ? instructionBars(tracks, spans) : busySlices(tracks, spans, range)],
     {
       height: 55 + tracks.length * (isCrowded ? 13 : 34),
-      margin: { l: 190, r: 20, t: 5, b: 50 },
+      margin: { l: labelWidth(), r: 20, t: 5, b: 50 },
       barmode: "overlay",
       hovermode: "closest",
       xaxis: { range: [...range], title: { text: "time (µs)" }, zeroline: false },
