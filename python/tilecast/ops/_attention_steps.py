@@ -167,6 +167,7 @@ class ThroughGm(CoreGroup):
         self.l1_columns = max(elements // self.key_rows // L0C_SIDE, 1) * L0C_SIDE
         self.result_rows = self.ub_rows(problem.value_depth)
         self.keeps_latent = False
+        self._stages: list[tuple[_Step, int]] = []  # that the vector cores have yet to record
         self._views: dict[tuple[int, int, int], _Views] = {}
         self.results: Tensor | None = None  # in GM, where UB has no room for them
         self.allocate(min(tiling.query_rows, problem.queries * problem.group))
@@ -240,6 +241,7 @@ class ThroughGm(CoreGroup):
                     earlier = None
         if earlier:
             self.multiply_values(earlier)
+        self.record_stages()
 
     def multiply_keys(self, step: _Step) -> None:
         problem, task, queries = self.problem, step.share.task, step.running.queries
@@ -309,17 +311,25 @@ class ThroughGm(CoreGroup):
         self.on_vectors(step, _PRODUCT)
 
     def on_vectors(self, step: _Step, stage: int) -> None:
-        for lane, vector in zip(step.views.lanes, self.vectors, strict=True):
+        """Changing cores is slow, so an update waits to be recorded with the next softmax."""
+        self._stages.append((step, stage))
+        if stage == _SCORES or not self._is_split:
+            self.record_stages()
+
+    def record_stages(self) -> None:
+        for number, vector in enumerate(self.vectors):
             with vector:
-                self.wait("PIPE-FIX", stage + step.slot, self.vector_reader)
-                if lane is None:
-                    pipe_barrier()  # with no rows, nothing else orders the flag after earlier reads
-                elif stage == _SCORES:
-                    self.softmax(step, lane)
-                else:
-                    self.update(step, lane)
-                if stage == _SCORES:
-                    self.signal("PIPE-MTE3", _WEIGHTS + step.slot)
+                for step, stage in self._stages:
+                    self.wait("PIPE-FIX", stage + step.slot, self.vector_reader)
+                    if (lane := step.views.lanes[number]) is None:
+                        pipe_barrier()  # nothing else orders the flag after earlier reads
+                    elif stage == _SCORES:
+                        self.softmax(step, lane)
+                    else:
+                        self.update(step, lane)
+                    if stage == _SCORES:
+                        self.signal("PIPE-MTE3", _WEIGHTS + step.slot)
+        self._stages.clear()
 
     def softmax(self, step: _Step, lane: _Lane) -> None:
         task, number, count = step.share.task, lane.number, lane.rows
