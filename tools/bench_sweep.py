@@ -1,6 +1,6 @@
 """Measure what a sweep costs, how it scales, and how much pruning saves.
 
-usage: bench_sweep.py [overhead] [workers] [pruning] [winners] [report]      (default: all)
+usage: bench_sweep.py [overhead] [workers] [tune] [winners] [report]      (default: all)
 """
 
 from __future__ import annotations
@@ -14,10 +14,20 @@ import tempfile
 import time
 from collections.abc import Callable
 
+from bench import TILES as IDLE_TILES
+from bench import IdleTensor, idle_mmad, matmul_tiles, timed
 from tilecast import Chip, Tensor, mmad, ops, sweep, tune
+from tune_shapes import SHAPES, Shape, quick_and_best_us
 
 CHIP = "Ascend910B1"
 ROUNDS = 5
+TUNE_TARGETS = {
+    Shape(16, 4096, 4096): 15,
+    Shape(256, 512, 1024): 15,
+    Shape(2048, 2048, 2048): 15,
+    Shape(4096, 4096, 4096): 15,
+    Shape(8192, 18944, 3584): 60,
+}
 TILES = [32, 48, 64, 96, 128]
 
 
@@ -88,36 +98,28 @@ def workers() -> None:
     print(f"two empty loops on this machine now: {2 * one_s / two_s:.2f}")
 
 
-def operands(m: int, n: int, k: int) -> list[Tensor]:
-    return [Tensor("GM", "FP16", shape, "ND") for shape in ([m, k], [k, n], [m, n])]
-
-
-def pruning() -> None:
-    for shape in ((256, 512, 1024), (4096, 4096, 4096)):
-        start = time.process_time()
-        rows = tune(ops.matmul, *operands(*shape), chip=CHIP, workers=1).rows
-        simulated = sum(row.limit != "pruned" for row in rows)
+def tune_speed() -> None:
+    """In units of the do-nothing DSL's 50,000 tiles."""
+    tune(ops.matmul, *Shape(64, 64, 64).operands(), chip=CHIP, quiet=True)  # imports
+    for shape, target in TUNE_TARGETS.items():
+        idle = timed(matmul_tiles, IDLE_TILES, IdleTensor, idle_mmad)
+        unit_s, start = statistics.median(idle() for _ in range(3)), time.process_time()
+        rows = tune(ops.matmul, *shape.operands(), chip=shape.chip, workers=1, quiet=True).rows
+        spent_s = time.process_time() - start
+        simulated = sum(row.duration_us is not None for row in rows)
         print(
-            f"{shape}: {simulated:,} of {len(rows):,} simulated, {simulated / len(rows):.1%} "
-            f"(target for 4096: at most 20%), in {time.process_time() - start:.1f} s of CPU"
+            f"{shape[:3]}: {simulated:,} of {len(rows):,} simulated, in {spent_s:.1f} s of CPU, "
+            f"{spent_s / unit_s:.0f} units (target: at most {target})"
         )
 
 
 def winners() -> None:
-    for shape in ((160, 80, 240), (48, 1000, 128)):
-        pruned, full = (
-            tune(ops.matmul, *operands(*shape), chip=CHIP, prune=prune).rows
-            for prune in (True, False)
-        )
-        times_us = {str(row.params): row.duration_us for row in full}
-        unsound = sum(
-            (row.lower_bound_us or 0) > (times_us[str(row.params)] or float("inf"))
-            for row in pruned
-        )
-        same = [row.params for row in pruned[:5]] == [row.params for row in full[:5]]
-        print(f"{shape}: same top five as all {len(full):,}: {same}; bounds too high: {unsound}")
-        if unsound or not same:
-            sys.exit(1)
+    losses = []
+    for shape in SHAPES:
+        quick_us, best_us = quick_and_best_us(shape)
+        losses.append(quick_us / best_us - 1)
+        print(f"{shape}: {losses[-1]:.2%} behind", flush=True)
+    print(f"the quick search is at most {max(losses):.2%} behind (target: 1%)")
 
 
 def report() -> None:
@@ -138,7 +140,8 @@ def report() -> None:
 
 
 def main() -> None:
-    parts = {each.__name__: each for each in (overhead, workers, pruning, winners, report)}
+    parts = {each.__name__: each for each in (overhead, workers, winners, report)}
+    parts["tune"] = tune_speed
     names = sys.argv[1:] or list(parts)
     if not set(names) <= set(parts):
         sys.exit(__doc__)

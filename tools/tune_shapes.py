@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import NamedTuple
 
-from tilecast import Tensor
+from tilecast import Chip, Tensor, ops, tune
+from tilecast._dsl.chip import record
+from tilecast._errors import CapacityError
+from tilecast._operators.matmul_bound import MatmulBounds
+from tilecast._results.run import simulate
+from tilecast.ops._plan import plan_of
 
 
 class Shape(NamedTuple):
@@ -21,6 +27,24 @@ class Shape(NamedTuple):
         a, b = (Tensor("GM", self.dtype, size, "ND") for size in ([self.m, self.k], stored_b))
         out = Tensor("GM", "INT32" if self.dtype == "INT8" else self.dtype, [self.m, self.n], "ND")
         return [a, b.T if self.transposes_b else b, out]
+
+
+def quick_and_best_us(shape: Shape) -> tuple[float, float]:
+    """The best is that of the whole space: a tiling is left out only if its bound is no better."""
+    a, b, out = shape.operands()
+    tuning = tune(ops.matmul, a, b, out, chip=shape.chip, l2=shape.l2, save=False, quiet=True)
+    assert tuning.best.duration_us is not None
+    best_us = tuning.best.duration_us
+    with record(chip := Chip(shape.chip, l2=shape.l2, strict=True, quiet=True)):
+        problem = plan_of(ops.matmul, a, b, out).problem
+    bounds = MatmulBounds(problem, {"a": a, "b": b, "out": out}, chip)
+    for tiling in (ops.MatmulTiling(**row.params) for row in tuning.rows if row.limit == "pruned"):
+        if bounds.of(tiling)[0] < best_us:
+            with record(chip) as block:
+                ops.matmul(a, b, out, tiling)
+            with contextlib.suppress(CapacityError):
+                best_us = min(best_us, simulate(block.program).task_duration_us)
+    return tuning.best.duration_us, best_us
 
 
 SHAPES = [

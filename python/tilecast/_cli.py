@@ -13,7 +13,7 @@ import tilecast
 
 _COMMANDS = {
     "run": "run a tiling script",
-    "tune": "find the best tiling of a matmul",
+    "tune": "find the best tilings of a matmul, or of a profile's operators",
     "replay": "simulate the operators of a profile, and compare",
     "calibrate": "fit a chip file to measurements",
     "chips": "list the chips, or show one",

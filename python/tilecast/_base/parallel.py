@@ -21,12 +21,18 @@ def map_in_processes(
     items: Sequence[_Item],
     label: str,
     *,
+    workers: int | None = None,
+    are_slow: bool = False,
     quiet: bool = False,
 ) -> list[_Answer]:
-    """[function(shared, item) for item in items], with a progress bar unless `quiet`."""
+    """[function(shared, item) for item in items], with a progress bar unless `quiet`.
+
+    If the items `are_slow`, the workers start at once.
+    """
     answers: dict[int, _Answer] = {}
     numbered = enumerate(items)
-    deadline = time.monotonic() + _SECONDS_BEFORE_WORKERS
+    deadline = time.monotonic() + (0 if are_slow else _SECONDS_BEFORE_WORKERS)
+    is_alone = workers == 1 or (are_slow and len(items) == 1)
     bar = ProgressBar(label, len(items), enabled=not quiet)
 
     def keep(index: int, answer: _Answer) -> None:
@@ -43,7 +49,7 @@ def map_in_processes(
         )
 
     with bar:
-        while count_left() and time.monotonic() < deadline:
+        while count_left() and (is_alone or time.monotonic() < deadline):
             index, item = next(numbered)
             keep(index, function(shared, item))
         if count_left():
@@ -56,6 +62,6 @@ def map_in_processes(
                 pack=cloudpickle.dumps,
                 on_answer=keep,
                 on_lost=give_up,
-                workers=min(local_cores(), count_left()),
+                workers=min(workers or local_cores(), count_left()),
             ).run(numbered, count_left)
     return [answers[index] for index in range(len(items))]

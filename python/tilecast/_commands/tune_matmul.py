@@ -9,6 +9,7 @@ from typing import Any
 
 from tilecast import Chip, Tensor, ops
 from tilecast._base.files import csv_text, write_file
+from tilecast._base.parallel import map_in_processes
 from tilecast._base.table import table_text
 from tilecast._dsl.chip import record
 from tilecast._errors import Error, OutputError, UsageError, headline_of
@@ -17,7 +18,6 @@ from tilecast._profiles.output import check_output
 from tilecast._search.sweep.row import params_text, value_text
 from tilecast._search.tune import tune
 from tilecast._search.tune.call import record_of
-from tilecast._search.tune.fan_out import fan_out
 from tilecast._search.tune.many import Outcome, Request, common_tiling, tune_one
 from tilecast.ops._common import sum_dtype
 from tilecast.ops._plan import plan_of
@@ -128,7 +128,9 @@ def _tune_shapes(arguments: argparse.Namespace, request: Request, calls: list[Ar
     chip = Chip(request.chip, quiet=True, **request.chip_options)
     with record(chip):  # a wrong call fails here, before any worker starts
         plans = [plan_of(ops.matmul, **call) for call in calls]
-    outcomes = fan_out(_tune_shape, request, calls, arguments.workers)
+    outcomes = map_in_processes(
+        _tune_shape, request, calls, "Tuning", workers=arguments.workers, are_slow=True
+    )
     common, as_run, common_us = common_tiling(request, ops.matmul, calls, outcomes) or (
         None,
         [],

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from tilecast import Chip, Error, Tensor
 from tilecast._base.catalog import ChipFile, load_chip
 from tilecast._base.files import as_text, csv_text, write_file
+from tilecast._base.parallel import map_in_processes
 from tilecast._base.table import TitledTable
 from tilecast._commands.replay import _terminal_text, match_board, read_setup
 from tilecast._dsl.chip import record
@@ -23,7 +24,6 @@ from tilecast._operators.registry import find_op_type
 from tilecast._profiles.output import check_csv_output, check_output
 from tilecast._profiles.reader import Row, read_table
 from tilecast._search.sweep.row import params_text
-from tilecast._search.tune.fan_out import fan_out
 from tilecast._search.tune.many import Outcome, Request, tune_one
 from tilecast._search.tune.nearby import tune_nearby
 from tilecast.ops._plan import plan_of
@@ -131,7 +131,11 @@ def tune_profile(arguments: argparse.Namespace, most_tuned: int) -> None:
         if not group.left_out:
             chosen.append(group)
             jobs.append((group.operator, warm if is_mixed else frozenset()))
-    for group, answer in zip(chosen, fan_out(_tune, request, jobs, arguments.workers), strict=True):
+    for group, answer in zip(
+        chosen,
+        map_in_processes(_tune, request, jobs, "Tuning", workers=arguments.workers, are_slow=True),
+        strict=True,
+    ):
         if isinstance(answer, str):
             group.left_out = answer
         elif 0 < _FAR_TOO_LONG * group.measured_us < (answer.default_us or 0):

@@ -61,6 +61,7 @@ class MatmulGuide:
             tiling.l1_buffers,
             tiling.l0_buffers,
             tiling.l0c_buffers,
+            tiling.pads,
         )
 
     def bound_us(self, tiling: MatmulTiling) -> float:
