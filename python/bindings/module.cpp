@@ -1,6 +1,7 @@
 #include <pybind11/pybind11.h>
 
 #include "core/cost/launch.h"
+#include "python/bindings/advice.h"
 #include "python/bindings/arguments.h"
 #include "python/bindings/charges.h"
 #include "python/bindings/errors.h"
@@ -52,4 +53,5 @@ PYBIND11_MODULE(_core, module) {
   bind_trace(module);
   bind_timeline(module);
   bind_values(module);
+  bind_advice(module);
 }

@@ -256,6 +256,19 @@ class Simulation:
 def repeat(
     function: Callable[..., None], arguments: tuple[Any, ...], queue_type: type, /
 ) -> None: ...
+
+class Change:
+    kind: str
+    site: int
+    op: int
+    text: str
+    weight: float
+    extent: int
+    def apply(self) -> Program: ...
+
+def propose_changes(
+    program: Program, chip: ChipSpec, is_library_site: list[bool], manual_sync: bool, /
+) -> list[Change]: ...
 def simulate(
     program: Program,
     chip: ChipSpec,

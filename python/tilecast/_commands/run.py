@@ -21,6 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--model", choices=catalog.MODELS, type=str.lower)
     parser.add_argument("--output-dir", metavar="DIR")
+    parser.add_argument(
+        "--advise", action="store_true", help="simulate some changes, and print those that gain"
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -29,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise UsageError(f"{script}: no such script")
     overrides = {
         name: value
-        for name in ("chip", "model", "output_dir")
+        for name in ("chip", "model", "output_dir", "advise")
         if (value := getattr(arguments, name))
     }
     if "chip" in overrides:

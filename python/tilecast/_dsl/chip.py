@@ -7,7 +7,7 @@ import os
 from tilecast import _core
 from tilecast._base import catalog, checks, files
 from tilecast._dsl.requests import Requests
-from tilecast._errors import ArgumentTypeError, ChipError, UsageError, located
+from tilecast._errors import ArgumentTypeError, ChipError, UsageError, located, script_line
 from tilecast._record.block import (
     Block,
     current_block,
@@ -90,6 +90,7 @@ class Chip:
             max_instructions, "max_instructions", 1, _core.MAX_INSTRUCTIONS
         )
         requests.output_dir = output_dir
+        requests.advise = command_line_overrides.get("advise", False)
         self._block: Block | None = None
         self._result: Result | None = None
         self.output_dir: str | None = None
@@ -206,6 +207,7 @@ class Chip:
             checks.text(name, "name"),
             None if op_type is None else checks.text(op_type, "op_type"),
         )
+        info.place = script_line()
         info.inputs = _describe_tensors(inputs, "inputs")
         info.outputs = _describe_tensors(outputs, "outputs")
         return _OpScope(self._open_block("chip.op"), info)
@@ -239,6 +241,7 @@ class Chip:
         block = self._open(self._is_candidate)
         self._result = None
         self._requests.writes_marks = not self._is_candidate
+        self._requests.is_candidate = self._is_candidate
         given = self._requests.output_dir
         self.output_dir = files.claim_default_folder() if given is None else os.path.abspath(given)
         if not self._is_candidate:

@@ -36,6 +36,8 @@ def finish_block(block: Block, requests: Requests, folder: str) -> tuple[Result,
 
         run.findings += compute_values(recording)
     result = build_result(run)
+    if not requests.is_candidate:
+        object.__setattr__(result, "_subject", (run.program, run.simulation.findings))
 
     known = len(run.findings)
     written: list[str] = []
@@ -47,6 +49,10 @@ def finish_block(block: Block, requests: Requests, folder: str) -> tuple[Result,
         for finding in run.findings:
             show(finding)
         print(summary_text(run.chip, result, requests.is_placeholder, folder, written))
+    if requests.advise and not requests.is_candidate:
+        from tilecast._results.advice import advice_text
+
+        print(advice_text(result.advice(), result.task_duration_us))
     return result, folder
 
 

@@ -18,3 +18,5 @@ class Requests:
     aic_metrics: str | None = None
     report = False
     writes_marks = True
+    advise = False  # print the advice
+    is_candidate = False  # of a sweep: its result is kept, so it must not hold the program

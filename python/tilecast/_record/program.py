@@ -24,6 +24,7 @@ class OpInfo:
         self.op_type = op_type
         self.inputs: list[TensorInfo] | None = None
         self.outputs: list[TensorInfo] | None = None
+        self.place: tuple[str, int] | None = None  # the script line that opened it
         self.blocks: dict[str, int] = {}  # by kind of core, from chip.blocks
 
 

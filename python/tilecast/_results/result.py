@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from tilecast._errors import UsageError
 
 if TYPE_CHECKING:
     from tilecast._base.finding import Finding
+    from tilecast._results.advice import Advice
     from tilecast._results.ranges import RangeResult
 
 
@@ -78,3 +81,22 @@ class Result:
 
     if TYPE_CHECKING:  # set by the builder; not a field, so that it stays out of asdict()
         _model_error: float | None = field(init=False)
+
+    def advice(self) -> list[Advice]:
+        """Changes worth making, best first. The first call simulates each of them."""
+        state = vars(self)
+        if "_advice" not in state:
+            from tilecast._results.advice import find_advice
+
+            if "_subject" not in state:
+                raise UsageError(
+                    "advice needs the recorded kernel, which a copied or pickled result, or one "
+                    "from a search, does not hold. Ask chip.result, or the result of rerun()"
+                )
+            program, findings = state["_subject"]
+            state["_advice"] = find_advice(program, self.task_duration_us, findings)
+            state.pop("_subject", None)
+        return list(state["_advice"])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_subject"}

@@ -12,8 +12,11 @@ from typing import Any
 
 from tilecast._base.files import as_text, csv_text, write_file
 from tilecast._base.table import table_text
+from tilecast._dsl.chip import record
 from tilecast._errors import Error, UsageError
+from tilecast._results.advice import advice_lines, find_advice
 from tilecast._results.result import Result
+from tilecast._results.run import simulate
 from tilecast._search.sweep import tables
 from tilecast._search.sweep.job import Job
 from tilecast._search.sweep.row import PRUNED, Row, params_text, value_text
@@ -70,7 +73,7 @@ class RankedRows:
         """Write a report that opens in a browser, offline."""
         from tilecast._search.sweep.page import sweep_page
 
-        write_file(path, sweep_page(self._title(), self._notes(), self._report_rows()))
+        write_file(path, sweep_page(self._title(), self._report_notes(), self._report_rows()))
 
     def __repr__(self) -> str:
         cells = self._cells()
@@ -92,6 +95,9 @@ class RankedRows:
             f"none of the {len(self.rows):,} candidates is valid: {limit} rejected most "
             f"({count:,}), for example {params_text(example.params)}:\n{example.rejected}"
         )
+
+    def _report_notes(self) -> list[str]:
+        return self._notes()
 
     def _report_rows(self) -> list[Row]:
         return self.rows
@@ -149,7 +155,7 @@ class Ranking(RankedRows):
     def rerun(
         self, row: Row | None = None, *, output_dir: str | os.PathLike[str] | None = None
     ) -> Result:
-        """Simulate a row again, by default the best, and write its trace, metrics and report."""
+        """Simulate a row again, by default the best, print its advice, and write its files."""
         row = self.best if row is None else row
         if not isinstance(row, Row):
             raise UsageError(f"rerun takes one of the rows, such as rows[1], not {row!r:.80}")
@@ -158,8 +164,21 @@ class Ranking(RankedRows):
             chip.enable_trace()
             chip.enable_metrics()
             chip.enable_report()
+            chip._requests.advise = True
             self._job.record(chip, row.params)
         return chip.result
+
+    def _report_notes(self) -> list[str]:
+        """With the best row's advice, for which that row is recorded again."""
+        if not self._has_best():
+            return self._notes()
+        chip = self._job.open_chip(strict=False)
+        with record(chip) as block:
+            self._job.record(chip, self.best.params)
+        run = simulate(block.program)
+        advice = find_advice(run.program, run.task_duration_us, run.simulation.findings)
+        lines = advice_lines(advice, run.task_duration_us)
+        return [*self._notes(), *(f"Advice for the best: {line}" for line in lines)]
 
 
 def _csv_cell(value: object) -> object:
