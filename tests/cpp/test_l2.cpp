@@ -63,7 +63,8 @@ void replay(Script& s, Check check) {
   const Program& program = s.recorder.program();
   const Options options;
   const BigVector<Cycles> ends(program.size());
-  L2Cache cache(program, s.recorder.chip(), options, ends);
+  const MemoryState state;
+  L2Cache cache(program, s.recorder.chip(), options, state, ends);
   for (InstructionId id = 0; id < program.size(); ++id) {
     const GmAccess access(program, id);
     const std::set<Line> lines = lines_of(access);

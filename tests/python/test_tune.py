@@ -203,7 +203,7 @@ def test_the_callers_values_are_left_alone():
         ((ops.relu, gm(0), gm(0)), {}, "no elements"),
         ((ops.exp, *[gm(8, dtype="BF16")] * 2), {"chip": "910A"}, "has no BF16"),
         ((ops.relu, X, X), {"top": 0}, "top is 0"),
-        ((ops.matmul, *operands(40_000, 40_000, 40_000)), {}, "max_instructions is 20,000,000"),
+        ((ops.matmul, *operands(50_000, 50_000, 50_000)), {}, "max_instructions is 50,000,000"),
     ],
 )
 def test_bad_calls_are_refused(arguments, keywords, message):
