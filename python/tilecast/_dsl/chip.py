@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from tilecast._record.program import TensorInfo
     from tilecast._results.result import Result
 
-DEFAULT_MAX_INSTRUCTIONS = 20_000_000
+DEFAULT_MAX_INSTRUCTIONS = 50_000_000
 _MOST_BLOCKS = 65535
 
 # Set by `tilecast run`, whose options take the place of the script's.
