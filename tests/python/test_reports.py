@@ -7,7 +7,7 @@ import pytest
 
 from tilecast import Chip, Core, Queue, Tensor, mmad, sweep, vexp
 from tilecast._cli import main
-from tilecast._outputs.report import run_page
+from tilecast._outputs.report import run_page, tables
 
 MARKUP = "</script><img src=x onerror=\"document.title='hacked'\">"
 
@@ -112,6 +112,18 @@ def test_a_load_has_its_bytes_rate_and_hits(show, toy_chip):
     assert line.startswith("test_reports.py:")
     assert figures == ["2", "16 KiB", "8 KiB", f"{16384 / 762:.1f}", "50%"]
     assert lost == "33% the latency of transfers of 8 KiB"
+
+
+def test_advice_is_shown_for_a_small_program_only(show, toy_chip, monkeypatch):
+    advice = write_report(toy_chip, stream).advice()
+    assert advice
+    assert [row[:3] for row in table(show("out/report.html"), "advice")] == [
+        [f"test_reports.py:{each.line}", each.text, f"{each.duration_us:.2f}"] for each in advice
+    ]
+    monkeypatch.setattr(tables, "MAX_ADVISED_INSTRUCTIONS", 7)
+    write_report(toy_chip, stream)
+    html = Path("out/report.html").read_text(encoding="utf-8")
+    assert "has 8 instructions" in html and 'id="advice"' not in html
 
 
 def test_a_cube_core_is_shown_with_its_vector_cores(show, toy_chip):

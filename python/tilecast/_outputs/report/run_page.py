@@ -13,7 +13,7 @@ from typing import Any
 from tilecast._outputs.report.page import page, paragraph, section
 from tilecast._outputs.report.roofline import roofline
 from tilecast._outputs.report.source_view import source_html
-from tilecast._outputs.report.tables import transfers_html
+from tilecast._outputs.report.tables import advice_html, transfers_html
 from tilecast._results.run import Run
 from tilecast._results.verdict import pipe_of, unit_name
 
@@ -44,6 +44,12 @@ def run_page(run: Run) -> str:
     }
     body += [
         _key_figures(run),
+        section(
+            "What to change",
+            "Each row is this program simulated again with one thing changed, largest gain first. "
+            "Times include the launch. Gains do not add up.",
+            advice_html(run),
+        ),
         section(
             "Loads and stores",
             "Every script line that reads or writes GM, over all cores, longest first. The rate is "

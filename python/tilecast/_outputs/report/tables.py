@@ -6,10 +6,12 @@ import os
 from collections.abc import Iterable, Sequence
 from html import escape
 
+from tilecast._errors import UsageError
 from tilecast._outputs.report.page import paragraph
 from tilecast._results.charges import gm_transfers, size_text
 from tilecast._results.run import Run
 
+MAX_ADVISED_INSTRUCTIONS = 50_000  # advice simulates the program several times more
 _MOST_TRANSFERS = 40
 _LEAST_SHARE_SHOWN = 0.05
 
@@ -37,6 +39,34 @@ def transfers_html(run: Run) -> str:
     if len(lines) > len(rows):
         html += paragraph(f"These are the {len(rows)} longest of {len(lines):,} lines.", "note")
     return html
+
+
+def advice_html(run: Run) -> str:
+    if (size := run.program.native.size) > MAX_ADVISED_INSTRUCTIONS:
+        return paragraph(
+            f"This program has {size:,} instructions, and the report works advice out for up to "
+            f"{MAX_ADVISED_INSTRUCTIONS:,}. To get it, call chip.result.advice(), or add --advise "
+            "to tilecast run.",
+            "note",
+        )
+    try:
+        advice = run.result.advice()
+    except UsageError as error:  # a sweep's candidate
+        return paragraph(str(error), "note")
+    now_us = run.result.task_duration_us
+    rows = [
+        (
+            _place(each.file, each.line),
+            each.text,
+            f"{each.duration_us:,.2f}",
+            f"{1 - each.duration_us / now_us:.0%}",
+        )
+        for each in advice
+    ]
+    if not rows:
+        return paragraph("No change was found that is safe and gains clearly.", "note")
+    numbers = ["Then takes (µs)", "Saves"]
+    return _table("advice", ["Line", "Change", *numbers], numbers, rows)
 
 
 def _place(file: str, line: int) -> str:
