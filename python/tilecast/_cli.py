@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 import tilecast
+from tilecast._errors import Located
 
 _COMMANDS = {
     "run": "run a tiling script",
@@ -37,7 +38,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         import_module(f"tilecast._commands.{arguments.command}").run(arguments)
         sys.stdout.flush()
     except tilecast.Error as error:
-        print(f"tilecast: error: {error}", file=sys.stderr)
+        message = error.args[0] if error.args else None
+        # `tune` has no script, so its errors would name a line of the launcher.
+        is_tune = arguments.command == "tune"
+        reason = message.reason if isinstance(message, Located) and is_tune else error
+        print(f"tilecast: error: {reason}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("tilecast: interrupted", file=sys.stderr)

@@ -87,6 +87,10 @@ class TilecastWarning(UserWarning):
     """Something in a script is probably a mistake."""
 
 
+def is_library_file(file: str) -> bool:
+    return file.startswith(_PACKAGE_DIR)
+
+
 def script_line(skipping: object = None) -> tuple[str, int]:
     """The innermost running line outside this package, and outside the methods of `skipping`."""
     frame = sys._getframe(1)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from tilecast import _core
-from tilecast._errors import Error
+from tilecast._errors import Error, is_library_file
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -22,7 +22,6 @@ _LEAST_SIMULATIONS = 4
 _MOST_INSTRUCTIONS = 10_000_000  # in all simulations together
 # With one of these the kernel is broken, and a change could break it more without a new finding.
 _FAULTS = frozenset({"race", "overflow", "overwritten", "pipe-barrier", "queue-depth"})
-_PACKAGE_DIR = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def find_advice(
     """`duration_us` and `findings` are those of the program as it is."""
     if program.chip.model == "mskpp" or any(each[0] in _FAULTS for each in findings):
         return []
-    in_library = [file.startswith(_PACKAGE_DIR) for file, _ in program.sites]
+    in_library = [is_library_file(file) for file, _ in program.sites]
     changes = _core.propose_changes(
         program.native, program.chip.spec, in_library, program.options.get("manual_sync", False)
     )

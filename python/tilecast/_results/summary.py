@@ -49,7 +49,8 @@ def _details(result: Result) -> list[str]:
         for row, (name, pipe) in enumerate(list(busiest.values())[:_PIPES_SHOWN])
     ]
     path = [
-        f"{entry.duration_us / result.elapsed_us:.0%} {line_text(entry.file, entry.line)}"
+        f"{entry.duration_us / result.elapsed_us:.0%} "
+        f"{line_text(entry.file, entry.line, entry.instruction)}"
         for entry in result.critical_path[:_LINES_SHOWN]
         if entry.duration_us / result.elapsed_us >= _LEAST_SHARE_SHOWN
     ]

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
+from tilecast._errors import is_library_file
+
 if TYPE_CHECKING:
     from tilecast import _core
     from tilecast._results.charges import LineCharges
@@ -27,7 +29,10 @@ def pipe_of(lane: str) -> str:
     return name if name.startswith("RVEC") else f"PIPE-{name}"
 
 
-def line_text(file: str, line: int) -> str:
+def line_text(file: str, line: int, instruction: str) -> str:
+    """A line of a ready kernel means nothing to its caller, so its instruction is named."""
+    if is_library_file(file):
+        return f"the kernel's {instruction}"
     return f"line {line} of {os.path.basename(file)}"
 
 
@@ -69,7 +74,7 @@ def verdict_text(
 
 
 def _charges_text(line: LineCharges, skipped: str) -> str:
-    where = line_text(line.file, line.line)
+    where = line_text(line.file, line.line, line.instruction)
     overheads = line.overheads(_WORTH_NAMING, skipped)[:_MOST_CAUSES]
     if not overheads:
         return f"{where} runs at {line.work_share:.0%} of the pipe's full rate"
@@ -81,13 +86,15 @@ def _charges_text(line: LineCharges, skipped: str) -> str:
 
 
 def _stall_text(run: Run, result: Result, stall: _core.Stall) -> str:
-    line = line_text(*run.sites[stall.blocking_site])
+    site = run.sites[stall.blocking_site]
+    line = line_text(*site, "earlier tiles")
+    at = "" if is_library_file(site[0]) else f" at {line}"
     if stall.cause == "data":
-        return f"for data from {unit_name(stall.blocking_pipe)} at {line}"
+        return f"for data from {unit_name(stall.blocking_pipe)}{at}"
     if stall.cause == "flag":
-        return f"for the flag or barrier at {line}"
+        return f"for the flag or barrier{at}"
     if stall.cause == "issue":
-        return f"for the scalar unit, which is held up at {line}"
+        return f"for the scalar unit, which is held up{at}"
     text = f"for {stall.memory} space held by {line}"
     buffer = result.buffers.get(stall.memory)
     if buffer is None:
