@@ -1,6 +1,6 @@
 """Measure what a sweep costs, how it scales, and how much pruning saves.
 
-usage: bench_sweep.py [overhead] [workers] [tune] [winners] [report]      (default: all)
+usage: python -m tools.bench_sweep [overhead] [workers] [tune] [winners] [report]  (default: all)
 """
 
 from __future__ import annotations
@@ -14,10 +14,10 @@ import tempfile
 import time
 from collections.abc import Callable
 
-from bench import TILES as IDLE_TILES
-from bench import IdleTensor, idle_mmad, matmul_tiles, timed
 from tilecast import Chip, Tensor, mmad, ops, sweep, tune
-from tune_shapes import SHAPES, Shape, quick_and_best_us
+from tools.bench import TILES as IDLE_TILES
+from tools.bench import IdleTensor, idle_mmad, matmul_tiles, timed
+from tools.tune_shapes import SHAPES, Shape, quick_and_best_us
 
 CHIP = "Ascend910B1"
 ROUNDS = 5
