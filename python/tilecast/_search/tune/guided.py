@@ -144,10 +144,12 @@ class GuidedSearch(Search):
                         nearest[key] = len(changes), index
         return [index for _, index in nearest.values() if index not in self._seen]
 
-    def final_rows(self) -> list[Row]:
+    def revised_rows(self) -> Iterator[tuple[int, Row]]:
         for index in (0, *(index for _, index in self._times_us[: self._top])):
             if (row := self.rows[index]).duration_us is not None and row.verdict is None:
-                self.rows[index] = self._whole_job.evaluate(self.points[index])[0]
+                yield index, self._whole_job.evaluate(self.points[index])[0]
+
+    def final_rows(self) -> list[Row]:
         return [self.rows.get(index) or self._pruned(index) for index in range(len(self.points))]
 
     def _pruned(self, index: int) -> Row:
