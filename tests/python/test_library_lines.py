@@ -13,7 +13,10 @@ def test_the_summary_of_a_ready_kernel_names_its_instruction(buffers, capsys):
     with Chip("Ascend910B3") as chip:
         ops.matmul(a, b, out, tiling=tiling)
     assert "the kernel's MOV-GM_TO_L1" in chip.result.verdict
-    assert ".py" not in capsys.readouterr().out
+    summary = capsys.readouterr().out
+    assert ".py" not in summary
+    critical = next(line for line in summary.splitlines() if line.startswith("  critical"))
+    assert critical.count("MOV-GM_TO_L1") == 1
 
 
 def test_an_error_of_tune_names_no_line_of_the_launcher(capsys):

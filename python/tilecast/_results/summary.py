@@ -48,12 +48,13 @@ def _details(result: Result) -> list[str]:
         f"busy{_idle_text(pipe, result.elapsed_us)}"
         for row, (name, pipe) in enumerate(list(busiest.values())[:_PIPES_SHOWN])
     ]
-    path = [
-        f"{entry.duration_us / result.elapsed_us:.0%} "
-        f"{line_text(entry.file, entry.line, entry.instruction)}"
-        for entry in result.critical_path[:_LINES_SHOWN]
-        if entry.duration_us / result.elapsed_us >= _LEAST_SHARE_SHOWN
-    ]
+    shares: dict[str, float] = {}  # entries that read alike are shown as one
+    for entry in result.critical_path[:_LINES_SHOWN]:
+        if (share := entry.duration_us / result.elapsed_us) >= _LEAST_SHARE_SHOWN:
+            where = line_text(entry.file, entry.line, entry.instruction)
+            shares[where] = shares.get(where, 0.0) + share
+    ranked = sorted(shares.items(), key=lambda item: -item[1])
+    path = [f"{share:.0%} {where}" for where, share in ranked]
     lines.append(f"  critical  {', '.join(path)}")
     lines += [
         f"  bound     {result.lower_bound_us:,.2f} us from {result.bounding_resource} for these "
