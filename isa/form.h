@@ -118,6 +118,8 @@ struct Form {
   Side side = kEitherSide;
   bool is_empty = false;         // no elements: nothing is recorded
   bool converts_format = false;  // transfers only
+  // Its operands lie at real addresses, and their type ids give their real bytes.
+  bool is_laid_out = false;
   const Opcode* opcode = nullptr;
   std::vector<Operand> operands;  // inputs first
   Attributes attributes;

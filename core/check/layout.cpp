@@ -107,7 +107,9 @@ class LayoutChecker final : public FaultSink {
     glance.needs_closer_look =
         !plan.faults.empty() || may_overrun || !program_.given_addresses.empty();
     for (const Operand& operand : form.operands) {
-      const PlaceRule rule = place_rule(chip_, form, operand);
+      PlaceRule rule = place_rule(chip_, form, operand);
+      if (form.is_laid_out && rule.layout == PlaceRule::Layout::Fractals)
+        rule = {.layout = PlaceRule::Layout::Linear, .align_bits = rule.align_bits};
       const bool minds = minds_overlap(form, operand);
       if (rule.layout != PlaceRule::Layout::Free || minds)
         glance.placed_operands |= static_cast<std::uint8_t>(1U << plan.operands.size());

@@ -21,6 +21,7 @@ std::int64_t ragged_bits(const Form& form, std::int64_t elements) {
 // The padded rows that a load from GM writes whatever follows; 0 if it writes none.
 std::int64_t loaded_row_bits(const Program& program, const LayoutRules& rules, const Form& form) {
   if (form.kind != Kind::Transfer || form.is_empty || form.source().memory != Memory::GM) return 0;
+  if (form.is_laid_out) return 0;
   const TensorType& target = form.target();
   if (target.memory != Memory::UB || is_fractal(target.format)) return 0;
   if (form.attributes.packed && rules.has_compact_copy) return 0;

@@ -40,6 +40,7 @@ std::int64_t reduced_row(const Form& form) {
 }  // namespace
 
 RowRule::RowRule(const Program& program, const LayoutRules& rules, const Form& form) {
+  if (form.is_laid_out) return;  // the kernel has padded its rows itself
   if (form.is_empty || (form.kind != Kind::Transfer && form.kind != Kind::Compute)) return;
   const TensorType& source = form.source();
   const TensorType& target = form.target();

@@ -99,6 +99,7 @@ class Recorder {
   virtual void on_gm_written(Tensor& /*owner*/, StorageId /*storage*/) {}
 
  private:
+  friend class LaidOutRecorder;
   friend class Stretch;
 
   using FormKey = std::array<std::uint64_t, 10>;
@@ -156,6 +157,7 @@ class Recorder {
   std::unordered_map<std::uint64_t, StorageId> bindings_;             // by tensor uid and core
   std::unordered_map<std::uint64_t, std::vector<StorageId>> copies_;  // by tensor uid
   std::map<std::pair<std::uint64_t, CoreId>, std::size_t> queue_index_;
+  std::map<std::pair<CoreId, Memory>, StorageId> whole_buffers_;
 
   bool in_vector_scope_ = false;
   unsigned register_loads_ = 0;

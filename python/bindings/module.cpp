@@ -54,4 +54,5 @@ PYBIND11_MODULE(_core, module) {
   bind_timeline(module);
   bind_values(module);
   bind_advice(module);
+  bind_ascendc(module);
 }

@@ -26,6 +26,7 @@ void bind_program(pybind11::module_& module);
 void bind_simulation(pybind11::module_& module);
 void bind_trace(pybind11::module_& module);
 void bind_timeline(pybind11::module_& module);
+void bind_ascendc(pybind11::module_& module);
 void bind_values(pybind11::module_& module);
 
 }  // namespace tilecast::python

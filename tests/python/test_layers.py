@@ -22,6 +22,8 @@ CPP_LAYERS = [
     ["core/simulate"],
     ["core/analysis", "core/values"],
     ["core/trace"],
+    ["ascendc/include"],
+    ["ascendc/runtime"],
     ["python/bindings"],
 ]
 HEIGHTS = {part: height for height, layer in enumerate(CPP_LAYERS) for part in layer}
@@ -39,7 +41,7 @@ def may_include(source, header):
     return user == used or HEIGHTS[used] < HEIGHTS[user]
 
 
-@pytest.mark.parametrize("folder", ["isa", "core", "python/bindings"])
+@pytest.mark.parametrize("folder", ["isa", "core", "ascendc/runtime", "python/bindings"])
 def test_cpp_includes_point_one_way(folder):
     includes = [
         (file.relative_to(REPOSITORY).as_posix(), header)

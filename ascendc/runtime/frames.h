@@ -1,0 +1,30 @@
+// The calls that led to an instruction. Their lines are looked up after the run.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace tilecast::ascendc {
+
+// Addresses in the images, the innermost first.
+struct Frames {
+  std::array<std::uintptr_t, 24> addresses{};
+  std::size_t count = 0;
+  bool operator==(const Frames&) const = default;
+};
+
+// An image is known by the address of anything in it.
+void add_image(const void* inside);
+
+// Cheap: it follows the images' frame pointers, from the frame of one of the runtime's entries.
+Frames frames_above(const void* frame);
+// Slow, but they work from anywhere.
+Frames calling_frames();
+Frames interrupted_frames(void* signal_context);
+
+// Each address as IMAGE:OFFSET in hexadecimal, with spaces between.
+using FramesText = std::array<char, 512>;
+std::string_view text_of(const Frames& frames, FramesText& buffer);
+
+}  // namespace tilecast::ascendc

@@ -1,0 +1,1 @@
+"""Runs Ascend C kernels as they stand. See docs/ascend-c.md."""
