@@ -40,7 +40,7 @@ def run_program(
     block.options = {**block.options, "manual_sync": True}
     with tempfile.TemporaryDirectory(prefix="tilecast-") as folder:
         job = [
-            [chip.path, chip.model, chip.patch_json],
+            [chip.path, chip.model, chip._patch_json],
             [str(image) for image in build.images],
             entry,
             list(arguments),
