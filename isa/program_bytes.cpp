@@ -89,11 +89,11 @@ class Archive {
       auto& [kind, site, problem, mend, error, subject] = value;
       each(kind, site, problem, mend, error, subject);
     } else if constexpr (std::is_same_v<Plain, Form>) {
-      auto& [kind, pipe, side, is_empty, converts, is_laid_out, opcode, operands, attributes, result, result_id,
-             matmul, route, size_bytes, ops, name] = value;
+      auto& [kind, pipe, side, is_empty, converts, is_laid_out, opcode, operands, attributes,
+             result, result_id, matmul, route, size_bytes, ops, name] = value;
       std::string opcode_name(opcode ? opcode->name : "");
-      each(kind, pipe, side, is_empty, converts, is_laid_out, opcode_name, operands, attributes, result,
-           result_id, matmul, route, size_bytes, ops, name);
+      each(kind, pipe, side, is_empty, converts, is_laid_out, opcode_name, operands, attributes,
+           result, result_id, matmul, route, size_bytes, ops, name);
       if constexpr (Reads) opcode = opcode_name.empty() ? nullptr : &find_opcode(opcode_name);
     } else {
       auto& [instructions, refs, storages, types, forms, sites, cores, phases, op_count, tags,

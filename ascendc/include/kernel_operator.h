@@ -2,6 +2,10 @@
 #pragma once
 
 #include "tilecast/copy.h"
+#include "tilecast/cube.h"
+#include "tilecast/debug.h"
+#include "tilecast/high_level.h"
 #include "tilecast/pipe.h"
 #include "tilecast/system.h"
+#include "tilecast/tiling_data.h"
 #include "tilecast/vector.h"

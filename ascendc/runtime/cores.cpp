@@ -59,7 +59,8 @@ void Cores::add_core(bool is_cube, int number, int sub_block, int sub_blocks) {
                 .kind = launch_.kind};
   std::uint8_t* next = core.memory.begin();
   for (std::size_t memory = 1; memory < abi::kMemoryCount; ++memory)
-    core.shown.memories[memory] = std::exchange(next, next + room_for(runtime_.capacity_bytes[memory]));
+    core.shown.memories[memory] =
+        std::exchange(next, next + room_for(runtime_.capacity_bytes[memory]));
   core.id = recorder_.find_core(concat(is_cube ? "aic" : "aiv", number));
   core.number = number;
   core.is_cube = is_cube;
@@ -119,7 +120,8 @@ std::int64_t Cores::signals_for(const Core& waiter, std::size_t id) const {
   std::array<std::int64_t, kModes> least{kNobody, kNobody, kNobody};
   for (const Core& core : cores_) {
     const bool is_alike = core.is_cube == waiter.is_cube;
-    const bool is_near = core.number / core.shown.sub_blocks == waiter.number / waiter.shown.sub_blocks;
+    const bool is_near =
+        core.number / core.shown.sub_blocks == waiter.number / waiter.shown.sub_blocks;
     const std::array takes_part{is_alike, is_alike && is_near, !is_alike && is_near};
     for (std::size_t mode = 0; mode < kModes; ++mode) {
       if (takes_part[mode]) least[mode] = std::min(least[mode], core.sets[mode][id]);

@@ -143,6 +143,7 @@ StorageId Instructions::locate_in_gm(const Plan& plan, const PlacedOperand& oper
   }
   if (allocation->storage == kNone)
     allocation->storage = laid_out_.add_allocation(allocation->size_bytes, allocation->site);
+  if (view.bypasses_l2) laid_out_.set_l2(allocation->storage, L2Policy::Bypass);
   offset_bytes = view.address - allocation->pages.begin();
   const std::int64_t end = offset_bytes + operand.end_byte;
   // The runtime of a board adds a block to each allocation, after rounding it up to one.
@@ -176,7 +177,8 @@ OperandRef Instructions::locate(const Plan& plan, const PlacedOperand& operand,
     if (!view.address) fail(ErrorKind::Rule, plan.form.name, " gets a tensor that has no memory");
     if (offset_bytes + operand.first_byte < 0 || end > capacity) {
       fail(ErrorKind::Rule, plan.form.name, ' ', verb_of(operand.use), " bytes ",
-           offset_bytes + operand.first_byte, " to ", end, " of ", memory, ", which has ", capacity);
+           offset_bytes + operand.first_byte, " to ", end, " of ", memory, ", which has ",
+           capacity);
     }
     if (view.buffer_end && view.address + operand.end_byte > view.buffer_end) {
       report("outside-buffer", site,

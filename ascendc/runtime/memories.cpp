@@ -30,7 +30,8 @@ std::uint8_t* GlobalMemory::allocate(std::size_t size_bytes, SiteId site) {
          kMostAllocationBytes);
   }
   // The key is known only once the pages are.
-  auto node = by_address_.extract(by_address_.try_emplace(nullptr, size_bytes, count_++, site).first);
+  auto node =
+      by_address_.extract(by_address_.try_emplace(nullptr, size_bytes, count_++, site).first);
   std::uint8_t* begin = node.mapped().pages.begin();
   node.key() = begin;
   by_address_.insert(std::move(node));

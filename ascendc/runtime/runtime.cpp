@@ -16,8 +16,9 @@ namespace tilecast::ascendc {
 namespace {
 
 std::string_view name_of(abi::Pipe pipe) {
-  static constexpr auto kNames = std::to_array<std::string_view>(
-      {"PIPE-S", "PIPE-MTE2", "PIPE-MTE1", "PIPE-M", "PIPE-FIX", "PIPE-V", "PIPE-MTE3", "PIPE-ALL"});
+  static constexpr auto kNames =
+      std::to_array<std::string_view>({"PIPE-S", "PIPE-MTE2", "PIPE-MTE1", "PIPE-M", "PIPE-FIX",
+                                       "PIPE-V", "PIPE-MTE3", "PIPE-ALL"});
   return kNames.at(index_of(pipe));
 }
 
@@ -95,7 +96,8 @@ void run(const abi::Call& call) {
 void flag(bool is_set, abi::Pipe source, abi::Pipe target, int id, int peer) {
   enter([&](SiteId site) {
     Recorder& recorder = in_kernel().recorder;
-    FlagCall call{is_set ? Kind::SetFlag : Kind::WaitFlag, name_of(source), name_of(target), id, site};
+    FlagCall call{is_set ? Kind::SetFlag : Kind::WaitFlag, name_of(source), name_of(target), id,
+                  site};
     std::string from;
     std::string to;
     if (peer >= 0) {
@@ -163,11 +165,14 @@ void launch(const abi::Launch& launch) {
     if (process->open) fail(ErrorKind::Usage, "a kernel cannot launch another");
     const abi::Thunk on_cube = thunk_in(1, launch);
     if (!on_cube && launch.kind != abi::KernelKind::Vector)
-      fail(ErrorKind::Usage, launch.kernel, " is missing from the code compiled for the cube cores");
+      fail(ErrorKind::Usage, launch.kernel,
+           " is missing from the code compiled for the cube cores");
     Recorder recorder(process->job.chip, process->job.max_instructions - process->instructions);
     process->sites.add_up_to(process->sites.latest(), recorder);
     Instructions instructions(recorder, process->gm, process->runtime);
     Cores cores(recorder, process->runtime, launch, thunk_in(0, launch), on_cube, site);
+    const Pages shared(abi::kSharedBytes);
+    process->runtime.shared = shared.begin();
     OpenLaunch open{recorder, instructions, cores};
     process->open = &open;
     note_progress(true);
@@ -191,9 +196,9 @@ void release(void* address) {
 std::int64_t bytes_left(const void* address) {
   const Allocation* allocation = process->gm.find(address);
   if (!allocation) return -1;
-  return std::max<std::int64_t>(
-      allocation->pages.begin() + allocation->size_bytes - static_cast<const std::uint8_t*>(address),
-      0);
+  return std::max<std::int64_t>(allocation->pages.begin() + allocation->size_bytes -
+                                    static_cast<const std::uint8_t*>(address),
+                                0);
 }
 
 void fault(const char* message) { stop(ErrorKind::Rule, message); }

@@ -30,6 +30,11 @@ std::size_t Subject::phase_of(InstructionId id) const {
 
 Changes propose_changes(const Subject& subject, bool manual_sync) {
   Changes changes;
+  // The other changes work on tensors, and these instructions have only addresses.
+  if (std::ranges::any_of(subject.program.forms, &Form::is_laid_out)) {
+    propose_fewer_barriers(subject, manual_sync, changes);
+    return changes;
+  }
   propose_gm_layouts(subject, changes);
   propose_no_padding_copies(subject, changes);
   propose_more_buffers(subject, manual_sync, changes);

@@ -111,8 +111,8 @@ void LaidOutRecorder::append(const Program& other, std::span<const SiteId> sites
       allocations[id] = buffer(storage.memory);
     } else if (allocations[id] == kNone) {
       allocations[id] = add_allocation(1, sites[storage.site]);
-      set_l2(allocations[id], storage.l2);
     }
+    if (storage.l2 != L2Policy::Default) set_l2(allocations[id], storage.l2);
     set_size(allocations[id], other.types[storage.type].type.size_bytes());
   }
 

@@ -33,8 +33,9 @@ std::vector<StorageId> append(Recording& recording, const Program& launch,
 void bind_ascendc(py::module_& parent) {
   py::module_ module = parent.def_submodule("ascendc");
   module.def("run_job", [](std::shared_ptr<ChipSpec> chip, std::vector<std::string> images,
-                           std::string entry, std::vector<std::string> arguments, std::string folder,
-                           bool computes_values, std::uint32_t max_instructions, int idle_seconds) {
+                           std::string entry, std::vector<std::string> arguments,
+                           std::string folder, bool computes_values, std::uint32_t max_instructions,
+                           int idle_seconds) {
     ascendc::run_job({std::move(chip), std::move(images), std::move(entry), std::move(arguments),
                       std::move(folder), computes_values, max_instructions, idle_seconds});
   });

@@ -14,15 +14,25 @@ using aclFloat16 = uint16_t;
 inline constexpr aclError ACL_SUCCESS = 0;
 inline constexpr aclError ACL_ERROR_NONE = 0;
 
-enum aclrtMemMallocPolicy { ACL_MEM_MALLOC_HUGE_FIRST, ACL_MEM_MALLOC_HUGE_ONLY, ACL_MEM_MALLOC_NORMAL_ONLY };
-enum aclrtMemcpyKind { ACL_MEMCPY_HOST_TO_HOST, ACL_MEMCPY_HOST_TO_DEVICE, ACL_MEMCPY_DEVICE_TO_HOST, ACL_MEMCPY_DEVICE_TO_DEVICE };
+enum aclrtMemMallocPolicy {
+  ACL_MEM_MALLOC_HUGE_FIRST,
+  ACL_MEM_MALLOC_HUGE_ONLY,
+  ACL_MEM_MALLOC_NORMAL_ONLY
+};
+enum aclrtMemcpyKind {
+  ACL_MEMCPY_HOST_TO_HOST,
+  ACL_MEMCPY_HOST_TO_DEVICE,
+  ACL_MEMCPY_DEVICE_TO_HOST,
+  ACL_MEMCPY_DEVICE_TO_DEVICE
+};
 
 namespace tilecast {
 
 inline void check_host_access(const char* name, const void* address, size_t size_bytes) {
   const int64_t left = runtime->bytes_left(address);
   if (left >= 0 && static_cast<int64_t>(size_bytes) > round_up(left, kBlockBytes) + kBlockBytes)
-    fault("%s: this takes %zu bytes, but the allocation of GM has %ld from there", name, size_bytes, left);
+    fault("%s: this takes %zu bytes, but the allocation of GM has %ld from there", name, size_bytes,
+          left);
 }
 
 inline aclError give_handle(void** handle) {
@@ -37,7 +47,9 @@ inline aclError aclInit(const char*) { return ACL_SUCCESS; }
 inline aclError aclFinalize() { return ACL_SUCCESS; }
 inline aclError aclrtSetDevice(int32_t) { return ACL_SUCCESS; }
 inline aclError aclrtResetDevice(int32_t) { return ACL_SUCCESS; }
-inline aclError aclrtCreateContext(aclrtContext* context, int32_t) { return tilecast::give_handle(context); }
+inline aclError aclrtCreateContext(aclrtContext* context, int32_t) {
+  return tilecast::give_handle(context);
+}
 inline aclError aclrtDestroyContext(aclrtContext) { return ACL_SUCCESS; }
 inline aclError aclrtCreateStream(aclrtStream* stream) { return tilecast::give_handle(stream); }
 inline aclError aclrtDestroyStream(aclrtStream) { return ACL_SUCCESS; }
@@ -61,9 +73,11 @@ inline aclError aclrtFreeHost(void* address) {
   return ACL_SUCCESS;
 }
 
-inline aclError aclrtMemcpy(void* target, size_t room_bytes, const void* source, size_t size_bytes, aclrtMemcpyKind) {
+inline aclError aclrtMemcpy(void* target, size_t room_bytes, const void* source, size_t size_bytes,
+                            aclrtMemcpyKind) {
   if (size_bytes > room_bytes)
-    tilecast::fault("aclrtMemcpy: this copies %zu bytes, but destMax is %zu", size_bytes, room_bytes);
+    tilecast::fault("aclrtMemcpy: this copies %zu bytes, but destMax is %zu", size_bytes,
+                    room_bytes);
   tilecast::check_host_access("aclrtMemcpy", target, size_bytes);
   tilecast::check_host_access("aclrtMemcpy", source, size_bytes);
   std::memmove(target, source, size_bytes);

@@ -12,7 +12,20 @@ namespace tilecast::abi {
 enum class Memory : std::uint8_t { GM, UB, L1, L0A, L0B, L0C, FB, BT };
 inline constexpr std::size_t kMemoryCount = 8;
 enum class DType : std::uint8_t {
-  Unset, FP16, BF16, FP32, INT4, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, BOOL
+  Unset,
+  FP16,
+  BF16,
+  FP32,
+  INT4,
+  INT8,
+  INT16,
+  INT32,
+  INT64,
+  UINT8,
+  UINT16,
+  UINT32,
+  UINT64,
+  BOOL
 };
 enum class Format : std::uint8_t { Unset, ND, NZ, NCHW, NHWC, NC1HWC0 };
 enum class Comparison : std::uint8_t { Unset, LT, GT, EQ, LE, GE, NE };
@@ -43,7 +56,8 @@ struct View {
   // It lies in a register or on the stack. `memory` is only what the instruction's rules expect.
   bool is_immediate = false;
   bool clears_padding = false;  // writing it first zeroes its ragged fractals
-  std::uint16_t unused = 0;
+  bool bypasses_l2 = false;     // then so does its whole allocation
+  std::uint8_t unused = 0;
   Axis axes[kMostAxes];
 };
 
@@ -99,6 +113,7 @@ struct Core {
   std::uint8_t* memories[kMemoryCount] = {};
 };
 inline constexpr int kMostCores = 256;
+inline constexpr std::size_t kSharedBytes = std::size_t{16} << 20U;
 
 // The source is compiled once for each kind of core. A thunk has the same name in both images.
 struct Launch {
@@ -119,6 +134,8 @@ struct Runtime {
   std::int64_t vector_cores = 0;
   double freq_mhz = 0;
   const char* chip_name = nullptr;
+  // kSharedBytes that all cores of a launch see, in both images. They start out as zeros.
+  std::uint8_t* shared = nullptr;
 
   void (*run)(const Call&) = nullptr;
   // `peer` is the number of another core of this kind, or -1.

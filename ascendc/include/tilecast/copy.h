@@ -58,7 +58,8 @@ void DataCopy(const Target<T>& target, const Source<T>& source, const DataCopyPa
 // What is left after the last whole block is not copied.
 template <typename T, template <typename> class Target, template <typename> class Source>
 void DataCopy(const Target<T>& target, const Source<T>& source, uint32_t count) {
-  tilecast::copy_blocks(target.start(), source.start(), 1, count * tilecast::kBitsOf<T> / 256, 0, 0);
+  tilecast::copy_blocks(target.start(), source.start(), 1, count * tilecast::kBitsOf<T> / 256, 0,
+                        0);
 }
 
 }  // namespace AscendC

@@ -48,7 +48,8 @@ void launch_body(std::int64_t blocks, const Body& body) {
   runtime->launch({described.name, ThunkOf<Body>::known.name, &body, described.kind, blocks});
 }
 
-// `kernel<<<blocks, l2, stream>>>(arguments)` becomes `launch(CALL, blocks, l2, stream)(arguments)`.
+// `kernel<<<blocks, l2, stream>>>(arguments)` becomes `launch(CALL, blocks, l2,
+// stream)(arguments)`.
 template <typename Kernel, typename... Rest>
 auto launch(Kernel kernel, std::int64_t blocks, const Rest&...) {
   return [=](auto... arguments) { launch_body(blocks, [=]() { kernel(arguments...); }); };

@@ -18,8 +18,9 @@ class ShortFloat {
     const int fraction = bits_ & kFractionMask;
     float size = fraction == 0 ? __builtin_huge_valf() : __builtin_nanf("");
     if (exponent < kInfinity >> kFractionBits) {
-      size = static_cast<float>(__builtin_ldexp(fraction + (exponent > 0 ? kFractionMask + 1 : 0),
-                                                (exponent > 0 ? exponent : 1) - kBias - kFractionBits));
+      size = static_cast<float>(
+          __builtin_ldexp(fraction + (exponent > 0 ? kFractionMask + 1 : 0),
+                          (exponent > 0 ? exponent : 1) - kBias - kFractionBits));
     }
     return (bits_ & 0x8000) != 0 ? -size : size;
   }

@@ -60,14 +60,16 @@ struct PipeState {
 
   QueueBuffer* add_buffers(abi::Memory memory, int count, std::int64_t size_bytes) {
     if (buffer_count + count > kMostBuffers)
-      fault("InitBuffer: this makes %d buffers in all, over the limit of %d", buffer_count + count, kMostBuffers);
+      fault("InitBuffer: this makes %d buffers in all, over the limit of %d", buffer_count + count,
+            kMostBuffers);
     std::int64_t& used = used_bytes[static_cast<int>(memory)];
     QueueBuffer* first = &buffers[buffer_count];
     for (int i = 0; i < count; ++i) {
       buffers[buffer_count++] = {used, round_up(size_bytes, kBlockBytes)};
       used += round_up(size_bytes, kBlockBytes);
     }
-    if (const std::int64_t capacity = runtime->capacity_bytes[static_cast<int>(memory)]; used > capacity)
+    if (const std::int64_t capacity = runtime->capacity_bytes[static_cast<int>(memory)];
+        used > capacity)
       fault("InitBuffer: the buffers now take %ld bytes, but their memory has %ld", used, capacity);
     return first;
   }
@@ -111,7 +113,8 @@ constexpr Route route_of(AscendC::TPosition source, AscendC::TPosition target) {
 constexpr AscendC::TPosition source_of(AscendC::TPosition position) {
   using P = AscendC::TPosition;
   if (position == P::VECIN || memory_of(position) == abi::Memory::L1) return P::GM;
-  const bool is_fed_by_l1 = position == P::A2 || position == P::B2 || position == P::C2 || position == P::C2PIPE2GM;
+  const bool is_fed_by_l1 =
+      position == P::A2 || position == P::B2 || position == P::C2 || position == P::C2PIPE2GM;
   return is_fed_by_l1 ? P::A1 : position;
 }
 constexpr AscendC::TPosition target_of(AscendC::TPosition position) {
@@ -142,14 +145,18 @@ class Queue {
     return false;
   }
   void FreeAllEvent() {
-    for (int i = 0; i < count_; ++i) pipe_state().await(buffers_[i].free_event, buffers_[i].free_id);
+    for (int i = 0; i < count_; ++i)
+      pipe_state().await(buffers_[i].free_event, buffers_[i].free_id);
   }
 
  protected:
   QueueBuffer& allocate() {
     if (count_ == 0) fault("AllocTensor: the queue has no buffers; call InitBuffer first");
     if (!HasIdleBuffer())
-      fault("AllocTensor: all %d buffers of the queue are in use, so a board would hang; call FreeTensor first", count_);
+      fault(
+          "AllocTensor: all %d buffers of the queue are in use, so a board would hang; call "
+          "FreeTensor first",
+          count_);
     while (buffers_[next_].is_in_use) next_ = (next_ + 1) % count_;
     QueueBuffer& buffer = buffers_[next_];
     next_ = (next_ + 1) % count_;
@@ -201,21 +208,28 @@ class TQueBind : public tilecast::Queue {
   TQueBind() : Queue(tilecast::route_of(Source, Target)) {}
 
   template <typename T>
-  LocalTensor<T> AllocTensor() { return tilecast::tensor_in<T>(allocate(), route_.position); }
+  LocalTensor<T> AllocTensor() {
+    return tilecast::tensor_in<T>(allocate(), route_.position);
+  }
   template <typename T>
   bool EnQue(const LocalTensor<T>& tensor) {
     push(tensor.buffer_, route_);
     return true;
   }
   template <typename T>
-  LocalTensor<T> DeQue() { return tilecast::tensor_in<T>(pop(), route_.position); }
+  LocalTensor<T> DeQue() {
+    return tilecast::tensor_in<T>(pop(), route_.position);
+  }
   template <typename T>
-  void FreeTensor(const LocalTensor<T>& tensor) { release(tensor.buffer_); }
+  void FreeTensor(const LocalTensor<T>& tensor) {
+    release(tensor.buffer_);
+  }
   bool VacantInQue() const { return length_ < Depth; }
 };
 
 template <TPosition Position, int32_t Depth, auto Mask = 0>
-class TQue : public TQueBind<tilecast::source_of(Position), tilecast::target_of(Position), Depth, Mask> {};
+class TQue
+    : public TQueBind<tilecast::source_of(Position), tilecast::target_of(Position), Depth, Mask> {};
 
 template <TPosition Position = TPosition::LCM>
 class TBuf {
@@ -226,7 +240,9 @@ class TBuf {
     return tilecast::tensor_in<T>(*buffer_, Position);
   }
   template <typename T>
-  LocalTensor<T> Get(uint32_t elements) const { return GetWithOffset<T>(elements, 0); }
+  LocalTensor<T> Get(uint32_t elements) const {
+    return GetWithOffset<T>(elements, 0);
+  }
   template <typename T>
   LocalTensor<T> GetWithOffset(uint32_t elements, uint32_t offset_bytes) const {
     LocalTensor<T> tensor = Get<T>();
@@ -263,17 +279,26 @@ class TPipe {
   }
   template <TPosition Position>
   bool InitBuffer(TBuf<Position>& buffer, uint32_t size_bytes) {
-    buffer.buffer_ = tilecast::pipe_state().add_buffers(tilecast::memory_of(Position), 1, size_bytes);
+    buffer.buffer_ =
+        tilecast::pipe_state().add_buffers(tilecast::memory_of(Position), 1, size_bytes);
     return true;
   }
 
-  TEventID FetchEventID(HardEvent event) { return tilecast::pipe_state().first_free_id(static_cast<uint8_t>(event)); }
+  TEventID FetchEventID(HardEvent event) {
+    return tilecast::pipe_state().first_free_id(static_cast<uint8_t>(event));
+  }
   template <HardEvent Event>
-  TEventID FetchEventID() { return FetchEventID(Event); }
+  TEventID FetchEventID() {
+    return FetchEventID(Event);
+  }
   template <HardEvent Event>
-  TEventID AllocEventID() { return tilecast::pipe_state().take_id(static_cast<uint8_t>(Event)); }
+  TEventID AllocEventID() {
+    return tilecast::pipe_state().take_id(static_cast<uint8_t>(Event));
+  }
   template <HardEvent Event>
-  void ReleaseEventID(TEventID id) { tilecast::pipe_state().release_id(static_cast<uint8_t>(Event), id); }
+  void ReleaseEventID(TEventID id) {
+    tilecast::pipe_state().release_id(static_cast<uint8_t>(Event), id);
+  }
 };
 
 }  // namespace AscendC

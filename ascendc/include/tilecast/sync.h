@@ -4,11 +4,22 @@
 #include "base.h"
 
 enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_ALL, PIPE_FIX = 10 };
-enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
+enum event_t {
+  EVENT_ID0,
+  EVENT_ID1,
+  EVENT_ID2,
+  EVENT_ID3,
+  EVENT_ID4,
+  EVENT_ID5,
+  EVENT_ID6,
+  EVENT_ID7
+};
 
 namespace tilecast {
 
-constexpr std::uint8_t event_between(pipe_t source, pipe_t target) { return (source << 4) | target; }
+constexpr std::uint8_t event_between(pipe_t source, pipe_t target) {
+  return (source << 4) | target;
+}
 
 constexpr abi::Pipe pipe_of(int pipe) {
   using P = abi::Pipe;
@@ -30,8 +41,12 @@ inline void flag(bool is_set, int source, int target, int id) {
 
 }  // namespace tilecast
 
-inline void set_flag(pipe_t source, pipe_t target, int id) { tilecast::flag(true, source, target, id); }
-inline void wait_flag(pipe_t source, pipe_t target, int id) { tilecast::flag(false, source, target, id); }
+inline void set_flag(pipe_t source, pipe_t target, int id) {
+  tilecast::flag(true, source, target, id);
+}
+inline void wait_flag(pipe_t source, pipe_t target, int id) {
+  tilecast::flag(false, source, target, id);
+}
 inline void pipe_barrier(pipe_t pipe) {
   if (!tilecast::passes_over(pipe)) tilecast::runtime->barrier(tilecast::pipe_of(pipe));
 }
@@ -41,15 +56,42 @@ namespace AscendC {
 #define TILECAST_EVENT(source, target) \
   source##_##target = tilecast::event_between(PIPE_##source, PIPE_##target)
 enum class HardEvent : uint8_t {
-  TILECAST_EVENT(MTE2, MTE1), TILECAST_EVENT(MTE1, MTE2), TILECAST_EVENT(MTE1, M), TILECAST_EVENT(M, MTE1),
-  TILECAST_EVENT(MTE2, V), TILECAST_EVENT(V, MTE2), TILECAST_EVENT(MTE3, V), TILECAST_EVENT(V, MTE3),
-  TILECAST_EVENT(M, V), TILECAST_EVENT(V, M), TILECAST_EVENT(V, V), TILECAST_EVENT(MTE3, MTE1),
-  TILECAST_EVENT(MTE1, MTE3), TILECAST_EVENT(MTE1, V), TILECAST_EVENT(MTE2, M), TILECAST_EVENT(M, MTE2),
-  TILECAST_EVENT(V, MTE1), TILECAST_EVENT(M, FIX), TILECAST_EVENT(FIX, M), TILECAST_EVENT(MTE3, MTE2),
-  TILECAST_EVENT(MTE2, MTE3), TILECAST_EVENT(S, V), TILECAST_EVENT(V, S), TILECAST_EVENT(S, MTE2),
-  TILECAST_EVENT(MTE2, S), TILECAST_EVENT(S, MTE3), TILECAST_EVENT(MTE3, S), TILECAST_EVENT(MTE2, FIX),
-  TILECAST_EVENT(FIX, MTE2), TILECAST_EVENT(FIX, S), TILECAST_EVENT(M, S), TILECAST_EVENT(FIX, MTE3),
-  TILECAST_EVENT(MTE1, FIX), TILECAST_EVENT(FIX, MTE1), TILECAST_EVENT(FIX, FIX), TILECAST_EVENT(MTE3, FIX),
+  TILECAST_EVENT(MTE2, MTE1),
+  TILECAST_EVENT(MTE1, MTE2),
+  TILECAST_EVENT(MTE1, M),
+  TILECAST_EVENT(M, MTE1),
+  TILECAST_EVENT(MTE2, V),
+  TILECAST_EVENT(V, MTE2),
+  TILECAST_EVENT(MTE3, V),
+  TILECAST_EVENT(V, MTE3),
+  TILECAST_EVENT(M, V),
+  TILECAST_EVENT(V, M),
+  TILECAST_EVENT(V, V),
+  TILECAST_EVENT(MTE3, MTE1),
+  TILECAST_EVENT(MTE1, MTE3),
+  TILECAST_EVENT(MTE1, V),
+  TILECAST_EVENT(MTE2, M),
+  TILECAST_EVENT(M, MTE2),
+  TILECAST_EVENT(V, MTE1),
+  TILECAST_EVENT(M, FIX),
+  TILECAST_EVENT(FIX, M),
+  TILECAST_EVENT(MTE3, MTE2),
+  TILECAST_EVENT(MTE2, MTE3),
+  TILECAST_EVENT(S, V),
+  TILECAST_EVENT(V, S),
+  TILECAST_EVENT(S, MTE2),
+  TILECAST_EVENT(MTE2, S),
+  TILECAST_EVENT(S, MTE3),
+  TILECAST_EVENT(MTE3, S),
+  TILECAST_EVENT(MTE2, FIX),
+  TILECAST_EVENT(FIX, MTE2),
+  TILECAST_EVENT(FIX, S),
+  TILECAST_EVENT(M, S),
+  TILECAST_EVENT(FIX, MTE3),
+  TILECAST_EVENT(MTE1, FIX),
+  TILECAST_EVENT(FIX, MTE1),
+  TILECAST_EVENT(FIX, FIX),
+  TILECAST_EVENT(MTE3, FIX),
   MAX = 255
 };
 #undef TILECAST_EVENT
@@ -65,7 +107,9 @@ void WaitFlag(int32_t id) {
 }
 
 template <pipe_t Pipe>
-void PipeBarrier() { pipe_barrier(Pipe); }
+void PipeBarrier() {
+  pipe_barrier(Pipe);
+}
 
 template <uint8_t Mode, pipe_t Pipe>
 void CrossCoreSetFlag(uint16_t id) {

@@ -14,7 +14,9 @@ inline int64_t GetSubBlockIdx() { return tilecast::core().sub_block; }
 inline int64_t GetSubBlockNum() { return tilecast::core().sub_blocks; }
 inline int64_t GetTaskRation() { return tilecast::core().sub_blocks; }
 inline int64_t GetTaskRatio() { return tilecast::core().sub_blocks; }
-inline int64_t GetBlockIdx() { return (tilecast::core().block * GetSubBlockNum()) + GetSubBlockIdx(); }
+inline int64_t GetBlockIdx() {
+  return (tilecast::core().block * GetSubBlockNum()) + GetSubBlockIdx();
+}
 
 // Every block starts with its registers in their first state already.
 inline void InitSocState() {}

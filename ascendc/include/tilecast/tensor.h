@@ -8,12 +8,34 @@
 namespace AscendC {
 
 enum class TPosition : int32_t {
-  GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC,
-  LCM = VECCALC, SPM, SHM = SPM, TSCM, C2PIPE2GM, C2PIPE2LOCAL, MAX
+  GM,
+  A1,
+  A2,
+  B1,
+  B2,
+  C1,
+  C2,
+  CO1,
+  CO2,
+  VECIN,
+  VECOUT,
+  VECCALC,
+  LCM = VECCALC,
+  SPM,
+  SHM = SPM,
+  TSCM,
+  C2PIPE2GM,
+  C2PIPE2LOCAL,
+  MAX
 };
 using QuePosition = TPosition;
 enum class Hardware : uint8_t { GM, UB, L1, L0A, L0B, L0C, BIAS, FIXBUF, MAX };
-enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_LAST, CACHE_MODE_PERSISTENT = 4 };
+enum class CacheMode {
+  CACHE_MODE_DISABLE,
+  CACHE_MODE_NORMAL,
+  CACHE_MODE_LAST,
+  CACHE_MODE_PERSISTENT = 4
+};
 enum class CacheRwMode { READ = 1, WRITE, RW };
 using TTagType = int32_t;
 
@@ -25,8 +47,13 @@ constexpr abi::Memory memory_of(AscendC::TPosition position) {
   using P = AscendC::TPosition;
   using abi::Memory;
   switch (position) {
-    case P::GM: case P::CO2: return Memory::GM;
-    case P::A1: case P::B1: case P::C1: case P::TSCM: case P::SPM: return Memory::L1;
+    case P::GM:
+    case P::CO2: return Memory::GM;
+    case P::A1:
+    case P::B1:
+    case P::C1:
+    case P::TSCM:
+    case P::SPM: return Memory::L1;
     case P::A2: return Memory::L0A;
     case P::B2: return Memory::L0B;
     case P::C2: return Memory::BT;
@@ -99,7 +126,8 @@ class LocalTensor {
   LocalTensor(TPosition position, uint32_t address, uint32_t elements)
       : LocalTensor(position, address, elements * tilecast::kBitsOf<T> / 8, nullptr) {}
   // For the allocators.
-  LocalTensor(TPosition position, int64_t address, int64_t size_bytes, tilecast::QueueBuffer* buffer)
+  LocalTensor(TPosition position, int64_t address, int64_t size_bytes,
+              tilecast::QueueBuffer* buffer)
       : address_(tilecast::memory_start(tilecast::memory_of(position)) + address),
         size_bytes_(size_bytes),
         position_(position),
@@ -162,7 +190,9 @@ class GlobalTensor {
   }
 
   T GetValue(uint64_t index) const { return tilecast::read_element<T>(start(), index); }
-  void SetValue(uint64_t index, T value) const { tilecast::write_element<T>(start(), index, value); }
+  void SetValue(uint64_t index, T value) const {
+    tilecast::write_element<T>(start(), index, value);
+  }
   tilecast::Element<T> operator()(uint64_t index) const {
     return {start(), static_cast<int64_t>(index)};
   }
@@ -178,8 +208,14 @@ class GlobalTensor {
   GlobalTensor<Other> ReinterpretCast() const {
     GlobalTensor<Other> same;
     same.address_ = address_;
+    same.bypasses_l2_ = bypasses_l2_;
     same.elements_ = elements_ * tilecast::kBitsOf<T> / tilecast::kBitsOf<Other>;
     return same;
+  }
+
+  template <CacheRwMode Mode = CacheRwMode::RW>
+  void SetL2CacheHint(CacheMode mode) {
+    bypasses_l2_ = mode == CacheMode::CACHE_MODE_DISABLE;
   }
 
   uint64_t GetSize() const { return elements_; }
@@ -188,11 +224,12 @@ class GlobalTensor {
   }
 
   tilecast::Start start() const {
-    return {address_, nullptr, tilecast::abi::Memory::GM, tilecast::dtype_of<T>()};
+    return {address_, nullptr, tilecast::abi::Memory::GM, tilecast::dtype_of<T>(), bypasses_l2_};
   }
 
   uint8_t* address_ = nullptr;
   uint64_t elements_ = 0;
+  bool bypasses_l2_ = false;
 };
 
 template <Hardware Where = Hardware::UB>
@@ -207,14 +244,22 @@ class LocalMemAllocator {
     return {Position, address, elements};
   }
   template <TPosition Position, typename T, uint32_t Elements>
-  LocalTensor<T> Alloc() { return Alloc<Position, T>(Elements); }
+  LocalTensor<T> Alloc() {
+    return Alloc<Position, T>(Elements);
+  }
   template <typename T>
-  LocalTensor<T> Alloc(uint32_t elements) { return Alloc<kPosition, T>(elements); }
+  LocalTensor<T> Alloc(uint32_t elements) {
+    return Alloc<kPosition, T>(elements);
+  }
   template <typename T, uint32_t Elements>
-  LocalTensor<T> Alloc() { return Alloc<kPosition, T>(Elements); }
+  LocalTensor<T> Alloc() {
+    return Alloc<kPosition, T>(Elements);
+  }
 
  private:
-  static constexpr TPosition kPositions[] = {TPosition::GM, TPosition::VECCALC, TPosition::A1, TPosition::A2, TPosition::B2, TPosition::CO1, TPosition::C2, TPosition::C2PIPE2GM};
+  static constexpr TPosition kPositions[] = {TPosition::GM, TPosition::VECCALC,  TPosition::A1,
+                                             TPosition::A2, TPosition::B2,       TPosition::CO1,
+                                             TPosition::C2, TPosition::C2PIPE2GM};
   static constexpr TPosition kPosition = kPositions[static_cast<int>(Where)];
 
   uint32_t next_bytes_ = 0;

@@ -13,14 +13,17 @@ struct Start {
   const std::uint8_t* buffer_end = nullptr;
   abi::Memory memory = abi::Memory::GM;
   abi::DType dtype = abi::DType::Unset;
+  bool bypasses_l2 = false;
 
   [[nodiscard]] Start plus_bytes(std::int64_t bytes) const {
-    return {address + bytes, buffer_end, memory, dtype};
+    return {address + bytes, buffer_end, memory, dtype, bypasses_l2};
   }
   [[nodiscard]] Start plus(std::int64_t elements) const {
     return plus_bytes(elements * bits_of(dtype) / 8);
   }
-  [[nodiscard]] Start as(abi::DType other) const { return {address, buffer_end, memory, other}; }
+  [[nodiscard]] Start as(abi::DType other) const {
+    return {address, buffer_end, memory, other, bypasses_l2};
+  }
 
   // Strides count elements.
   [[nodiscard]] abi::View view(std::initializer_list<abi::Axis> axes,
@@ -31,6 +34,7 @@ struct Start {
     made.memory = memory;
     made.dtype = dtype;
     made.format = format;
+    made.bypasses_l2 = bypasses_l2;
     for (const abi::Axis& axis : axes) made.axes[made.rank++] = axis;
     return made;
   }

@@ -21,6 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--model", choices=catalog.MODELS, type=str.lower)
     parser.add_argument("--output-dir", metavar="DIR")
+    parser.add_argument("-I", action="append", default=[], metavar="DIR")
+    parser.add_argument("-D", action="append", default=[], metavar="NAME=VALUE")
     parser.add_argument(
         "--advise", action="store_true", help="simulate some changes, and print those that gain"
     )
@@ -30,6 +32,11 @@ def run(arguments: argparse.Namespace) -> None:
     script = arguments.script
     if not os.path.isfile(script):
         raise UsageError(f"{script}: no such script")
+    if script.lower().endswith((".asc", ".cpp", ".cc", ".cxx", ".cce")):
+        from tilecast._commands.run_source import run_source
+
+        run_source(arguments)
+        return
     overrides = {
         name: value
         for name in ("chip", "model", "output_dir", "advise")

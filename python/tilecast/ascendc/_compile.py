@@ -22,9 +22,16 @@ if not INCLUDE_DIR.is_dir():  # running from a checkout
     INCLUDE_DIR = Path(__file__).resolve().parents[3] / "ascendc" / "include"
 
 _LANGUAGE = ("-std=gnu++17", "-fPIC", "-O1", "-w")
-# Frame pointers and line tables tell which line an instruction comes from.
+# Frame pointers and line tables tell which line an instruction comes from. addr2line misreads
+# the files of DWARF 5.
 _CODE = (
-    *("-g1", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls", "-fno-strict-aliasing"),
+    *(
+        "-gdwarf-4",
+        "-g1",
+        "-fno-omit-frame-pointer",
+        "-fno-optimize-sibling-calls",
+        "-fno-strict-aliasing",
+    ),
     *("-fwrapv", "-fpermissive", "-Wno-narrowing", "-fvisibility=hidden", "-ffp-contract=off"),
     *("-shared", "-Wl,-z,defs", "-Wl,-Bsymbolic", "-pthread"),
 )

@@ -1,0 +1,2 @@
+// The cube: loads into L0, Mmad and Fixpipe.
+#pragma once

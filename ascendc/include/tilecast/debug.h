@@ -1,0 +1,2 @@
+// printf, DumpTensor and assertions.
+#pragma once

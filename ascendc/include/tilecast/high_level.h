@@ -1,0 +1,2 @@
+// The composite vector functions.
+#pragma once
