@@ -166,7 +166,7 @@ def test_the_quick_search_tries_few_tilings_and_shows_whole_simulations():
     timed = [row for row in tuning.rows if row.duration_us]
     assert len(timed) < len(tuning.rows) / 20
     assert tuning.tiling.l1[:2] == (128, 240)
-    assert all(row.verdict for row in (*timed[:5], tuning.default))
+    assert all(row.verdict for row in timed)
     for row in (timed[0], timed[-1]):
         with Chip("910B3", quiet=True) as chip:
             ops.matmul(*tensors, ops.MatmulTiling(**row.params))

@@ -1,4 +1,4 @@
-"""The file of a quick search, most of whose rows have only their time."""
+"""The file of a quick search."""
 
 import pytest
 
@@ -17,7 +17,6 @@ def path(tmp_path):
 
 def test_it_opens_with_the_rows_that_tune_gave(path):
     simulated = [row for row in tuned(path).rows if row.limit != "pruned"]
-    assert any(row.verdict is None for row in simulated)
     saved = load_sweep(path)
     assert saved.rows == simulated
     assert saved.best.verdict in str(saved)
@@ -33,7 +32,6 @@ def test_an_interrupted_one_prints_and_resumes(path, tmp_path):
     whole = tuned(path)
     path.write_text("".join(path.read_text().splitlines(keepends=True)[:4]))
     saved = load_sweep(path)
-    assert saved.best.verdict is None
     assert f"Best: {saved.best.duration_us:.2f} us" in str(saved)
     saved.to_html(tmp_path / "rows.html")
     assert tuned(path).rows == whole.rows

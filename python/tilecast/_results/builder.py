@@ -31,13 +31,15 @@ def build_result(run: Run) -> Result:
         (each for each in lanes if each.first_work_end >= 0), key=lambda each: each.first_work_end
     ):
         by_name[simulation.lane_name(totals.lane)].append(totals)
-    pipes = {name: _pipe_result(run, totals) for name, totals in by_name.items()}
+    elapsed, freq_mhz = simulation.elapsed_cycles, run.chip.freq_mhz
+    pipes = {name: _pipe_result(totals, elapsed, freq_mhz) for name, totals in by_name.items()}
     buffers = _buffers(run)
     critical_path = _critical_path(run)
     bottleneck = _bottleneck(critical_path)
     bound_cycles, bounding_resource = _lower_bound(run, lanes)
-    hits = sum(each.gm.read_hit_bytes for each in lanes)
-    reads = hits + sum(each.gm.read_miss_bytes for each in lanes)
+    in_gm = [each.gm for each in lanes if each.has_transfers]
+    hits = sum(each.read_hit_bytes for each in in_gm)
+    reads = hits + sum(each.read_miss_bytes for each in in_gm)
     findings = [*run.findings, *assumed_timing(run)]  # the summary shows the last, not a warning
 
     result = Result(
@@ -64,24 +66,33 @@ def build_result(run: Run) -> Result:
     return run.result
 
 
-def _pipe_result(run: Run, by_op: list[_core.LaneTotals]) -> PipeResult:
-    elapsed = run.simulation.elapsed_cycles
-    busy = sum(each.busy_cycles for each in by_op)
-    by_cause = [sum(column) for column in zip(*(each.idle_cycles for each in by_op), strict=True)]
-    idle = {cause: by_cause[index] for cause, index in _IDLE_CAUSES.items()}
+def _pipe_result(by_op: list[_core.LaneTotals], elapsed: int, freq_mhz: float) -> PipeResult:
+    """In one pass, since a search builds this for every pipe of every core of every candidate."""
+    busy = size_bytes = ops = 0
+    contention = 0.0
+    has_transfers = has_computation = False
+    idle = dict.fromkeys(_IDLE_CAUSES, 0)
+    for each in by_op:
+        busy += each.busy_cycles
+        if each.has_transfers:
+            has_transfers = True
+            size_bytes += each.size_bytes
+            contention += each.gm.contention_cycles
+        if each.has_computation:
+            has_computation = True
+            ops += each.ops
+        idle_cycles = each.idle_cycles
+        for cause, index in _IDLE_CAUSES.items():
+            idle[cause] += idle_cycles[index]
     idle["no work"] = elapsed - busy - sum(idle.values())
     return PipeResult(
-        busy_us=run.microseconds(busy),
+        busy_us=busy / freq_mhz,
         cycles=busy,
-        size_bytes=sum(each.size_bytes for each in by_op)
-        if any(each.has_transfers for each in by_op)
-        else None,
-        ops=sum(each.ops for each in by_op)
-        if any(each.has_computation for each in by_op)
-        else None,
+        size_bytes=size_bytes if has_transfers else None,
+        ops=ops if has_computation else None,
         utilization=busy / elapsed if elapsed else 0.0,
-        idle_us={cause: run.microseconds(cycles) for cause, cycles in idle.items()},
-        contention_us=run.microseconds(sum(each.gm.contention_cycles for each in by_op)),
+        idle_us={cause: cycles / freq_mhz for cause, cycles in idle.items()},
+        contention_us=contention / freq_mhz,
     )
 
 

@@ -70,10 +70,10 @@ class Job:
             return rejection(params, error), None
         if result.elapsed_us == 0:  # it would win every sweep
             return Row(params, rejected="the kernel recorded nothing", limit="empty kernel"), None
-        return row_of(params, result), result
+        return _row_of(params, result), result
 
 
-def row_of(params: Params, result: Result) -> Row:
+def _row_of(params: Params, result: Result) -> Row:
     return Row(
         params,
         duration_us=result.task_duration_us,

@@ -127,7 +127,7 @@ class RankedRows:
     def _notes(self) -> list[str]:
         if not self._has_best():
             return [self._failure_text()]
-        notes = [text for text in (self._best_text(), self.best.verdict) if text]
+        notes = [self._best_text(), str(self.best.verdict)]
         error = self.best._model_error
         if error is None:
             lack = _NO_ERROR if self._chip_name else _NO_CHIP

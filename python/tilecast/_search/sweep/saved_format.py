@@ -176,11 +176,8 @@ def _is_sound(record: dict[str, Any]) -> bool:
     if row["duration_us"] is None:
         has_outcome = row["rejected"] is not None and row["limit"] is not None
     else:
-        amounts.append(row["duration_us"])
-        # A quick search gives most candidates only their time.
-        if any(row[name] is not None for name in ("verdict", "bottleneck", "l2_hit_ratio")):
-            amounts.append(row["l2_hit_ratio"])
-            texts.append(row["bottleneck"])
+        amounts += [row["duration_us"], row["l2_hit_ratio"]]
+        texts.append(row["bottleneck"])
         has_outcome = row["rejected"] is None and row["duration_us"] > 0
     return (
         has_outcome

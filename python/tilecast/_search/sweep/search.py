@@ -74,10 +74,6 @@ class Search:
     def add(self, index: int, row: Row) -> None:
         self.rows[index] = row
 
-    def revised_rows(self) -> Iterator[tuple[int, Row]]:
-        """Once all are evaluated, fuller rows that take the place of earlier ones."""
-        return iter(())
-
     def final_rows(self) -> list[Row]:
         return [self.rows[index] for index in range(len(self.points))]
 
@@ -89,7 +85,6 @@ class Search:
         if given.reach.whole_scopes:  # values travel apart from the kernel, without their scopes
             reach.is_portable = False
         keys: dict[int, str] = {}
-        reads_of: dict[int, Reads] = {}
         bar = ProgressBar(
             "Candidates", self.expected(), enabled=not quiet, in_notebooks=True, unit=""
         )
@@ -113,8 +108,6 @@ class Search:
             def finish(index: int, row: Row, reads: Reads) -> None:
                 if journal and row.limit not in _PASSING_FAULTS:  # it may do better next time
                     journal.add(keys.pop(index), index, row, reads)
-                    if reads:
-                        reads_of[index] = reads
                 keep(index, row)
 
             evaluate_all(
@@ -128,7 +121,3 @@ class Search:
                 reach=reach,
                 notes_reads=journal is not None and bool(reach.modules),
             )
-            for index, row in self.revised_rows():
-                self.rows[index] = row
-                if journal:
-                    journal.add(point_key(self.points[index]), index, row, reads_of.get(index, {}))

@@ -67,7 +67,7 @@ def ranking_cells(rows: Sequence[Row], best_us: float, names: list[str]) -> list
     """A header, then a line for each of the valid `rows`."""
     cells = [["#", *names, "us", "vs best", "bottleneck", "busy", "L2 hits"]]
     for rank, row in enumerate(rows, 1):
-        assert row.duration_us is not None
+        assert row.duration_us is not None and row.bottleneck is not None
         gap = f"+{row.duration_us / best_us - 1:.1%}{' tie' if row.is_tie else ''}"
         cells.append(
             [
@@ -75,17 +75,12 @@ def ranking_cells(rows: Sequence[Row], best_us: float, names: list[str]) -> list
                 *(value_text(row.params.get(name, "")) for name in names),
                 f"{row.duration_us:,.2f}",
                 "best" if rank == 1 else gap,
-                *_explanation_cells(row),
+                unit_name(row.bottleneck),
+                f"{row.pipe_utilization.get(row.bottleneck, 0):.0%}",
+                f"{row.l2_hit_ratio:.0%}",
             ]
         )
     return cells
-
-
-def _explanation_cells(row: Row) -> list[str]:
-    if row.bottleneck is None:  # a quick search gave it only its time
-        return ["", "", ""]
-    busy = row.pipe_utilization.get(row.bottleneck, 0)
-    return [unit_name(row.bottleneck), f"{busy:.0%}", f"{row.l2_hit_ratio:.0%}"]
 
 
 def notebook_html(title: str, cells: list[list[str]], notes: Iterable[str]) -> str:

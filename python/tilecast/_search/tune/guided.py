@@ -4,19 +4,14 @@ from __future__ import annotations
 
 import heapq
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from tilecast._dsl.chip import record
-from tilecast._errors import Error
 from tilecast._operators.record import Guide
-from tilecast._results.builder import build_result
-from tilecast._results.reliance import measured_error
-from tilecast._results.run import simulate
-from tilecast._search.sweep.job import Job, rejection, row_of
-from tilecast._search.sweep.row import PRUNED, Params, Row
+from tilecast._search.sweep.job import Job
+from tilecast._search.sweep.row import PRUNED, Row
 from tilecast._search.sweep.search import Search
 
 # Effort is counted in instructions, not in seconds, so that every run gives the same rows.
@@ -27,23 +22,6 @@ _USUAL_TOP = 5  # the effort grows with more places
 _RIVAL_DESIGNS = 6  # that take over the details of a good tiling
 _TRUST_IN_GUESS = 0.5  # an exponent
 _WORTH_A_BOUND = 20_000  # with less effort, simulating is as quick
-_WORTH_A_RESULT = 50_000  # instructions; with fewer, the explanation costs more than the simulation
-
-
-@dataclass(frozen=True)
-class _TimingJob(Job):
-    """Gives a small candidate only its time. The best ones are explained afterwards."""
-
-    def evaluate(self, params: Params) -> tuple[Row, None]:
-        try:
-            with record(chip := self.open_chip()) as block:
-                self.record(chip, params)
-            run = simulate(block.program)
-        except Error as error:
-            return rejection(params, error), None
-        if run.findings or block.program.native.size > _WORTH_A_RESULT:
-            return row_of(params, build_result(run)), None
-        return Row(params, run.task_duration_us, _model_error=measured_error(run)), None
 
 
 class GuidedSearch(Search):
@@ -53,8 +31,8 @@ class GuidedSearch(Search):
     """
 
     def __init__(self, job: Job, tilings: Sequence[Any], guide: Guide, top: int) -> None:
-        super().__init__(_TimingJob(**vars(job)), [vars(each) for each in tilings])
-        self._whole_job, self._tilings, self._guide, self._top = job, tilings, guide, top
+        super().__init__(job, [vars(each) for each in tilings])
+        self._tilings, self._guide, self._top = tilings, guide, top
         self._guesses_us = [guide.guess_us(each) for each in tilings]
         self._designs: dict[Hashable, list[int]] = defaultdict(list)  # the best guess first
         for index in sorted(range(len(tilings)), key=self._guesses_us.__getitem__):
@@ -134,20 +112,22 @@ class GuidedSearch(Search):
         tiling = self._tilings[parent]
         own_design, own = self._guide.design(tiling), self._guide.details(tiling)
         ranked = (self._guide.design(self._tilings[index]) for _, index in self._times_us)
-        nearest: dict[Hashable, tuple[int, int]] = {}
+        nearest: dict[Hashable, int] = {}
         for design in dict.fromkeys([own_design, *[*dict.fromkeys(ranked)][:_RIVAL_DESIGNS]]):
             self._spent += 3 * len(self._designs[design])
-            for index, details in self._members(design):
-                changes = [each for each in enumerate(details) if each[1] != own[each[0]]]
-                for key in changes if design == own_design else [("design", design)]:
-                    if key not in nearest or len(changes) < nearest[key][0]:
-                        nearest[key] = len(changes), index
-        return [index for _, index in nearest.values() if index not in self._seen]
-
-    def revised_rows(self) -> Iterator[tuple[int, Row]]:
-        for index in (0, *(index for _, index in self._times_us[: self._top])):
-            if (row := self.rows[index]).duration_us is not None and row.verdict is None:
-                yield index, self._whole_job.evaluate(self.points[index])[0]
+            members = [
+                (sum(map(operator.ne, details, own)), index, details)
+                for index, details in self._members(design)
+            ]
+            members.sort(key=operator.itemgetter(0))  # stable, so the better guess comes first
+            if design != own_design:
+                nearest["design", design] = members[0][1]
+                continue
+            for place, values in enumerate(zip(*(each[2] for each in members), strict=True)):
+                for value in dict.fromkeys(values):
+                    if value != own[place]:
+                        nearest[place, value] = members[values.index(value)][1]
+        return [index for index in nearest.values() if index not in self._seen]
 
     def final_rows(self) -> list[Row]:
         return [self.rows.get(index) or self._pruned(index) for index in range(len(self.points))]
