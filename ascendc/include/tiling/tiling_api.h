@@ -1,0 +1,9 @@
+// The host's side of the high-level APIs.
+#pragma once
+
+#include "../kernel_tiling/kernel_tiling.h"
+#include "platform/platform_ascendc.h"
+
+#if __has_include("high_level_tiling.h")
+#include "high_level_tiling.h"
+#endif
