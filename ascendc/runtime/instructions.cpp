@@ -154,11 +154,13 @@ StorageId Instructions::locate_in_gm(const Plan& plan, const PlacedOperand& oper
     report("outside-allocation", site, std::move(message), writes(operand.use));
   }
   if (end > allocation->size_bytes) laid_out_.set_size(allocation->storage, end);
-  if (plan.form.kind == Kind::Scalar && !writes(operand.use) && allocation->is_written &&
-      !runtime_.computes_values) {
+  if (plan.form.kind == Kind::Scalar && !writes(operand.use) && allocation->lacks_values) {
     fail(ErrorKind::Values, "this reads a value that a kernel wrote, but values are turned off");
   }
-  allocation->is_written |= writes(operand.use) && plan.form.kind != Kind::Scalar;
+  allocation->is_read |= operand.use != Use::Write;
+  allocation->is_written |= writes(operand.use);
+  allocation->lacks_values |=
+      writes(operand.use) && plan.form.kind != Kind::Scalar && !runtime_.computes_values;
   return allocation->storage;
 }
 

@@ -36,7 +36,9 @@ struct Allocation {
   std::int64_t number;  // of those made before it
   SiteId site;
   StorageId storage = kNone;  // in the launch that is being recorded
-  bool is_written = false;    // by any launch
+  bool is_read = false;       // by that launch
+  bool is_written = false;
+  bool lacks_values = false;  // a launch with values off has written it
 };
 
 class GlobalMemory {

@@ -149,8 +149,10 @@ abi::Thunk thunk_in(std::size_t image, const abi::Launch& launch) {
 void save_launch(const abi::Launch& launch, SiteId site, Recorder& recorder) {
   for (auto& [address, allocation] : process->gm.allocations()) {
     const StorageId storage = std::exchange(allocation.storage, kNone);
-    if (storage != kNone)
-      write_event({"allocation", std::to_string(storage), std::to_string(allocation.number)});
+    if (storage == kNone) continue;
+    write_event({"allocation", std::to_string(storage), std::to_string(allocation.number),
+                 std::exchange(allocation.is_read, false) ? "1" : "0",
+                 std::exchange(allocation.is_written, false) ? "1" : "0"});
   }
   recorder.finish();
   process->instructions += recorder.program().size();

@@ -86,11 +86,13 @@ class BarrierChecker {
 
   void report(InstructionId first, InstructionId second, Memory memory) {
     findings_.add("pipe-barrier", program_.instructions[second].site, false, [&] {
+      const std::string_view pipe = name_of(pipe_of(program_.instructions[second].lane));
       return std::pair(
           concat(program_.describe(second), " may start before ", program_.describe(first),
                  " has ended, and they use the same bytes of ", memory),
-          concat("Add pipe_barrier(\"", pipe_of(program_.instructions[second].lane),
-                 "\") between them"));
+          program_.form_of(second).is_laid_out
+              ? concat("Add PipeBarrier<PIPE_", pipe.substr(sizeof "PIPE"), ">() between them")
+              : concat("Add pipe_barrier(\"", pipe, "\") between them"));
     });
   }
 

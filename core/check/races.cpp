@@ -284,10 +284,19 @@ Touch touch_of(const Program& program, const Aliases& aliases, InstructionId id,
   return touch;
 }
 
+std::string_view short_name_of(Pipe pipe) { return name_of(pipe).substr(sizeof "PIPE"); }
+
 std::string remedy_for(const Program& program, const Race& race, bool both_write) {
   const LaneId from = program.instructions[race.first].lane;
   const LaneId to = program.instructions[race.second].lane;
   const bool crosses = core_of(from) != core_of(to);
+  if (program.form_of(race.first).is_laid_out) {
+    if (crosses) return "Order them with CrossCoreSetFlag and CrossCoreWaitFlag, or with SyncAll";
+    const std::string event =
+        concat("<HardEvent::", short_name_of(pipe_of(from)), '_', short_name_of(pipe_of(to)), '>');
+    return concat("Add SetFlag", event, " after the first and WaitFlag", event,
+                  " before the second");
+  }
   if (crosses && (core_of(from) == 0 || core_of(to) == 0))  // a flag's ends need named cores
     return "Call sync_all() between them, outside any Core";
   const auto end_name = [&](LaneId lane) {
@@ -316,8 +325,10 @@ Finding describe(const Program& program, const Aliases& aliases, const Race& rac
     return program.describe(id) + (touch.is_write ? " writes" : " reads");
   };
   const TensorType& type = program.types[program.storages[first.storage].type].type;
+  const std::string whole =
+      program.form_of(race.first).is_laid_out ? concat(type.memory) : concat(type);
   const std::string bytes = first.storage == second.storage
-                                ? concat(type)
+                                ? whole
                                 : concat(type.memory, ", through tensors at the addresses ",
                                          program.given_addresses.at(first.storage), " and ",
                                          program.given_addresses.at(second.storage));

@@ -9,6 +9,7 @@ namespace tilecast {
 namespace {
 
 bool is_scalar_write(const Form& form) {
+  if (form.is_laid_out) return false;  // Ascend C's compiler adds these flags
   return form.kind == Kind::Scalar && !form.operands.empty() && !is_register(form.target().memory);
 }
 

@@ -32,7 +32,11 @@ class GraphBuilder {
     }
     crosses_cores_ |= core_of(lane) != core_of(lane_);
     if (has_unit_flags_) cause = with_unit_flag(source, cause);
-    if (keeps_only_trailing_ && !trails(cause)) return;
+    if (kept_ == Kept::Trailing && !trails(cause)) return;
+    if (kept_ == Kept::OfScalarUnit) {
+      if (pipe_of(lane_) != Pipe::S) return;  // what follows a scalar access is issued after it
+      cause = Cause::Data;
+    }
     for (std::size_t i = graph_.first_edges.back(); i < graph_.edges.size(); ++i) {
       Edge& known = graph_.edges[i];
       // The race check ignores Space edges under manual sync, so they must not hide others.
@@ -43,8 +47,9 @@ class GraphBuilder {
     graph_.edges.emplace_back(source, cause);
   }
 
-  // While on, only waits that a unit flag makes become edges.
-  void keep_only_trailing(bool on) { keeps_only_trailing_ = on; }
+  // Which waits become edges: also only those that a unit flag makes, or the scalar unit's.
+  enum class Kept : std::uint8_t { All, Trailing, OfScalarUnit };
+  void keep(Kept kept) { kept_ = kept; }
 
   // For a target other than the current instruction.
   void add_late(InstructionId target, Edge edge);
@@ -73,7 +78,7 @@ class GraphBuilder {
   InstructionId id_ = 0;
   LaneId lane_ = 0;
   bool has_unit_flags_ = false;
-  bool keeps_only_trailing_ = false;
+  Kept kept_ = Kept::All;
   bool crosses_cores_ = false;
 };
 

@@ -119,8 +119,9 @@ class Linker {
       report_unwritten(ref.storage);
     }
     // Plain GM orders only the pipes of one core, so one pipe or no writer leaves nothing to do.
-    if (is_plain_gm(storage) &&
-        (!storage.is_written() || std::has_single_bit(storage.pipes) || options_.manual_sync)) {
+    const bool orders_scalars = compiler_orders_scalars(storage);
+    if (is_plain_gm(storage) && (!storage.is_written() || std::has_single_bit(storage.pipes) ||
+                                 (options_.manual_sync && !orders_scalars))) {
       return;
     }
 
@@ -139,11 +140,19 @@ class Linker {
     // Under manual sync the hardware still tracks registers, and L0C behind a unit flag.
     if (!options_.manual_sync || is_register(storage.memory)) {
       link_hazards(history, operand, ref);
-    } else if (storage.memory == Memory::L0C && builder_.has_unit_flags()) {
-      builder_.keep_only_trailing(true);
+    } else if (orders_scalars || (storage.memory == Memory::L0C && builder_.has_unit_flags())) {
+      using Kept = GraphBuilder::Kept;
+      builder_.keep(orders_scalars ? Kept::OfScalarUnit : Kept::Trailing);
       link_hazards(history, operand, ref);
-      builder_.keep_only_trailing(false);
+      builder_.keep(Kept::All);
     }
+  }
+
+  // Ascend C's compiler adds the flags to and from the scalar pipe, on vector cores.
+  [[nodiscard]] bool compiler_orders_scalars(const Storage& storage) const {
+    return options_.manual_sync && (storage.pipes & (1U << index_of(Pipe::S))) != 0 &&
+           program_.form_of(builder_.id()).is_laid_out &&
+           program_.cores[core_of(builder_.lane())].kind == kVectorSide;
   }
 
   void link_hazards(History& history, const Operand& operand, const OperandRef& ref) {

@@ -135,6 +135,8 @@ py::object get_transposed(TensorObject& self) {
       new_view(self, self.tensor.type.transposed(), self.tensor.offset)->object());
 }
 
+py::object get_l2(TensorObject& self) { return py::int_(index_of(self.tensor.owner().l2)); }
+
 py::object get_layout(TensorObject& self) {
   Tensor& tensor = self.tensor;
   return py::make_tuple(py::handle(TensorObject::holding(tensor.owner()).object()), tensor.offset,
@@ -163,6 +165,7 @@ PyGetSetDef* tensor_properties() {
        "The tensor that this is a slice of, or None."},
       {"T", getter<get_transposed>, nullptr, "A view with the last two axes swapped."},
       {"_layout", getter<get_layout>, nullptr, "The storage's owner, the offset and the strides."},
+      {"_l2", getter<get_l2>, nullptr, "The L2Policy of its storage."},
       {"_values", getter<values_of>, setter<set_values>},
       {},
   });
