@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "isa/error.h"
+#include "isa/repeats.h"
 #include "isa/values/families.h"
 #include "isa/values/kernels.h"
 
@@ -15,6 +16,7 @@ static_assert(index_of(abi::DType::BOOL) == index_of(DType::BOOL));
 static_assert(index_of(abi::Format::NC1HWC0) == index_of(Format::NC1HWC0));
 static_assert(index_of(abi::Comparison::NE) == index_of(Comparison::NE));
 static_assert(index_of(abi::Rounding::Odd) == index_of(Rounding::Odd));
+static_assert(abi::kGoesByRepeats == kGoesByRepeats);
 static_assert(index_of(abi::Atomic::Min) == index_of(Atomic::Min));
 
 const abi::View& view_of(const abi::Call& call, Role role) {

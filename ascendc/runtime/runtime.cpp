@@ -10,6 +10,7 @@
 #include "ascendc/runtime/frames.h"
 #include "ascendc/runtime/instructions.h"
 #include "ascendc/runtime/journal.h"
+#include "ascendc/runtime/posts.h"
 #include "isa/program_bytes.h"
 
 namespace tilecast::ascendc {
@@ -54,6 +55,7 @@ struct OpenLaunch {
   Recorder& recorder;
   Instructions& instructions;
   Cores& cores;
+  Posts posts;
 };
 
 // The images call plain functions, so the process has one of these.
@@ -141,6 +143,14 @@ void yield() {
   enter([](SiteId) { in_kernel().cores.yield(); });
 }
 
+void post(const void* key) {
+  enter([&](SiteId site) { in_kernel().posts.post(key, site); });
+}
+
+void await(const void* key) {
+  enter([&](SiteId site) { in_kernel().posts.await(key, site); });
+}
+
 abi::Thunk thunk_in(std::size_t image, const abi::Launch& launch) {
   if (image >= process->thunk_finders.size()) return nullptr;
   return process->thunk_finders[image](launch.thunk);
@@ -175,7 +185,7 @@ void launch(const abi::Launch& launch) {
     Cores cores(recorder, process->runtime, launch, thunk_in(0, launch), on_cube, site);
     const Pages shared(abi::kSharedBytes);
     process->runtime.shared = shared.begin();
-    OpenLaunch open{recorder, instructions, cores};
+    OpenLaunch open{recorder, instructions, cores, {recorder, instructions, process->gm}};
     process->open = &open;
     note_progress(true);
     const bool has_ended = cores.run();
@@ -238,7 +248,9 @@ abi::Runtime runtime_for(const Job& job) {
                        .bytes_left = bytes_left,
                        .fault = fault,
                        .finding = finding,
-                       .mark = mark};
+                       .mark = mark,
+                       .post = post,
+                       .await = await};
   runtime.capacity_bytes[0] = chip.memory.l2_bytes;
   for (std::size_t memory = 1; memory < abi::kMemoryCount; ++memory)
     runtime.capacity_bytes[memory] = chip.buffers[memory].size_bytes;

@@ -7,6 +7,7 @@
 #include "core/cost/costs.h"
 #include "isa/error.h"
 #include "isa/img2col.h"
+#include "isa/repeats.h"
 
 namespace tilecast {
 namespace {
@@ -66,6 +67,21 @@ Repeats strided_repeats(const VectorSpec& vector, const TensorType& type, double
   const double cycles =
       std::min(by_rows, columns * std::max(cycles_each, static_cast<double>(ways)));
   return {.cycles = cycles, .bank_group_stall = std::max(0.0, cycles - (columns * cycles_each))};
+}
+
+// A repeat takes its time however few lanes it has. Its blocks in one bank group go in turn.
+Repeats given_repeats(const VectorSpec& vector, const Form& form, double cycles_each) {
+  const TensorType& walked = form.opcode->kernel == Kernel::Fill ? form.target() : form.source();
+  const auto repeats = static_cast<double>(walked.rank >= 2 ? walked.shape[0] : 1);
+  double cycles = cycles_each;
+  for (const Operand& operand : form.operands) {
+    const TensorType& type = operand.type;
+    if (type.rank < 3) continue;
+    const std::int64_t pitch_bits = std::abs(type.strides[1]) * bits_of(type.dtype);
+    cycles =
+        std::max(cycles, static_cast<double>(conflict_ways(vector, type.shape[1], pitch_bits)));
+  }
+  return {.cycles = repeats * cycles, .bank_group_stall = repeats * (cycles - cycles_each)};
 }
 
 }  // namespace
@@ -225,7 +241,9 @@ Cost vector_cost(const ChipSpec& chip, const Form& form, BankLayout layout) {
   if (uses_banks && layout.output_collides) cycles_each = std::max(cycles_each, 2.0);
 
   Repeats total{.cycles = repeats * cycles_each};
-  if (chip.model.strided_costs && form.pipe == Pipe::V) {
+  if (form.attributes.variant == kGoesByRepeats) {
+    total = given_repeats(vector, form, cycles_each);
+  } else if (chip.model.strided_costs && form.pipe == Pipe::V) {
     for (const Operand& operand : form.operands) {
       if (operand.type.elements() != form.ops || operand.type.is_contiguous()) continue;
       const Repeats strided = strided_repeats(vector, operand.type, cycles_each);

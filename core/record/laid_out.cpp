@@ -125,6 +125,10 @@ void LaidOutRecorder::append(const Program& other, std::span<const SiteId> sites
     forms.push_back(add_form(std::move(form), bytes));
   }
 
+  for (Tag tag : other.tags) {
+    tag.instruction += program.size();
+    program.tags.push_back(tag);
+  }
   recorder_.make_room(other.size());
   for (InstructionId id = 0; id < other.size(); ++id) {
     const Instruction& instruction = other.instructions[id];

@@ -84,6 +84,9 @@ struct Options {
   std::uint8_t unused[6] = {};
 };
 
+// Options::variant of a vector instruction on [repeats, lanes] or [repeats, blocks, elements].
+inline constexpr std::uint8_t kGoesByRepeats = 4;
+
 // An instruction that the opcode table cannot say exactly is timed as the nearest one that it can,
 // and computed in several steps that take no time.
 enum class Part : std::uint8_t { Both, TimeOnly, ValuesOnly };
@@ -157,6 +160,11 @@ struct Runtime {
   void (*fault)(const char* message) = nullptr;
   void (*finding)(const char* kind, const char* message, bool is_certain) = nullptr;
   void (*mark)(Mark, std::uint64_t id, const char* message, const char* domain) = nullptr;
+
+  // For cores that signal through words of GM, whose values the caller polls with `yield`. `await`
+  // holds this core's scalar pipe until each other core's latest `post` of the key so far.
+  void (*post)(const void* key) = nullptr;
+  void (*await)(const void* key) = nullptr;
 };
 
 using Thunk = void (*)(const void* arguments);
