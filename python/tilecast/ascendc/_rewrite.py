@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from tilecast.ascendc._specializations import specialization_edits
+
 _LITERALS = r"""R"([^\s(]*)\(.*?\)\1"|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.){1,4}'|^\#[^\n]*"""
 _SKIPPED = re.compile(_LITERALS, re.DOTALL | re.MULTILINE)
 _KEYWORDS = re.compile(
@@ -95,7 +97,7 @@ def _launch_edits(text: str, code: str) -> Iterator[Edit]:
 
 def rewrite(text: str, code: str, default_kind: str) -> str:
     """`code` is the masked `text`."""
-    edits: list[Edit] = [*_launch_edits(text, code)]
+    edits: list[Edit] = [*_launch_edits(text, code), *specialization_edits(code)]
     for pattern in (_KEYWORDS, _TASK_TYPE):
         edits += [(*found.span(), "\n" * found[0].count("\n")) for found in pattern.finditer(code)]
     for found in _MAIN.finditer(code):
