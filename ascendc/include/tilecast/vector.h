@@ -4,3 +4,8 @@
 #include "vector/arithmetic.h"
 #include "vector/cast.h"
 #include "vector/fill.h"
+#include "vector/gather.h"
+#include "vector/reduce.h"
+#include "vector/select.h"
+#include "vector/sort.h"
+#include "vector/transpose.h"

@@ -30,8 +30,8 @@ void shift_right(const Operands& operands, const Extent& extent, int bits, bool 
       with_shift("vshr", bits, rounds ? abi::Part::TimeOnly : abi::Part::Both), operands, extent);
   if (!rounds || !computes_on_vector()) return;
   repeats.for_each([&](std::int64_t repeat, std::int64_t lane) {
-    const std::int64_t value = load<T>(operands.x.at(repeats, repeat, lane));
-    store(operands.out.at(repeats, repeat, lane), static_cast<T>(((value >> (bits - 1)) + 1) >> 1));
+    const std::int64_t value = value_at<T>(operands.x.at(repeats, repeat, lane));
+    put(operands.out.at(repeats, repeat, lane), static_cast<T>(((value >> (bits - 1)) + 1) >> 1));
   });
 }
 

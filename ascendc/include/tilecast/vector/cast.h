@@ -81,7 +81,7 @@ inline abi::Call scaling_to_half(abi::Part part = abi::Part::Both) {
 
 inline void cast(const Operands& operands, const Extent& extent, AscendC::RoundMode mode) {
   using abi::DType;
-  if (kIsCube) return run_on_vector({});
+  if (skips_vector_work()) return;
   const DType from = operands.x.start.dtype;
   const DType to = operands.out.start.dtype;
   abi::Call conversion = call("vconv");
@@ -114,15 +114,15 @@ inline void cast_dequant(Operands operands, const Extent& extent, bool has_table
   if (!computes_on_vector()) return;
   repeats.for_each([&](std::int64_t repeat, std::int64_t lane) {
     const std::int64_t place = lane % 16;
-    const auto word = has_table ? load<std::uint64_t>(scale.table.plus(place)) : scale.word;
+    const auto word = has_table ? value_at<std::uint64_t>(scale.table.plus(place)) : scale.word;
     operands.out.at(repeats, repeat, lane - place).address[place + (is_high ? 16 : 0)] =
-        dequantized(load<std::int16_t>(operands.x.at(repeats, repeat, lane)), word);
+        dequantized(value_at<std::int16_t>(operands.x.at(repeats, repeat, lane)), word);
   });
 }
 
 // The chip takes three steps, through a buffer of its own that no kernel sees.
 inline void add_deq_relu(const Operands& operands, const Extent& extent) {
-  if (kIsCube) return run_on_vector({});
+  if (skips_vector_work()) return;
   const Repeats repeats = resolve(extent, operands.width());
   abi::Call sum = call("vadd", abi::Part::TimeOnly);
   for_each_part(operands, repeats, [&](std::int64_t first, const Repeats& part) {
@@ -138,10 +138,10 @@ inline void add_deq_relu(const Operands& operands, const Extent& extent) {
   const float scale = half_deq_scale();
   repeats.for_each([&](std::int64_t repeat, std::int64_t lane) {
     const auto total =
-        static_cast<std::int32_t>(load<std::uint32_t>(operands.x.at(repeats, repeat, lane)) +
-                                  load<std::uint32_t>(operands.y.at(repeats, repeat, lane)));
+        static_cast<std::int32_t>(value_at<std::uint32_t>(operands.x.at(repeats, repeat, lane)) +
+                                  value_at<std::uint32_t>(operands.y.at(repeats, repeat, lane)));
     const float scaled = static_cast<float>(total) * scale;
-    store(operands.out.at(repeats, repeat, lane), static_cast<half>(scaled > 0 ? scaled : 0));
+    put(operands.out.at(repeats, repeat, lane), static_cast<half>(scaled > 0 ? scaled : 0));
   });
 }
 

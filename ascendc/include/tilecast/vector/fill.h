@@ -28,7 +28,7 @@ void count_up(const Strided& out, T first, const Extent& extent) {
   repeats.for_each([&](std::int64_t repeat, std::int64_t lane) {
     using Wide = std::conditional_t<std::is_integral_v<T>, std::int64_t, float>;
     const auto index = static_cast<Wide>(repeat * repeats.width + lane);
-    store(out.at(repeats, repeat, lane), static_cast<T>(static_cast<Wide>(first) + index));
+    put(out.at(repeats, repeat, lane), static_cast<T>(static_cast<Wide>(first) + index));
   });
 }
 

@@ -133,6 +133,14 @@ struct Strided {
     return !is_given() ||
            (block_stride == 1 && (pitch(repeats) == repeats.width || repeats.with_tail() <= 1));
   }
+  // One row for each repeat.
+  [[nodiscard]] abi::View rows(const Repeats& repeats, std::int64_t lanes) const {
+    const auto inner = static_cast<std::int32_t>(block());
+    const bool is_cut = block_stride != 1 && lanes > inner;
+    return start.view(
+        {{repeats.count, pitch(repeats)},
+         is_cut ? abi::Axis{lanes, block_stride * inner, inner, 1} : abi::Axis{lanes, 1}});
+  }
   [[nodiscard]] const std::uint8_t* end(const Repeats& repeats) const {
     return at(repeats, repeats.count - 1, repeats.lanes - 1).plus(1).address;
   }
@@ -185,6 +193,7 @@ inline abi::Call shaped(abi::Call instruction, const Operands& operands, const R
                                  {small, 1}});
     }
   };
+  if (!is_flat && repeats.lanes <= repeats.width) instruction.options.variant = abi::kGoesByRepeats;
   set(instruction.x, operands.x);
   set(instruction.y, operands.y);
   set(instruction.out, operands.out);
@@ -199,16 +208,59 @@ inline abi::Call shaped(abi::Call instruction, const Operands& operands, const R
   return instruction;
 }
 
-// Calls visit(first repeat, repeats) for each part that one set of views can describe.
+// Calls visit(first repeat, repeats) for the whole repeats, and then for the tail.
 template <typename Visit>
-void for_each_part(const Operands& operands, const Repeats& repeats, Visit visit) {
-  if (repeats.elements() == 0) return;
-  if (repeats.tail == 0 || operands.are_dense(repeats)) return visit(0, repeats);
+void for_each_even_part(const Repeats& repeats, Visit visit) {
   Repeats whole = repeats;
   whole.tail = 0;
   whole.is_counted = false;
-  if (whole.count > 0) visit(0, whole);
-  visit(repeats.count, repeats.only(repeats.count));
+  if (whole.elements() > 0) visit(0, whole);
+  if (repeats.tail > 0) visit(repeats.count, repeats.only(repeats.count));
+}
+
+// The same, for each part that one set of views can describe.
+template <typename Visit>
+void for_each_part(const Operands& operands, const Repeats& repeats, Visit visit) {
+  if (!repeats.is_counted || !operands.are_dense(repeats))
+    return for_each_even_part(repeats, visit);
+  if (repeats.elements() > 0) visit(0, repeats);
+}
+
+// Whether a cube core passes over this vector work.
+inline bool skips_vector_work() {
+  if (kIsCube) run_on_vector({});
+  return kIsCube;
+}
+
+// The unsigned type of the same width, for moves that must keep every bit.
+inline Start as_bits(const Start& start) {
+  const std::int64_t bits = bits_of(start.dtype);
+  using abi::DType;
+  return start.as(bits == 64   ? DType::UINT64
+                  : bits == 32 ? DType::UINT32
+                  : bits == 16 ? DType::UINT16
+                               : DType::UINT8);
+}
+
+// For addresses that come from data, and that no view describes.
+inline void require_in_ub(const char* name, const std::uint8_t* address, std::int64_t size_bytes) {
+  const long long first = address - memory_start(abi::Memory::UB);
+  const long long capacity = runtime->capacity_bytes[static_cast<int>(abi::Memory::UB)];
+  if (first < 0 || first + size_bytes > capacity)
+    fault("%s uses bytes %lld to %lld of UB, which has %lld", name, first, first + size_bytes,
+          capacity);
+}
+
+inline Start in_ub(const void* address, abi::DType dtype) {
+  return {static_cast<std::uint8_t*>(const_cast<void*>(address)), nullptr, abi::Memory::UB, dtype};
+}
+
+// Numbers in a register or on the stack, of a type that is known only at run time.
+inline abi::View in_register(const void* bytes, abi::DType dtype,
+                             std::initializer_list<abi::Axis> axes) {
+  abi::View view = in_ub(bytes, dtype).view(axes);
+  view.is_immediate = true;
+  return view;
 }
 
 inline bool computes_on_vector() { return !kIsCube && runtime->computes_values; }
@@ -265,13 +317,13 @@ template <typename T>
 using ScalarOf = typename AscendC::LocalTensor<T>::PrimType;
 
 template <typename T>
-T load(const Start& element) {
+T value_at(const Start& element) {
   T value;
   std::memcpy(static_cast<void*>(&value), element.address, sizeof value);
   return value;
 }
 template <typename T>
-void store(const Start& element, const T& value) {
+void put(const Start& element, const T& value) {
   std::memcpy(element.address, &value, sizeof value);
 }
 
