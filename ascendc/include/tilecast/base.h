@@ -19,6 +19,9 @@
 #define __cc__
 #define __fbuf__
 #define __forceinline__ inline
+#define __inout_pipe__(...)
+#define __in_pipe__(...)
+#define __out_pipe__(...)
 #define GM_ADDR uint8_t*
 
 namespace tilecast {
@@ -45,6 +48,14 @@ template <typename... Values>
 // For a form of a call that we lack. It must never be a silent no-op.
 [[noreturn]] inline void unsupported(const char* what) {
   fault("tilecast does not support %s", what);
+}
+
+// For a call that goes on, but not as on the chip. `Once` is a lambda's type, one for each note.
+template <typename Once>
+void note_once(Once text) {
+  static bool is_said = false;
+  if (!is_said) std::fprintf(stderr, "tilecast: note: %s\n", text());
+  is_said = true;
 }
 
 inline const abi::Core& core() {

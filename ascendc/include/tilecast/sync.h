@@ -106,6 +106,13 @@ void WaitFlag(int32_t id) {
   tilecast::flag(false, static_cast<int>(Event) >> 4, static_cast<int>(Event) & 15, id);
 }
 
+template <pipe_t Source, pipe_t Target>
+class TQueSync {
+ public:
+  void SetFlag(TEventID id) { set_flag(Source, Target, id); }
+  void WaitFlag(TEventID id) { wait_flag(Source, Target, id); }
+};
+
 template <pipe_t Pipe>
 void PipeBarrier() {
   pipe_barrier(Pipe);
@@ -125,4 +132,26 @@ void SyncAll() {
   if (!IsVectorOnly || !tilecast::kIsCube) tilecast::runtime->sync_all(!IsVectorOnly);
 }
 
+// The scalar unit's accesses are in order here already.
+enum class MemDsbT { ALL, DDR, UB, SEQ };
+template <MemDsbT Memory>
+void DataSyncBarrier() {}
+
+// These act only inside a SuperKernel. Here each launch ends before the next begins.
+template <pipe_t VectorPipe = PIPE_MTE3, pipe_t CubePipe = PIPE_FIX, bool Force = false>
+void SetNextTaskStart() {}
+template <bool Force = false>
+void WaitPreTaskEnd() {}
+
+// Cross-core flags need no address here.
+inline void SetSyncBaseAddr(uint64_t) {}
+
 }  // namespace AscendC
+
+inline void set_ffts_base_addr(uint64_t) {}
+// Bits 4 and 5 of the message hold the mode, and bits 8 to 11 the flag's id.
+inline void ffts_cross_core_sync(pipe_t pipe, uint64_t message) {
+  tilecast::runtime->cross_core_flag(true, (message >> 4) & 3, tilecast::pipe_of(pipe),
+                                     (message >> 8) & 15);
+}
+inline void wait_flag_dev(int64_t id) { AscendC::CrossCoreWaitFlag(id); }

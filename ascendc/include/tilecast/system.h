@@ -1,7 +1,10 @@
 // Which core this is.
 #pragma once
 
-#include "base.h"
+#include "padded_copy.h"
+#include "registers.h"
+#include "scalar.h"
+#include "workspace.h"
 
 namespace AscendC {
 
@@ -18,8 +21,20 @@ inline int64_t GetBlockIdx() {
   return (tilecast::core().block * GetSubBlockNum()) + GetSubBlockIdx();
 }
 
-// Every block starts with its registers in their first state already.
-inline void InitSocState() {}
+inline void GetArchVersion(uint32_t& version) { version = 0x220; }
+
+// Time is known only after the whole kernel has been recorded.
+inline int64_t GetSystemCycle() {
+  tilecast::note_once([] { return "GetSystemCycle always gives 0; read times from the report"; });
+  return 0;
+}
+
+enum class EngineType : int32_t { AIC = 1, AIV = 2 };
+
+template <EngineType Engine, auto Function, typename... Arguments>
+void Async(Arguments... arguments) {
+  if constexpr ((Engine == EngineType::AIC) == tilecast::kIsCube) Function(arguments...);
+}
 
 }  // namespace AscendC
 

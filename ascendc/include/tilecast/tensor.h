@@ -3,6 +3,8 @@
 
 #include <cstring>
 
+#include "constants.h"
+#include "shapes.h"
 #include "views.h"
 
 namespace AscendC {
@@ -38,6 +40,49 @@ enum class CacheMode {
 };
 enum class CacheRwMode { READ = 1, WRITE, RW };
 using TTagType = int32_t;
+using TBufHandle = uint8_t*;
+
+// Where a LocalTensor lies. Libraries read and write these fields.
+struct TBuffAddr {
+  uint32_t dataLen = 0;     // in bytes
+  uint64_t bufferAddr = 0;  // an offset into the memory, or what GetPhyAddr gave
+  TBufHandle bufferHandle = nullptr;
+  uint8_t logicPos = static_cast<uint8_t>(TPosition::MAX);
+  uint32_t buffer_end_bytes = 0;  // of the queue's or TBuf's buffer, or 0
+};
+
+template <typename T, TPosition Position = TPosition::GM,
+          typename LayoutType = Layout<Shape<>, Stride<>>>
+class TensorTrait {
+ public:
+  using LiteType = T;
+  using LiteLayoutType = LayoutType;
+  static constexpr TPosition tPos = Position;
+
+  constexpr TensorTrait(const LayoutType& layout = {}) : layout_(layout) {}
+  LayoutType& GetLayout() { return layout_; }
+  constexpr const LayoutType& GetLayout() const { return layout_; }
+  void SetLayout(const LayoutType& layout) { layout_ = layout; }
+
+ private:
+  LayoutType layout_;
+};
+
+template <typename T, TPosition Position, typename LayoutType>
+constexpr TensorTrait<T, Position, LayoutType> MakeTensorTrait(const LayoutType& layout) {
+  return {layout};
+}
+
+template <typename T>
+struct is_tensorTrait : std::false_type {
+  using Primitive = T;
+};
+template <typename T, TPosition Position, typename LayoutType>
+struct is_tensorTrait<TensorTrait<T, Position, LayoutType>> : std::true_type {
+  using Primitive = T;
+};
+template <typename T>
+using PrimT = typename is_tensorTrait<T>::Primitive;
 
 }  // namespace AscendC
 
@@ -63,8 +108,41 @@ constexpr abi::Memory memory_of(AscendC::TPosition position) {
   }
 }
 
+inline const char* name_of(abi::Memory memory) {
+  constexpr const char* kNames[] = {"GM", "UB", "L1", "L0A", "L0B", "L0C", "FB", "BT"};
+  return kNames[static_cast<int>(memory)];
+}
+
 inline std::uint8_t* memory_start(abi::Memory memory) {
   return core().memories[static_cast<int>(memory)];
+}
+
+// On the chip a local address is an offset. Kernels also pass on what GetPhyAddr gave them, whole
+// or cut to 32 bits.
+inline std::uint8_t* local_address(abi::Memory memory, std::uint64_t address) {
+  std::uint8_t* first = memory_start(memory);
+  const auto capacity =
+      static_cast<std::uint64_t>(runtime->capacity_bytes[static_cast<int>(memory)]);
+  if (address <= capacity) return first + address;
+  const auto from_first =
+      static_cast<std::uint32_t>(address - reinterpret_cast<std::uintptr_t>(first));
+  const bool is_pointer = static_cast<std::int64_t>(address) > UINT32_MAX || from_first <= capacity;
+  return first + (is_pointer ? from_first : static_cast<std::int64_t>(address));
+}
+
+inline Start start_of(const AscendC::TBuffAddr& place, abi::DType dtype) {
+  const auto position = static_cast<AscendC::TPosition>(place.logicPos);
+  const abi::Memory memory = memory_of(position);
+  if (position == AscendC::TPosition::MAX) return {nullptr, nullptr, memory, dtype};
+  return {local_address(memory, place.bufferAddr),
+          place.buffer_end_bytes != 0 ? memory_start(memory) + place.buffer_end_bytes : nullptr,
+          memory, dtype};
+}
+
+template <typename T>
+Start start_in_gm(const T* address) {
+  auto* bytes = reinterpret_cast<std::uint8_t*>(const_cast<std::remove_cv_t<T>*>(address));
+  return {bytes, nullptr, abi::Memory::GM, dtype_of<T>()};
 }
 
 // The scalar unit's access to one element.
@@ -92,124 +170,222 @@ void write_element(const Start& start, std::int64_t index, const T& value) {
   std::memcpy(element.address, &value, sizeof value);
 }
 
-// What `tensor(index)` gives: it reads or writes when it is used.
+inline bool is_mapped(const Start& element) {
+  if (element.memory == abi::Memory::GM) return runtime->bytes_left(element.address) > 0;
+  const std::int64_t offset = element.address - memory_start(element.memory);
+  return offset >= 0 && offset < runtime->capacity_bytes[static_cast<int>(element.memory)];
+}
+
+// What `tensor(index)` gives: it reads or writes when it is used. Kept in an `auto` variable, it is
+// a copy of the value, as it would be on the chip.
 template <typename T>
 class Element {
  public:
-  Element(const Start& start, std::int64_t index) : start_(start), index_(index) {}
-  Element(const Element&) = default;
-  operator T() const { return read_element<T>(start_, index_); }
-  Element& operator=(T value) {
-    write_element<T>(start_, index_, value);
-    return *this;
+  Element(const Start& start, std::int64_t index)
+      : place_(start.plus_bytes(index * kBitsOf<T> / 8)) {
+    if (is_mapped(place_)) std::memcpy(static_cast<void*>(&value_), place_.address, sizeof value_);
   }
-  Element& operator=(const Element& other) { return *this = static_cast<T>(other); }
-  Element& operator+=(T value) { return *this = static_cast<T>(static_cast<T>(*this) + value); }
+  Element(const Element&) = default;
+
+  operator T() const {
+    if (!std::exchange(is_read_, true)) read_element<T>(place_, 0);
+    return value_;
+  }
+  T* operator&() const { return reinterpret_cast<T*>(place_.address); }
+
+  T operator=(T value) && {
+    write_element<T>(place_, 0, value);
+    return value;
+  }
+  T operator=(T value) & {
+    is_read_ = true;
+    return value_ = value;
+  }
+  T operator=(const Element& other) && { return std::move(*this) = static_cast<T>(other); }
+  T operator=(const Element& other) & { return *this = static_cast<T>(other); }
+#define TILECAST_UPDATE(op)                                                   \
+  template <typename Value>                                                   \
+  T operator op## = (const Value& value) && {                                 \
+    return std::move(*this) = static_cast<T>(static_cast<T>(*this) op value); \
+  }                                                                           \
+  template <typename Value>                                                   \
+  T operator op## = (const Value& value) & {                                  \
+    return *this = static_cast<T>(static_cast<T>(*this) op value);            \
+  }
+  TILECAST_UPDATE(+)
+  TILECAST_UPDATE(-)
+  TILECAST_UPDATE(*)
+  TILECAST_UPDATE(/)
+  TILECAST_UPDATE(|)
+  TILECAST_UPDATE(&)
+#undef TILECAST_UPDATE
+  T operator++() && { return std::move(*this) += 1; }
+  T operator++(int) && { return (std::move(*this) += 1) - 1; }
 
  private:
-  Start start_;
-  std::int64_t index_;
+  Start place_;
+  T value_{};
+  mutable bool is_read_ = false;
 };
 
-struct QueueBuffer;
+struct QueueBuffer {
+  std::int64_t address = 0;
+  std::int64_t size_bytes = 0;
+  bool is_in_use = false;
+  // The flags that have been set for it, and not yet awaited; each an event, and an id or -1.
+  std::uint8_t ready_event = 0;
+  std::uint8_t free_event = 0;
+  int ready_id = -1;
+  int free_id = -1;
+  AscendC::TTagType tag = 0;
+};
+
+inline QueueBuffer* buffer_of(AscendC::TBufHandle handle) {
+  return reinterpret_cast<QueueBuffer*>(handle);
+}
+
+// What both kinds of tensor carry beside their address.
+template <typename T>
+class Described {
+ public:
+  using PrimType = AscendC::PrimT<T>;
+
+  void SetShapeInfo(const AscendC::ShapeInfo& info) { shape_info_ = info; }
+  AscendC::ShapeInfo GetShapeInfo() const { return shape_info_; }
+  void SetTensorTrait(const T& trait) { trait_ = trait; }
+  const auto& GetTensorTrait() const { return trait_; }
+
+ protected:
+  static constexpr std::int64_t kBits = kBitsOf<PrimType>;
+
+ private:
+  AscendC::ShapeInfo shape_info_;
+  std::conditional_t<AscendC::is_tensorTrait<T>::value, T, bool> trait_{};
+};
 
 }  // namespace tilecast
 
 namespace AscendC {
 
 template <typename T>
-class LocalTensor {
- public:
-  using PrimType = T;
+class LocalTensor : public tilecast::Described<T> {
+  using tilecast::Described<T>::kBits;
 
-  LocalTensor() = default;
+ public:
+  using PrimType = PrimT<T>;
+
+  LocalTensor() {}
+  explicit LocalTensor(const TBuffAddr& address) : address_(address) {}
   LocalTensor(TPosition position, uint32_t address, uint32_t elements)
-      : LocalTensor(position, address, elements * tilecast::kBitsOf<T> / 8, nullptr) {}
+      : LocalTensor(position, address, elements * kBits / 8, nullptr) {}
+  // For a TensorTrait, which knows its position and its size.
+  template <typename Trait = T, typename = typename Trait::LiteLayoutType>
+  explicit LocalTensor(uint32_t address)
+      : LocalTensor(T::tPos, address, tilecast::elements_of(T{}.GetLayout().GetShape())) {}
   // For the allocators.
   LocalTensor(TPosition position, int64_t address, int64_t size_bytes,
               tilecast::QueueBuffer* buffer)
-      : address_(tilecast::memory_start(tilecast::memory_of(position)) + address),
-        size_bytes_(size_bytes),
-        position_(position),
-        buffer_(buffer) {}
+      : address_{static_cast<uint32_t>(size_bytes), static_cast<uint64_t>(address),
+                 reinterpret_cast<TBufHandle>(buffer), static_cast<uint8_t>(position),
+                 static_cast<uint32_t>(buffer ? buffer->address + buffer->size_bytes : 0)} {}
 
-  T GetValue(uint32_t index) const { return tilecast::read_element<T>(start(), index); }
+  PrimType GetValue(uint32_t index) const {
+    return tilecast::read_element<PrimType>(start(), index);
+  }
   template <typename Value>
   void SetValue(uint32_t index, Value value) const {
-    tilecast::write_element<T>(start(), index, static_cast<T>(value));
+    tilecast::write_element<PrimType>(start(), index, static_cast<PrimType>(value));
   }
-  tilecast::Element<T> operator()(uint32_t index) const { return {start(), index}; }
+  tilecast::Element<PrimType> operator()(uint32_t index) const { return {start(), index}; }
 
+  // Local addresses have 32 bits, so an offset that wrapped goes backwards.
   LocalTensor operator[](uint32_t offset) const {
+    const int64_t offset_bytes = static_cast<int32_t>(offset) * kBits / 8;
     LocalTensor part = *this;
-    part.address_ += offset * tilecast::kBitsOf<T> / 8;
-    part.size_bytes_ -= offset * tilecast::kBitsOf<T> / 8;
+    part.address_.bufferAddr += offset_bytes;
+    part.address_.dataLen = Std::max(address_.dataLen - offset_bytes, 0);
     return part;
   }
 
   template <typename Other>
   LocalTensor<Other> ReinterpretCast() const {
-    LocalTensor<Other> same;
-    same.address_ = address_;
-    same.buffer_end_ = buffer_end_;
-    same.size_bytes_ = size_bytes_;
-    same.position_ = position_;
-    same.buffer_ = buffer_;
-    return same;
+    return LocalTensor<Other>(address_);
   }
 
-  uint32_t GetSize() const { return size_bytes_ * 8 / tilecast::kBitsOf<T>; }
-  void SetSize(uint32_t elements) { size_bytes_ = elements * tilecast::kBitsOf<T> / 8; }
-  uint32_t GetLength() const { return size_bytes_; }
-  void SetBufferLen(uint32_t size_bytes) { size_bytes_ = size_bytes; }
-  int32_t GetPosition() const { return static_cast<int32_t>(position_); }
+  void SetAddr(const TBuffAddr& address) { address_ = address; }
+  template <typename Other>
+  void SetAddrWithOffset(const LocalTensor<Other>& other, uint32_t offset) {
+    address_ = other[offset].address_;
+  }
+  void InitBuffer(uint32_t address, uint32_t elements) {
+    address_.bufferAddr = address;
+    SetSize(elements);
+  }
+  TBufHandle GetBufferHandle() const { return address_.bufferHandle; }
+
+  uint32_t GetSize() const { return address_.dataLen * int64_t{8} / kBits; }
+  void SetSize(uint32_t elements) { address_.dataLen = elements * kBits / 8; }
+  uint32_t GetLength() const { return address_.dataLen; }
+  void SetBufferLen(uint32_t size_bytes) { address_.dataLen = size_bytes; }
+  int32_t GetPosition() const { return address_.logicPos; }
   // A pointer of the host, so that a kernel may cast it and read through it.
   uint64_t GetPhyAddr(uint32_t offset = 0) const {
     return reinterpret_cast<uint64_t>(start().plus(offset).address);
   }
 
+  // The tag belongs to the buffer, so that it passes through a queue.
+  void SetUserTag(TTagType tag) const { buffer("SetUserTag").tag = tag; }
+  TTagType GetUserTag() const { return buffer("GetUserTag").tag; }
+
   tilecast::Start start() const {
-    return {address_, buffer_end_, tilecast::memory_of(position_), tilecast::dtype_of<T>()};
+    return tilecast::start_of(address_, tilecast::dtype_of<PrimType>());
+  }
+  tilecast::QueueBuffer& buffer(const char* caller) const {
+    if (!address_.bufferHandle)
+      tilecast::fault("%s: the tensor does not come from a queue", caller);
+    return *tilecast::buffer_of(address_.bufferHandle);
   }
 
-  uint8_t* address_ = nullptr;
-  const uint8_t* buffer_end_ = nullptr;
-  int64_t size_bytes_ = 0;
-  TPosition position_ = TPosition::VECCALC;
-  tilecast::QueueBuffer* buffer_ = nullptr;
+  TBuffAddr address_;
 };
 
 template <typename T>
-class GlobalTensor {
+class GlobalTensor : public tilecast::Described<T> {
+  using tilecast::Described<T>::kBits;
+
  public:
-  using PrimType = T;
+  using PrimType = PrimT<T>;
 
-  void SetGlobalBuffer(const T* address, uint64_t elements = 0) {
-    address_ = reinterpret_cast<uint8_t*>(const_cast<T*>(address));
-    elements_ = elements;
+  GlobalTensor() {}
+
+  void SetGlobalBuffer(const PrimType* address, uint64_t elements = 0) {
+    address_ = const_cast<PrimType*>(address);
+    bufferSize_ = elements;
   }
 
-  T GetValue(uint64_t index) const { return tilecast::read_element<T>(start(), index); }
-  void SetValue(uint64_t index, T value) const {
-    tilecast::write_element<T>(start(), index, value);
+  PrimType GetValue(uint64_t index) const {
+    return tilecast::read_element<std::remove_cv_t<PrimType>>(start(), index);
   }
-  tilecast::Element<T> operator()(uint64_t index) const {
+  void SetValue(uint64_t index, PrimType value) const {
+    tilecast::write_element<PrimType>(start(), index, value);
+  }
+  tilecast::Element<PrimType> operator()(uint64_t index) const {
     return {start(), static_cast<int64_t>(index)};
   }
 
   GlobalTensor operator[](uint64_t offset) const {
     GlobalTensor part = *this;
-    part.address_ += static_cast<int64_t>(offset) * tilecast::kBitsOf<T> / 8;
-    part.elements_ = offset < elements_ ? elements_ - offset : 0;
+    part.address_ = GetPhyAddr(offset);
+    part.bufferSize_ = offset < bufferSize_ ? bufferSize_ - offset : 0;
     return part;
   }
 
   template <typename Other>
   GlobalTensor<Other> ReinterpretCast() const {
     GlobalTensor<Other> same;
-    same.address_ = address_;
+    same.SetGlobalBuffer(reinterpret_cast<const PrimT<Other>*>(address_),
+                         bufferSize_ * kBits / tilecast::kBitsOf<PrimT<Other>>);
     same.bypasses_l2_ = bypasses_l2_;
-    same.elements_ = elements_ * tilecast::kBitsOf<T> / tilecast::kBitsOf<Other>;
     return same;
   }
 
@@ -218,17 +394,20 @@ class GlobalTensor {
     bypasses_l2_ = mode == CacheMode::CACHE_MODE_DISABLE;
   }
 
-  uint64_t GetSize() const { return elements_; }
-  T* GetPhyAddr(uint64_t offset = 0) const {
-    return reinterpret_cast<T*>(start().plus(static_cast<int64_t>(offset)).address);
+  uint64_t GetSize() const { return bufferSize_; }
+  PrimType* GetPhyAddr(uint64_t offset = 0) const {
+    return reinterpret_cast<PrimType*>(start().address +
+                                       (static_cast<int64_t>(offset) * kBits / 8));
   }
 
   tilecast::Start start() const {
-    return {address_, nullptr, tilecast::abi::Memory::GM, tilecast::dtype_of<T>(), bypasses_l2_};
+    tilecast::Start first = tilecast::start_in_gm(address_);
+    first.bypasses_l2 = bypasses_l2_;
+    return first;
   }
 
-  uint8_t* address_ = nullptr;
-  uint64_t elements_ = 0;
+  PrimType* address_ = nullptr;
+  uint64_t bufferSize_ = 0;
   bool bypasses_l2_ = false;
 };
 
@@ -240,7 +419,7 @@ class LocalMemAllocator {
   template <TPosition Position, typename T>
   LocalTensor<T> Alloc(uint32_t elements) {
     const uint32_t address = next_bytes_;
-    next_bytes_ += elements * tilecast::kBitsOf<T> / 8;
+    next_bytes_ += tilecast::round_up(elements * tilecast::kBitsOf<PrimT<T>> / 8, ONE_BLK_SIZE);
     return {Position, address, elements};
   }
   template <TPosition Position, typename T, uint32_t Elements>
@@ -254,6 +433,10 @@ class LocalMemAllocator {
   template <typename T, uint32_t Elements>
   LocalTensor<T> Alloc() {
     return Alloc<kPosition, T>(Elements);
+  }
+  template <typename Trait>
+  LocalTensor<Trait> Alloc() {
+    return Alloc<Trait::tPos, Trait>(tilecast::elements_of(Trait{}.GetLayout().GetShape()));
   }
 
  private:
