@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../kernel_tiling/kernel_tiling.h"
+#include "matmul_tiling.h"
 #include "platform/platform_ascendc.h"
 
 #if __has_include("high_level_tiling.h")
