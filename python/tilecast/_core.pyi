@@ -4,6 +4,7 @@ from typing import Any, SupportsIndex
 
 import numpy.typing as npt
 
+from tilecast import _core_ascendc
 from tilecast._results.run import Run
 
 _Finding = tuple[str, str, int, str]  # kind, file, line, message
@@ -11,6 +12,7 @@ _Finding = tuple[str, str, int, str]  # kind, file, line, message
 MAX_INSTRUCTIONS: int
 instructions: dict[str, Any]
 open_place: ContextVar[Any]
+ascendc = _core_ascendc
 
 class Tensor:
     mem_type: str
@@ -21,6 +23,7 @@ class Tensor:
     valid: bool
     tensor_value: int
     _values: Any
+    _l2: int
     def __init__(
         self,
         mem_type: str,

@@ -1,94 +1,131 @@
-"""Runs a compiled program in a process of its own, and records its launches in the open block."""
+"""Runs a compiled program, and records its launches in the open block."""
 
 from __future__ import annotations
 
-import json
-import os
 import signal
-import subprocess
-import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import tilecast
 from tilecast import _core
-from tilecast._errors import (
-    DeadlockError,
-    Error,
-    LimitError,
-    Located,
-    RuleError,
-    UsageError,
-    ValuesError,
-)
+from tilecast._errors import DeadlockError, Error, Located, located, script_line
 from tilecast._record.block import Block
 from tilecast._record.program import OpInfo
+from tilecast.ascendc._block_state import BlockState
 from tilecast.ascendc._compile import Build
-from tilecast.ascendc._lines import Lines
-
-MOST_IDLE_SECONDS = 10
-_ERRORS: dict[int, type[Error]] = {6: DeadlockError, 9: RuleError, 10: LimitError, 11: ValuesError}
-_CORE_KINDS = ("aiv",), ("aic",), ("aic",), ("aic",)  # by KernelKind: what a block counts
+from tilecast.ascendc._events import Event, Failure, KernelKind, Launch, Mark, Use, read_events
+from tilecast.ascendc._lines import Line, Lines
+from tilecast.ascendc._marks import Marks
+from tilecast.ascendc._process import run_process
 
 
 def run_program(
     block: Block, build: Build, entry: str, arguments: Sequence[str], *, values: bool = True
 ) -> int:
     """Returns the program's exit status."""
-    chip = block.chip
-    block.options = {**block.options, "manual_sync": True}
-    with tempfile.TemporaryDirectory(prefix="tilecast-") as folder:
-        job = [
-            [chip.path, chip.model, chip._patch_json],
-            [str(image) for image in build.images],
-            entry,
-            list(arguments),
-            folder,
-            values,
-            block.owner._max_instructions,
-            MOST_IDLE_SECONDS,
-        ]
-        sys.stdout.flush()
-        package_dir = str(Path(tilecast.__file__).parents[1])
-        status = subprocess.run(
-            [sys.executable, "-m", "tilecast.ascendc._child", json.dumps(job)],
-            env={**os.environ, "PYTHONPATH": os.pathsep.join([package_dir, *sys.path])},
-            check=False,
-        ).returncode
-        _take_events(block, Path(folder), Lines(build.images))
-    return status
+    return Session(block, build, Lines(build.images)).run(entry, arguments, values=values)
 
 
-def _take_events(block: Block, folder: Path, lines: Lines) -> None:
-    text = (folder / "events").read_text("utf-8", "replace")
-    events = [line.split("\t") for line in text.split("\n") if line]
-    storages: dict[int, int] = {}  # in the block, by the number of the allocation
-    allocations: dict[int, int] = {}  # by storage in the launch
-    for index, (event, *fields) in enumerate(events):
-        if event == "allocation":
-            allocations[int(fields[0])] = int(fields[1])
-        elif event == "launch":
-            name, kind, blocks, _, file = fields
-            program = _core.ascendc.read_program((folder / file).read_bytes())
-            places = lines.of(frames for frames, _ in program.sites)
-            sites = [block.recording.site_at(*place) for place in places]
-            known = {own: storages[each] for own, each in allocations.items() if each in storages}
-            info = block.ops[block.recording.end_op(False)] = OpInfo(name, name)
-            info.blocks = dict.fromkeys(_CORE_KINDS[int(kind)], int(blocks))
-            placed = _core.ascendc.append(block.recording, program, sites, known, {})
-            block.op_index = block.recording.end_op(True)
-            storages.update({each: placed[own] for own, each in allocations.items()})
-            allocations.clear()
-        elif event == "error":
-            kind, frames, message = fields
-            raise _ERRORS.get(int(kind), UsageError)(Located(*lines.of([frames])[0], message))
-        elif event == "signal" and index == len(events) - 1:
-            number, frames, _ = fields
-            raise RuleError(Located(*lines.of([frames])[0], _crash_text(int(number))))
+@dataclass
+class Session:
+    """One run of a program. Its dicts go by the numbers of the program's allocations."""
+
+    block: Block
+    build: Build
+    lines: Lines
+    generated_file: str = ""  # its lines stand for the script's
+    storages: dict[int, int] = field(default_factory=dict)  # in the block
+    l2_policies: dict[int, int] = field(default_factory=dict)
+    uses: dict[int, Use] | None = None  # of the latest launch
+    op: OpInfo | None = None  # of the latest launch, unless that joined an open one
+
+    def run(self, entry: str, arguments: Sequence[str], *, values: bool) -> int:
+        state = BlockState.for_launch(self.block)
+        with tempfile.TemporaryDirectory(prefix="tilecast-") as name:
+            folder = Path(name)
+            status = run_process(self.block, self.build, entry, arguments, folder, values=values)
+            events = list(read_events(folder))
+            if events and isinstance(events[-1], Failure):
+                raise self._error_for(events[-1], events[:-1])
+            if status < 0:
+                raise Error(located(_killed_text(-status)))
+            try:
+                self._record(events)
+            finally:
+                state.instructions = self.block.recording.size
+        return status
+
+    def _record(self, events: Sequence[Event]) -> None:
+        marks = Marks(self.block)
+        on_host = [event for event in events if isinstance(event, Mark)]
+        host_lines = iter(self._lines_of(mark.frames for mark in on_host))
+        for event in events:
+            if isinstance(event, Launch):
+                self._record_launch(event, marks)
+            elif isinstance(event, Mark):
+                marks.add(event, next(host_lines), self.block.recording.size)
+
+    def _record_launch(self, launch: Launch, marks: Marks) -> None:
+        block, recording = self.block, self.block.recording
+        if block.in_op:
+            _core.sync_all()  # it starts once the launch before has ended
+        else:
+            block.op_index = recording.end_op(False)
+            self.op = block.ops[block.op_index] = OpInfo(launch.name, launch.name)
+        counts = block.ops[block.op_index].blocks
+        kind = "aiv" if launch.kind is KernelKind.VECTOR else "aic"
+        counts[kind] = max(counts.get(kind, 0), launch.blocks)
+
+        def by_storage(by_allocation: dict[int, int]) -> dict[int, int]:
+            used = by_allocation.keys() & launch.uses.keys()
+            return {launch.uses[number].storage: by_allocation[number] for number in used}
+
+        begin = recording.size
+        placed = self._append(
+            recording, launch, by_storage(self.storages), by_storage(self.l2_policies)
+        )
+        self.storages.update({number: placed[use.storage] for number, use in launch.uses.items()})
+        self.uses = launch.uses
+        lines = self._lines_of(mark.frames for mark in launch.marks)
+        for mark, line in zip(launch.marks, lines, strict=True):
+            marks.add(mark, line, begin + mark.position)
+        if not block.in_op:
+            block.op_index = recording.end_op(True)
+
+    def _append(
+        self, recording: _core.Recording, launch: Launch, known: dict[int, int], l2: dict[int, int]
+    ) -> list[int]:
+        program = _core.ascendc.read_program(launch.program_file.read_bytes())
+        lines = self._lines_of(frames for frames, _ in program.sites)
+        sites = [recording.site_at(*line) for line in lines]
+        return _core.ascendc.append(recording, program, sites, known, l2)
+
+    def _lines_of(self, all_frames: Iterable[str]) -> list[Line]:
+        lines = self.lines.of(all_frames)
+        if not self.generated_file:
+            return lines
+        caller = script_line()
+        return [caller if line[0] in ("", self.generated_file) else line for line in lines]
+
+    def _error_for(self, failure: Failure, before: Sequence[Event]) -> Error:
+        if failure.error_class is DeadlockError and before and isinstance(before[-1], Launch):
+            # The runtime saw only that cores wait. The simulation tells who waits for what.
+            chip = self.block.chip.spec
+            alone = _core.Recording(chip, _core.MAX_INSTRUCTIONS, False)
+            try:
+                self._append(alone, before[-1], {}, {})
+            finally:
+                program = alone.close()
+            try:
+                _core.simulate(program, chip, manual_sync=True)
+            except DeadlockError as explained:
+                return explained.with_traceback(None)
+            except Error:
+                pass  # the rest of a program that was cut short tells nothing
+        return failure.error_class(Located(*self._lines_of([failure.frames])[0], failure.message))
 
 
-def _crash_text(number: int) -> str:
-    if number == signal.SIGVTALRM:
-        return f"the kernel ran for {MOST_IDLE_SECONDS} s with no instruction; it may loop for ever"
-    return f"the program crashed: {signal.strsignal(number)}"
+def _killed_text(number: int) -> str:
+    hint = "; this machine may have run out of memory" if number == signal.SIGKILL else ""
+    return f"the kernel's process was ended by signal {number} ({signal.strsignal(number)}){hint}"
