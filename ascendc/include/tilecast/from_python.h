@@ -49,9 +49,9 @@ void describe(std::FILE* json) {
                  signature_with<T>());
     if constexpr (std::is_array_v<T> || (std::is_pointer_v<T> && FollowsPointer)) {
       std::fputs(R"(,"element":)", json);
-      describe<std::remove_reference_t<decltype(**static_cast<
-          std::conditional_t<std::is_void_v<std::remove_pointer_t<T>>, char*, T>*>(nullptr))>>(
-          json);
+      describe<std::remove_reference_t<
+          decltype(**static_cast<std::conditional_t<std::is_void_v<std::remove_pointer_t<T>>, char*,
+                                                    T>*>(nullptr))>>(json);
     } else if constexpr (std::is_class_v<T> || std::is_union_v<T>) {
       std::fprintf(json, R"(,"is_aggregate":%d,"fields":[null)", int{std::is_aggregate_v<T>});
       describe_fields(json, static_cast<T*>(nullptr));
@@ -74,19 +74,19 @@ template <>
 struct Preference<0> {};
 
 // In order: a field; something else that has an address; a bit field; no member.
-#define TILECAST_FIELD_NAMED(name)                                                               \
-  template <typename tilecast_T>                                                                 \
-  auto try_##name(std::FILE* tilecast_json, tilecast_T*, Preference<3>)                          \
-      -> std::enable_if_t<std::is_member_object_pointer_v<decltype(&tilecast_T::name)>> {        \
+#define TILECAST_FIELD_NAMED(name)                                                                \
+  template <typename tilecast_T>                                                                  \
+  auto try_##name(std::FILE* tilecast_json, tilecast_T*, Preference<3>)                           \
+      -> std::enable_if_t<std::is_member_object_pointer_v<decltype(&tilecast_T::name)>> {         \
     describe_field<decltype(tilecast_T::name)>(tilecast_json, #name, offsetof(tilecast_T, name)); \
-  }                                                                                              \
-  template <typename tilecast_T>                                                                 \
+  }                                                                                               \
+  template <typename tilecast_T>                                                                  \
   auto try_##name(std::FILE*, tilecast_T*, Preference<2>) -> decltype(void(&tilecast_T::name)) {} \
-  template <typename tilecast_T>                                                                 \
-  auto try_##name(std::FILE* tilecast_json, tilecast_T* tilecast_none, Preference<1>)            \
-      -> std::enable_if_t<std::is_reference_v<decltype((tilecast_none->name))>> {                \
-    describe_field<void>(tilecast_json, #name, 0);                                               \
-  }                                                                                              \
+  template <typename tilecast_T>                                                                  \
+  auto try_##name(std::FILE* tilecast_json, tilecast_T* tilecast_none, Preference<1>)             \
+      -> std::enable_if_t<std::is_reference_v<decltype((tilecast_none->name))>> {                 \
+    describe_field<void>(tilecast_json, #name, 0);                                                \
+  }                                                                                               \
   inline void try_##name(std::FILE*, void*, Preference<0>) {}
 
 struct TilingEntry {

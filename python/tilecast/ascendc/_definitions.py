@@ -74,7 +74,7 @@ def implied_definitions(text: str, given: Mapping[str, str]) -> str:
     if "TILING_KEY_VAR" not in defined | optional and re.search(
         r"(?m)^\s*#\s*(?:el)?if\b.*\bTILING_KEY_VAR\b", text
     ):
-        raise UsageError('the source picks its code by TILING_KEY_VAR; give that in `defines`')
+        raise UsageError("the source picks its code by TILING_KEY_VAR; give that in `defines`")
     origins = set(re.findall(r"\bORIG_DTYPE_\w+", text))
     if not origins:
         return ""

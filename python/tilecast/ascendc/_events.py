@@ -83,9 +83,8 @@ def read_events(folder: Path) -> Iterator[Event]:
     # What follows the last line end was cut short.
     for line in journal.read_bytes().decode("utf-8", "replace").split("\n")[:-1]:
         match line.split("\t"):
-            case ["allocation", storage, number, *flags]:
-                is_read, is_written = (flag == "1" for flag in flags or "11")
-                uses[int(number)] = Use(int(storage), is_read, is_written)
+            case ["allocation", storage, number, is_read, is_written]:
+                uses[int(number)] = Use(int(storage), is_read == "1", is_written == "1")
             case ["mark", kind, range_id, frames, core, position, domain, message]:
                 what = MarkKind(int(kind))
                 mark = Mark(what, int(range_id), frames, core, int(position), domain, message)

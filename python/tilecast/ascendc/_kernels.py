@@ -57,10 +57,14 @@ class Kernels:
             names = " or ".join(f'kernels["{each.qualified[2:]}"]' for each in found)
             raise UsageError(located(f"several kernels are named {name}; write {names}"))
         if not found:
-            reason = f"{self._source.recipe.path} has no kernel {name!r}, only {', '.join(dir(self))}"
+            reason = (
+                f"{self._source.recipe.path} has no kernel {name!r}, only {', '.join(dir(self))}"
+            )
             raise _NoSuchKernelError(located(reason))
         if found[0].is_overloaded:
-            raise UsageError(located(f"the kernel {name} is overloaded; give each form its own name"))
+            raise UsageError(
+                located(f"the kernel {name} is overloaded; give each form its own name")
+            )
         return Kernel(self._source, found[0])
 
     def __getattr__(self, name: str) -> Kernel:

@@ -41,7 +41,7 @@ def launch(
     request = _request_for(compiled.types(block), number, kernel, arguments)
     session = compiled.session(block)
     for key, memory in request.tensors.items():
-        session.l2_policies[memory.number] = getattr(memory.owner, "_l2", 0)
+        session.l2_policies[memory.number] = memory.owner._l2
         if key in state.storages:
             session.storages[memory.number] = state.storages[key][1]
     session.l2_policies = {key: policy for key, policy in session.l2_policies.items() if policy}
@@ -55,7 +55,9 @@ def launch(
         status = session.run(LAUNCH_ENTRY, [name], values=values)
         if status != 0 or session.uses is None:
             raise UsageError(located(f"{kernel.name} ended its process, with the status {status}"))
-        uses = {key: session.uses.get(each.number, _UNUSED) for key, each in request.tensors.items()}
+        uses = {
+            key: session.uses.get(each.number, _UNUSED) for key, each in request.tensors.items()
+        }
         # What was made from a tensor without values has none either.
         has_values = values and not any(
             memory.before is None and uses[key].is_read and not uses[key].is_written

@@ -16,7 +16,7 @@ from tilecast.ascendc._rewrite import find_kernels, masked, partner
 
 _LINE_MARKER = re.compile(r'^# \d+ "((?:[^"\\]|\\.)*)"((?: \d)*)$', re.MULTILINE)
 _NAME = re.compile(r"\b[A-Za-z_]\w*")
-_SCOPE = re.compile(r'\bnamespace\s*([\w:\s]*)\{|\bextern\s+\{|[{}]')
+_SCOPE = re.compile(r"\bnamespace\s*([\w:\s]*)\{|\bextern\s+\{|[{}]")
 _STRUCT = re.compile(r"\b(?:struct|class|union)\s+(\w+)\s*(<[^;{]*>)?\s*(?:final\s*)?(:[^;{]*)?\{")
 _UNNAMED_STRUCT = re.compile(r"\btypedef\s+(?:struct|union)\s*\w*\s*\{")
 _ALIAS = re.compile(r"\busing\s+(\w+)\s*=([^;]*);|\btypedef\b([^;{]*?)\b(\w+)\s*(?:\[[^;]*)?;")
@@ -24,10 +24,7 @@ _ATTRIBUTE = re.compile(r"\b(?:__attribute__|alignas)\s*(?=\()")
 _FUNCTION_BODY = re.compile(r"\)\s*(?:(?:const|noexcept|override|final)\s*)*(?=\{)")
 _DECLARED = re.compile(r"\b([A-Za-z_]\w*)\s*(?=[;,=\[{]|:(?!:))")
 _KEYWORDS = frozenset(
-    "auto bool break char class const default delete double else enum false final float int long "
-    "mutable noexcept nullptr operator override private protected public return short signed "
-    "struct this true typename union unsigned void volatile wchar_t char16_t char32_t do try "
-    "continue new throw _Float16 __restrict __restrict__ __null".split()
+    ["auto", "bool", "break", "char", "class", "const", "default", "delete", "double", "else", "enum", "false", "final", "float", "int", "long", "mutable", "noexcept", "nullptr", "operator", "override", "private", "protected", "public", "return", "short", "signed", "struct", "this", "true", "typename", "union", "unsigned", "void", "volatile", "wchar_t", "char16_t", "char32_t", "do", "try", "continue", "new", "throw", "_Float16", "__restrict", "__restrict__", "__null"]
 )
 _STD_ARRAY_FIELDS = ("_M_elems", "__elems_")
 
@@ -69,7 +66,8 @@ class Outline:
             names.update(_DECLARED.findall(text))
             for name in set(_NAME.findall(text)) - seen:
                 seen.add(name)
-                pending += (_without(each, _FUNCTION_BODY) for each in self._definitions[name])
+                meanings = self._definitions.get(name, ())
+                pending += (_without(each, _FUNCTION_BODY) for each in meanings)
         return sorted(names - _KEYWORDS)
 
     def _split(self, text: str) -> tuple[str, str]:

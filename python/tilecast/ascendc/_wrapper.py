@@ -61,10 +61,7 @@ def closing(outline: Outline, kernels: Sequence[str], heads: Sequence[str], stru
         field_calls="\n".join(
             f"  try_{name}(tilecast_json, tilecast_none, Preference<3>());" for name in names
         ),
-        launchers="".join(
-            _LAUNCHER.format(number=n, kernel=kernels[n])
-            for n in numbers
-        ),
+        launchers="".join(_LAUNCHER.format(number=n, kernel=kernels[n]) for n in numbers),
         entries="".join(
             f"&tilecast::EntryOf<tilecast_Launcher{n}, "
             f"std::decay_t<decltype(tilecast_Launcher{n}::tilecast_kernel)>>::kEntry, "
