@@ -23,8 +23,11 @@ _ALIAS = re.compile(r"\busing\s+(\w+)\s*=([^;]*);|\btypedef\b([^;{]*?)\b(\w+)\s*
 _ATTRIBUTE = re.compile(r"\b(?:__attribute__|alignas)\s*(?=\()")
 _FUNCTION_BODY = re.compile(r"\)\s*(?:(?:const|noexcept|override|final)\s*)*(?=\{)")
 _DECLARED = re.compile(r"\b([A-Za-z_]\w*)\s*(?=[;,=\[{]|:(?!:))")
-_KEYWORDS = frozenset(
-    ["auto", "bool", "break", "char", "class", "const", "default", "delete", "double", "else", "enum", "false", "final", "float", "int", "long", "mutable", "noexcept", "nullptr", "operator", "override", "private", "protected", "public", "return", "short", "signed", "struct", "this", "true", "typename", "union", "unsigned", "void", "volatile", "wchar_t", "char16_t", "char32_t", "do", "try", "continue", "new", "throw", "_Float16", "__restrict", "__restrict__", "__null"]
+_KEYWORD = re.compile(
+    "auto|bool|break|char(16_t|32_t)?|class|const|continue|default|delete|do|double|else|enum"
+    "|false|float|int|long|mutable|new|noexcept|nullptr|operator|private|protected|public|return"
+    "|short|signed|struct|this|throw|true|try|typename|union|unsigned|void|volatile|wchar_t"
+    r"|_Float\d+|__\w+"
 )
 _STD_ARRAY_FIELDS = ("_M_elems", "__elems_")
 
@@ -60,7 +63,7 @@ class Outline:
     def field_names(self, texts: Iterable[str]) -> list[str]:
         """Every name that may be a field's, in the structs that these texts lead to."""
         pending, seen = list(texts), set()
-        names = set(_STD_ARRAY_FIELDS)
+        names: set[str] = set()
         while pending:
             text = pending.pop()
             names.update(_DECLARED.findall(text))
@@ -68,7 +71,7 @@ class Outline:
                 seen.add(name)
                 meanings = self._definitions.get(name, ())
                 pending += (_without(each, _FUNCTION_BODY) for each in meanings)
-        return sorted(names - _KEYWORDS)
+        return sorted({*(n for n in names if not _KEYWORD.fullmatch(n)), *_STD_ARRAY_FIELDS})
 
     def _split(self, text: str) -> tuple[str, str]:
         """Into tilecast's headers and the user's files. The system's are left out."""
