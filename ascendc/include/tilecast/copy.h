@@ -2,6 +2,7 @@
 #pragma once
 
 #include "atomics.h"
+#include "cube/tables.h"
 #include "tensor.h"
 
 namespace AscendC {
@@ -193,8 +194,20 @@ namespace AscendC {
 
 template <typename T, template <typename> class Target, template <typename> class Source>
 void DataCopy(const Target<T>& target, const Source<T>& source, const DataCopyParams& params) {
-  tilecast::copy_blocks(target.start(), source.start(), params.blockCount, params.blockLen,
-                        params.srcStride, params.dstStride);
+  const bool is_table = tilecast::cube::is_table(target.start().memory);
+  (is_table ? tilecast::cube::copy_to_table : tilecast::copy_blocks)(
+      target.start(), source.start(), params.blockCount, params.blockLen, params.srcStride,
+      params.dstStride);
+}
+
+// A bias widens on its way into the bias table.
+template <typename T, typename U, std::enable_if_t<!std::is_same_v<T, U>, int> = 0>
+void DataCopy(const LocalTensor<T>& target, const LocalTensor<U>& source,
+              const DataCopyParams& params) {
+  tilecast::cube::require_memory("DataCopy between two types: the target", target.start(),
+                                 tilecast::abi::Memory::BT);
+  tilecast::cube::copy_to_table(target.start(), source.start(), params.blockCount, params.blockLen,
+                                params.srcStride, params.dstStride);
 }
 
 // What is left after the last whole block is not copied.

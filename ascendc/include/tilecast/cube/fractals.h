@@ -52,11 +52,6 @@ inline void load(const abi::View& target, const abi::View& source,
   run_on_cube(copy);
 }
 
-inline const char* name_of(abi::Memory memory) {
-  constexpr const char* kNames[] = {"GM", "UB", "L1", "L0A", "L0B", "L0C", "FB", "BT"};
-  return kNames[static_cast<int>(memory)];
-}
-
 inline bool is_in_l0(const Start& start) {
   return start.memory == abi::Memory::L0A || start.memory == abi::Memory::L0B;
 }
