@@ -246,7 +246,7 @@ inline QueueBuffer* buffer_of(AscendC::TBufHandle handle) {
 
 // What both kinds of tensor carry beside their address.
 template <typename T>
-class Described {
+class DescribedTensor {
  public:
   using PrimType = AscendC::PrimT<T>;
 
@@ -268,8 +268,8 @@ class Described {
 namespace AscendC {
 
 template <typename T>
-class LocalTensor : public tilecast::Described<T> {
-  using tilecast::Described<T>::kBits;
+class LocalTensor : public tilecast::DescribedTensor<T> {
+  using tilecast::DescribedTensor<T>::kBits;
 
  public:
   using PrimType = PrimT<T>;
@@ -350,8 +350,8 @@ class LocalTensor : public tilecast::Described<T> {
 };
 
 template <typename T>
-class GlobalTensor : public tilecast::Described<T> {
-  using tilecast::Described<T>::kBits;
+class GlobalTensor : public tilecast::DescribedTensor<T> {
+  using tilecast::DescribedTensor<T>::kBits;
 
  public:
   using PrimType = PrimT<T>;
