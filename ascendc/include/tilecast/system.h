@@ -1,7 +1,6 @@
 // Which core this is.
 #pragma once
 
-#include "padded_copy.h"
 #include "registers.h"
 #include "scalar.h"
 #include "workspace.h"
