@@ -13,7 +13,7 @@ import tilecast
 from tilecast._errors import Located
 
 _COMMANDS = {
-    "run": "run a tiling script",
+    "run": "run a tiling script, or an Ascend C source",
     "tune": "find the best tilings of a matmul, or of a profile's operators",
     "replay": "simulate the operators of a profile, and compare",
     "calibrate": "fit a chip file to measurements",
@@ -33,9 +33,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = commands.add_parser(name, help=summary, description=summary)
         if words[:1] == [name]:  # the others' imports would slow every command down
             import_module(f"tilecast._commands.{name}").add_arguments(command)
+    if words[:1] == ["run"]:
+        words[1:] = import_module("tilecast._commands.run").tag_compiler_options(words[1:])
     arguments = parser.parse_args(words)
+    status = None
     try:
-        import_module(f"tilecast._commands.{arguments.command}").run(arguments)
+        status = import_module(f"tilecast._commands.{arguments.command}").run(arguments)
         sys.stdout.flush()
     except tilecast.Error as error:
         message = error.args[0] if error.args else None
@@ -49,4 +52,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _INTERRUPTED
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return 0
+    return status or 0

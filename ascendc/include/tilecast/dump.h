@@ -65,6 +65,7 @@ inline std::uint32_t check_dump(const Start& start, std::int64_t size_bytes) {
 inline bool takes_dump_space(std::int64_t size_bytes) {
   constexpr std::int64_t kSpaceBytes = 1 << 20;
   constexpr std::int64_t kHeadBytes = 32;
+  constexpr std::int64_t kMostCallBytes = 30 << 10;
   struct Space {
     std::int64_t bytes_left = kSpaceBytes - 128;  // less the core's header and the version line
   };
@@ -74,8 +75,15 @@ inline bool takes_dump_space(std::int64_t size_bytes) {
     runtime->finding("dump-space",
                      "DumpTensor needs more than is left of the 1 MB that a core has for dumps. "
                      "Dumps that do not fit are skipped, as on the chip; dump fewer elements",
-                     true);
+                     false);
     return false;
+  }
+  if (needed > kMostCallBytes) {
+    runtime->finding(
+        "dump-size",
+        "the chip prints nothing for a DumpTensor of over 30 KB (30720 bytes, with its "
+        "header); dump the tensor in slices",
+        false);
   }
   left -= needed;
   return true;

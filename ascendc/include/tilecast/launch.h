@@ -6,14 +6,16 @@
 
 #include "base.h"
 
+#define KERNEL_TASK_TYPE(key, type) TILECAST_TASK_TYPE_IF((TILING_KEY_IS(key)), type)
+
 namespace tilecast {
 
 // On the host, a kernel only says what it is, and returns.
-struct Described {
+struct KernelFacts {
   const char* name = nullptr;
   abi::KernelKind kind = abi::KernelKind::Vector;
 };
-inline Described described;
+inline KernelFacts described;
 
 inline bool describes_itself(const char* name, abi::KernelKind kind) {
   if (runtime->core) return false;
@@ -48,9 +50,9 @@ void launch_body(std::int64_t blocks, const Body& body) {
   runtime->launch({described.name, ThunkOf<Body>::known.name, &body, described.kind, blocks});
 }
 
-// `kernel<<<blocks, l2, stream>>>(arguments)` becomes `launch(CALL, blocks, l2,
-// stream)(arguments)`.
-template <typename Kernel, typename... Rest>
+// `kernel<<<blocks, ...>>>(arguments)` becomes `launch<FILE>(CALL, blocks, ...)(arguments)`.
+// `File` keeps the thunks of static functions apart, where two files use the same name.
+template <unsigned File = 0, typename Kernel, typename... Rest>
 auto launch(Kernel kernel, std::int64_t blocks, const Rest&...) {
   return [=](auto... arguments) { launch_body(blocks, [=]() { kernel(arguments...); }); };
 }

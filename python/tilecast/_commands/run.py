@@ -12,31 +12,82 @@ from tilecast._base import catalog
 from tilecast._dsl import chip
 from tilecast._errors import Error, UsageError
 
+_SOURCE_SUFFIXES = (".asc", ".cpp", ".cc", ".cxx", ".cce")
+_WITH_A_VALUE = ("--chip", "--model", "--output-dir")
+_SWITCHES = ("--advise", "--no-values", "--l2", "--help")
+_L2_STATES = ("cold", "warm")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("script", metavar="SCRIPT")
-    parser.add_argument("arguments", nargs="*", metavar="ARG", help="for the script, after --")
+    parser.add_argument("script", metavar="FILE", help="a Python script, or a .asc or .cpp file")
+    parser.add_argument("arguments", nargs="*", metavar="ARG", help="for the program, after --")
     parser.add_argument(
         "--chip", metavar="NAME", help="a chip or chip file, in place of the script's"
     )
     parser.add_argument("--model", choices=catalog.MODELS, type=str.lower)
     parser.add_argument("--output-dir", metavar="DIR")
-    parser.add_argument("-I", action="append", default=[], metavar="DIR")
-    parser.add_argument("-D", action="append", default=[], metavar="NAME=VALUE")
     parser.add_argument(
         "--advise", action="store_true", help="simulate some changes, and print those that gain"
     )
+    source = parser.add_argument_group(
+        "for Ascend C", "Other compiler options and source files may follow the file's name."
+    )
+    source.add_argument("-I", action="append", default=[], metavar="DIR", help="look for headers")
+    source.add_argument("-D", action="append", default=[], metavar="NAME=VALUE", help="a macro")
+    source.add_argument(
+        "--no-values", action="store_true", help="only time it: faster, if the kernel reads none"
+    )
+    source.add_argument(
+        "--l2",
+        choices=_L2_STATES,
+        nargs="?",
+        const="warm",
+        type=str.lower,
+        help="whether the inputs start in L2 (default: cold)",
+    )
+    source.add_argument("--compiler", action="append", default=[], help=argparse.SUPPRESS)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def tag_compiler_options(words: list[str]) -> list[str]:
+    """argparse cannot keep unknown options in their order, so each becomes --compiler=WORD."""
+    end = words.index("--") if "--" in words else len(words)
+    file, tagged, rest = None, [], words[:end]
+    while rest:
+        word = rest.pop(0)
+        name = word.partition("=")[0]
+        own = [each for each in (*_WITH_A_VALUE, *_SWITCHES) if name[2:] and each.startswith(name)]
+        if own == ["--l2"] and word == name:
+            has_state = rest and rest[0].lower() in _L2_STATES
+            tagged.append(f"--l2={rest.pop(0) if has_state else 'warm'}")
+        elif own or word == "-h" or (file is None and word.startswith("-")):
+            takes_value = word in ("-I", "-D") or (word == name and set(own) & set(_WITH_A_VALUE))
+            tagged += [word, rest.pop(0)] if takes_value and rest else [word]
+        elif file is None:
+            file = word
+        else:
+            tagged.append(f"--compiler={word}")
+    if file is None or not _is_source(file):
+        return words
+    return [*tagged, "--", file, *words[end + 1 :]]
+
+
+def _is_source(file: str) -> bool:
+    return file.lower().endswith(_SOURCE_SUFFIXES)
+
+
+def run(arguments: argparse.Namespace) -> int:
     script = arguments.script
-    if not os.path.isfile(script):
-        raise UsageError(f"{script}: no such script")
-    if script.lower().endswith((".asc", ".cpp", ".cc", ".cxx", ".cce")):
+    if _is_source(script):
         from tilecast._commands.run_source import run_source
 
-        run_source(arguments)
-        return
+        return run_source(arguments)
+    if not os.path.isfile(script):
+        raise UsageError(f"{script}: no such script")
+    if arguments.I or arguments.D or arguments.no_values or arguments.l2 or arguments.compiler:
+        raise UsageError(
+            f"{script}: -I, -D, --no-values and --l2 are for Ascend C sources; a script's own "
+            "arguments stand after --"
+        )
     overrides = {
         name: value
         for name in ("chip", "model", "output_dir", "advise")
@@ -61,6 +112,7 @@ def run(arguments: argparse.Namespace) -> None:
     finally:
         chip.command_line_overrides.clear()
         sys.argv, sys.path[:] = saved
+    return 0
 
 
 def _script_error_text(error: Exception, script: str) -> str:

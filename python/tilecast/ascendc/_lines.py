@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from tilecast.ascendc._compile import INCLUDE_DIR
+from tilecast.ascendc._text import is_ours
 
 Line = tuple[str, int]
-_NOT_THE_USERS = (str(INCLUDE_DIR), "/usr/include/", "/usr/lib/", "??")
+_SYSTEMS = re.compile(r"^\?\?|/usr/include/|/lib/gcc/|/include/c\+\+/")
 
 
 class Lines:
@@ -42,5 +43,6 @@ class Lines:
         ).stdout
         for frame, inlined in zip(frames, re.split(r"(?m)^0x\w+\n", answer)[1:], strict=False):
             lines = re.findall(r"(?m)^(.+):([1-9]\d*)(?: \(.*\))?$", inlined)
-            own = ((file, int(line)) for file, line in lines if not file.startswith(_NOT_THE_USERS))
+            places = ((os.path.normpath(file), int(line)) for file, line in lines)
+            own = (each for each in places if not (is_ours(each[0]) or _SYSTEMS.search(each[0])))
             self._known[frame] = next(own, None)

@@ -11,8 +11,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tilecast.ascendc._compile import INCLUDE_DIR
-from tilecast.ascendc._rewrite import find_kernels, masked, partner
+from tilecast.ascendc._kinds import find_kernels
+from tilecast.ascendc._text import INCLUDE_DIR, masked, partner
 
 _LINE_MARKER = re.compile(r'^# \d+ "((?:[^"\\]|\\.)*)"((?: \d)*)$', re.MULTILINE)
 _NAME = re.compile(r"\b[A-Za-z_]\w*")

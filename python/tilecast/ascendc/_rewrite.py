@@ -1,113 +1,100 @@
-"""Turns what is not plain C++ in a preprocessed source into calls of tilecast/launch.h.
-
-Lines keep their numbers.
-"""
+"""Turns what is not plain C++ in a preprocessed source into calls of tilecast/launch.h."""
 
 from __future__ import annotations
 
 import re
+import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from tilecast.ascendc._kinds import Kinds, find_kernels, kinds_by_key
 from tilecast.ascendc._specializations import specialization_edits
+from tilecast.ascendc._text import Edit, Unit, edited, end_before, partner
 
-_LITERALS = r"""R"([^\s(]*)\(.*?\)\1"|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.){1,4}'|^\#[^\n]*"""
-_SKIPPED = re.compile(_LITERALS, re.DOTALL | re.MULTILINE)
-_KEYWORDS = re.compile(
-    r"\b(?:__global__|__vector__|__cube__|__(?:mix|schedmode|kfc_workspace)__\b(?:\s*\([^)]*\))?)"
-    r"|\[\s*(?:host\s*,\s*)?aicore\s*(?:,\s*host\s*)?\]"
+_KEYWORD = (
+    r"__(?:global|vector|cube|kfc_workspace|biasbuf|local_mem)__\b"
+    r"|(?:__mix__|__schedmode__|KERNEL_TASK_TYPE_DEFAULT)\s*\([^)]*\)"
+    r"|TILECAST_TASK_TYPE_IF\s*\([^;]*\)"
+    # An operator follows a subscript, and a declaration follows the attribute.
+    r"|\[\s*(?:host\s*,\s*)?aicore\s*(?:,\s*host\s*)?\](?=\s*(?:[\w~{]|::|\[\[|\[\s*host\b))"
 )
-_TASK_TYPE = re.compile(r"\bKERNEL_TASK_TYPE_DEFAULT\s*\(([^)]*)\)")
-_MAIN = re.compile(r"\b(?:int|int32_t)\s+main\s*\(")
-_KINDS = {
-    "AIV_ONLY": "Vector",
-    "MIX_AIV_1_0": "Vector",
-    "AIC_ONLY": "Cube",
-    "MIX_AIC_1_0": "Cube",
-    "MIX_AIC_1_1": "MixedOneToOne",
-    "MIX_AIC_1_2": "MixedOneToTwo",
-    "__vector__": "Vector",
-    "__cube__": "Cube",
-    "__mix__(0,1)": "Vector",
-    "__mix__(1,0)": "Cube",
-    "__mix__(1,1)": "MixedOneToOne",
-    "__mix__(1,2)": "MixedOneToTwo",
-}
-_CLOSERS = {"(": ")", "{": "}", ">": "<"}
-
-Edit = tuple[int, int, str]  # the text from one place up to another, and what replaces it
+_KEYWORDS = re.compile(_KEYWORD)
+# GCC refuses a second `inline`, which macros such as __forceinline__ bring about.
+_INLINE_TWICE = re.compile(
+    rf"(?:__inline__|inline)\b(?<!\winline)(?=(?:\s|static\b|constexpr\b|{_KEYWORD}"
+    r"|__attribute__\s*\(\([^()]*\)\))*(?:__inline__|inline)\b)"
+)
+_ASSEMBLY = re.compile(r"\b(?:asm|__asm|__asm__)\b(?:\s|volatile|__volatile__)*\(")
+_MAIN = re.compile(r"\b(?:int|int32_t|auto)\s+main\s*\(")
+_OPENING = re.compile(r"<<\s?<(?!<)")
+_CLOSING = re.compile(r">>\s?>(?=\s*\()|;")
 
 
-@dataclass(frozen=True)
-class Kernel:
-    """The definition of a __global__ function."""
-
-    name: str
-    kind: str | None  # a KernelKind; None if the source leaves it to the compiler
-    is_template: bool
-    body: int  # the places of its braces
-    end: int
+def has_main(unit: Unit) -> bool:
+    return bool(_MAIN.search(unit.own))
 
 
-def masked(text: str) -> str:
-    """With blanks in place of literals and line markers, so that a search finds only code."""
-    return _SKIPPED.sub(lambda found: re.sub("[^\n]", " ", found[0]), text)
-
-
-def partner(code: str, place: int, step: int = 1) -> int:
-    """The bracket that matches the one at `place`; or the end of the text."""
-    opener, depth = code[place], 0
-    while 0 <= place < len(code):
-        depth += (code[place] == opener) - (code[place] == _CLOSERS[opener])
-        if depth == 0:
-            break
-        place += step
-    return place
-
-
-def find_kernels(code: str) -> Iterator[Kernel]:
-    for found in re.finditer(r"\b__global__\b", code):
-        named = re.compile(r"\bvoid\b[^;{]*?\b(?!__)(\w+)\s*(?:<[^;{(]*>\s*)?\(").search(
-            code, found.end()
-        )
-        after = named and re.compile("[;{]").search(code, partner(code, named.end() - 1))
-        if not named or not after or after[0] == ";":
-            continue
-        body, end = after.start(), partner(code, after.start())
-        head = code[max(code.rfind(mark, 0, found.start()) for mark in ";{}") + 1 : named.end()]
-        words = re.sub(r"\s", "", " ".join([head, *_TASK_TYPE.findall(code, body, end)]))
-        kind = next((kind for word, kind in _KINDS.items() if word in words), None)
-        yield Kernel(named[1], kind, bool(re.search(r"\btemplate\b", head)), body, end)
-
-
-def _launch_edits(text: str, code: str) -> Iterator[Edit]:
-    for found in re.finditer(r"(?<!operator)(?<!operator )<<\s?<(?!<)", code):
-        close = re.compile(r">>\s?>(?=\s*\()").search(code, found.end())
-        if close is None:
-            continue
-        start = len(code[: found.start()].rstrip())
+def _name_start(code: str, end: int) -> int:
+    """Of a name such as `::a::B<int>::template kernel<4>` that ends there."""
+    if code[end_before(code, end) - 1] == ")":
+        return partner(code, end_before(code, end) - 1, -1)
+    while True:
+        start = end_before(code, end)
         if code[start - 1] == ">":
-            start = len(code[: partner(code, start - 1, -1)].rstrip())
-        while code[start - 1].isalnum() or code[start - 1] in "_:":
+            start = end_before(code, partner(code, start - 1, -1))
+        last = start
+        while code[start - 1].isalnum() or code[start - 1] == "_":
             start -= 1
-        yield start, start, "::tilecast::launch([](auto... tilecast_given) { "
+        if code[start:last] in ("", "return", "else", "do"):
+            return end
+        end = end_before(code, start)
+        if code.endswith("template", 0, end):
+            end = end_before(code, end - len("template"))
+        if not code.endswith("::", 0, end):
+            return start
+        end -= len("::")
+
+
+def _launch_edits(code: str, unit_id: int) -> Iterator[Edit]:
+    for found in _OPENING.finditer(code):
+        close = _CLOSING.search(code, found.end())
+        if not close or close[0] == ";":
+            continue
+        if code.endswith("operator", 0, end_before(code, found.start())):
+            continue
+        start = _name_start(code, found.start())
+        yield start, start, f" ::tilecast::launch<{unit_id}U>([](auto... tilecast_given) {{ "
         yield found.start(), found.end(), "(tilecast_given...); }, "
         yield close.start(), close.end(), ")"
 
 
-def rewrite(text: str, code: str, default_kind: str) -> str:
-    """`code` is the masked `text`."""
-    edits: list[Edit] = [*_launch_edits(text, code), *specialization_edits(code)]
-    for pattern in (_KEYWORDS, _TASK_TYPE):
-        edits += [(*found.span(), "\n" * found[0].count("\n")) for found in pattern.finditer(code)]
+def _assembly_edits(unit: Unit) -> Iterator[Edit]:
+    """It is refused where it runs, since headers hold much that a kernel never calls."""
+    for found in _ASSEMBLY.finditer(unit.own):
+        if not re.compile(r'\s*""\s*[:)]').match(unit.text, found.end()):
+            end = partner(unit.own, found.end() - 1) + 1
+            yield found.start(), end, '::tilecast::unsupported("inline assembly")'
+
+
+def _kernel_edits(code: str, kinds: Kinds) -> Iterator[Edit]:
+    prefix = "::tilecast::abi::KernelKind::"
+    for kernel in find_kernels(code):
+        by_key = "".join(f"{test} ? {prefix}{kind} : " for test, kind in kinds_by_key(code, kernel))
+        kind = f"{by_key}{prefix}{kinds.of(kernel)}"
+        check = f' if (::tilecast::describes_itself("{kernel.name}", {kind})) return;'
+        yield kernel.body + 1, kernel.body + 1, check
+
+
+def rewrite(unit: Unit, kinds: Kinds, name: str) -> str:
+    """`name` tells this file from the others of its program."""
+    code = unit.own
+    edits = [
+        *_launch_edits(code, zlib.crc32(name.encode("utf-8", "surrogateescape"))),
+        *_assembly_edits(unit),
+        *_kernel_edits(code, kinds),
+        *specialization_edits(code),
+    ]
+    for pattern in (_KEYWORDS, _INLINE_TWICE):
+        edits += [(*found.span(), " ") for found in pattern.finditer(code)]
     for found in _MAIN.finditer(code):
         edits.append((found.start(), found.start(), '__attribute__((visibility("default"))) '))
-    for kernel in find_kernels(code):
-        kind = f"::tilecast::abi::KernelKind::{kernel.kind or default_kind}"
-        check = f' if (::tilecast::describes_itself("{kernel.name}", {kind})) return;'
-        edits.append((kernel.body + 1, kernel.body + 1, check))
-    parts, done = [], 0
-    for start, end, replacement in sorted(edits):
-        parts += [text[done:start], replacement]
-        done = end
-    return "".join([*parts, text[done:]])
+    return edited(unit.text, edits)

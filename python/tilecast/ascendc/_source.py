@@ -20,6 +20,7 @@ from tilecast.ascendc._lines import Lines
 from tilecast.ascendc._outline import KernelName, Outline
 from tilecast.ascendc._own_files import unnoticed
 from tilecast.ascendc._session import Session
+from tilecast.ascendc._text import INCLUDE_DIR
 from tilecast.ascendc._types import SourceTypes
 
 _MOST_KEPT_SOURCES = 256
@@ -41,11 +42,7 @@ class Compiled:
     """The images that launch some of a source's kernels, which go by their places in `kernels`."""
 
     def __init__(self, wrapper: str, kernels: Sequence[str], options: Sequence[str]) -> None:
-        data = wrapper.encode("utf-8", "surrogateescape")
-        self._file = _compile._cache_dir() / f"{hashlib.sha256(data).hexdigest()[:32]}.cpp"
-        with tempfile.TemporaryDirectory(dir=self._file.parent) as folder:
-            Path(folder, "wrapper").write_bytes(data)
-            os.replace(Path(folder, "wrapper"), self._file)
+        self._file = _compile.stored_source(wrapper)
         self.kernels = list(kernels)
         self._build = _compile.compile_source(self._file, options)
         self._lines = Lines(self._build.images)
@@ -94,10 +91,7 @@ class Source:
 
     def _outline(self, definitions: str, core: str) -> Outline:
         text = _wrapper.opening(Path(self.recipe.path), definitions)
-        flags = (*_compile._LANGUAGE, *_compile._CHIP_MACROS, *_compile._CORE_MACROS[core])
-        folders = (f"-I{_compile.INCLUDE_DIR}", *self.recipe.options)
-        command = [*_compile.find_compiler(), *flags, *folders, "-E", "-xc++", "-"]
-        return Outline(_compile._run(command, text))
+        return Outline(_compile.preprocess(_compile.stored_source(text), self.recipe.options, core))
 
     def _digest_now(self) -> str:
         """Reading the files also tells a sweep that its rows depend on them."""
@@ -153,5 +147,5 @@ def _plain(files: Iterable[str]) -> list[str]:
 
 @functools.cache
 def _headers_digest() -> bytes:
-    headers = sorted(path for path in _compile.INCLUDE_DIR.rglob("*") if path.is_file())
+    headers = sorted(path for path in INCLUDE_DIR.rglob("*") if path.is_file())
     return hashlib.sha256(b"".join(path.read_bytes() for path in headers)).digest()

@@ -1,7 +1,7 @@
-"""Rewrites `template <>` inside a class, which Huawei's compiler takes and GCC does not.
+"""Rewrites `template <>` inside a class, which Huawei's compiler takes and GCC refuses.
 
-A member function's specializations become overloads that exclude one another. A member class's
-become partial ones, by one more parameter.
+A function becomes an overload that is enabled for just those arguments, and a class becomes a
+partial specialization. Their template gets one more parameter, with a default.
 """
 
 from __future__ import annotations
@@ -9,68 +9,119 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-_TOKENS = re.compile(r"[{}]|template\s*<\s*>")
-_CLASS = re.compile(r"\s*(?:struct|class|union)\s+(\w+)\s*(<[^;{}]*?>)\s*(?:[{;]|:(?!:))")
-_FUNCTION = re.compile(r"[^;{}(]*?\b(operator\s*\(\s*\)|\w+)\s*(<[^;{}]*?>)\s*\(")
+from tilecast.ascendc._text import Edit, partner, split_list
 
-
-def _in_classes(code: str) -> Iterator[tuple[int, re.Match[str]]]:
-    """Each `template <>` in a class, with the place of the class's opening brace."""
-    braces: list[int] = []
-    for found in _TOKENS.finditer(code):
-        if found[0] == "{":
-            braces.append(found.start())
-        elif found[0] == "}":
-            del braces[-1:]
-        elif braces:
-            head = code[max(code.rfind(mark, 0, braces[-1]) for mark in ";{}") + 1 : braces[-1]]
-            if not re.search(r"\b(?:namespace|extern)\b", head):
-                yield braces[-1], found
+_FULL = re.compile(r"template\s*<\s*>")
+_TOKEN = re.compile(r"[;{}]|\btemplate\s*<")
+_CLASS = re.compile(r"\s*(?:struct|class)\s+(\w+)\s*(<)?")
+_FUNCTION = re.compile(r"\b(?!__\w+__\s*\()(operator\s*(?:\(\s*\)|\[\s*\])|\w+)\s*([<(])")
+_PARAMETER = re.compile(r"(.*?)\b(\w+)\s*(?:=(.*))?")
 
 
-def _primary(code: str, name: str, start: int, end: int) -> re.Match[str] | None:
-    """Group 1 is the list of its parameters."""
-    spelled = r"operator\s*\(\s*\)" if name.endswith(")") else name
-    pattern = rf"template\s*<([^;{{}}<>]+)>[^;{{}}(]*?\b{spelled}\s*[({{;:]"
-    found = list(re.compile(pattern).finditer(code, start, end))
-    return found[-1] if found else None
+@dataclass(frozen=True)
+class _Member:
+    """A template that is declared in a class."""
+
+    name: str
+    is_class: bool
+    parameters: tuple[int, int]  # the places of its angle brackets
+    arguments: tuple[int, int] | None
 
 
-def _over(code: str, span: tuple[int, int], text: str) -> tuple[int, int, str]:
-    return (*span, text + "\n" * code.count("\n", *span))
+def specialization_edits(code: str) -> Iterator[Edit]:
+    if not _FULL.search(code):
+        return
+    latest: dict[tuple[int, str], _Member] = {}
+    families = defaultdict(list)
+    for scope, member in _members(code):
+        start, end = member.parameters
+        if code[start + 1 : end].strip():
+            if not member.arguments:
+                latest[scope, member.name] = member
+            elif member.is_class and (scope, member.name) in latest:
+                families[latest[scope, member.name]].append(member)
+        elif not member.arguments:  # they are deduced, so a plain overload does the same
+            yield code.rindex("template", 0, start), end + 1, ""
+        elif (scope, member.name) in latest:
+            families[latest[scope, member.name]].append(member)
+    for primary, members in families.items():
+        yield from (_class_edits if primary.is_class else _function_edits)(code, primary, members)
 
 
-def specialization_edits(code: str) -> Iterator[tuple[int, int, str]]:
-    """Of functions, only templates with one parameter. The compiler names any that remain."""
-    conditions: dict[int, list[str]] = defaultdict(list)  # by the end of the primary's parameters
-    classes = set()
-    for brace, head in _in_classes(code):
-        named = _CLASS.match(code, head.end()) or _FUNCTION.match(code, head.end())
-        primary = named and _primary(code, named[1], brace, head.start())
-        if not named or not primary:
+def _members(code: str) -> Iterator[tuple[int, _Member]]:
+    scopes: list[int | None] = []  # a class's opening brace; None for other braces
+    start = 0
+    for token in _TOKEN.finditer(code):
+        if token[0] == "{":
+            head = code[start : token.start()].rstrip()
+            is_namespace = re.search(r"\b(?:namespace\b[\w:\s]*|extern)$", head[-200:])
+            scopes.append(None if is_namespace else token.start())
+        elif token[0] == "}":
+            del scopes[-1:]
+        elif token[0] != ";":
+            member = scopes and scopes[-1] is not None and _member_at(code, token.end() - 1)
+            if member:
+                yield scopes[-1] or 0, member
             continue
-        if named.re is _CLASS:
-            classes.add(primary.end(1))
-            yield _over(code, head.span(), "template <class tilecast_any>")
-            yield named.end(2) - 1, named.end(2) - 1, ", tilecast_any"
-            continue
-        parameter = " ".join(primary[1].split())
-        words = re.findall(r"\w+", parameter.partition("=")[0])
-        if "," in parameter or len(words) < 2:
-            continue
-        given = " ".join(named[2][1:-1].split())
-        is_type = words[0] in ("class", "typename")
-        name = words[-1]
-        same = f"::std::is_same_v<{name}, {given}>" if is_type else f"({name} == ({given}))"
-        conditions[primary.end(1)].append(same)
-        yield _over(code, head.span(), f"template <{parameter}{_only_if(same)}>")
-        yield _over(code, named.span(2), "")
-    for place in classes:
-        yield place, place, ", class = void"
-    for place, taken in conditions.items():
-        yield place, place, _only_if(f"!({' || '.join(taken)})")
+        start = token.end()
 
 
-def _only_if(condition: str) -> str:
-    return f", ::std::enable_if_t<{condition}, int> = 0"
+def _member_at(code: str, bracket: int) -> _Member | None:
+    parameters = bracket, partner(code, bracket)
+    place = parameters[1] + 1
+    if found := _CLASS.match(code, place):
+        arguments = (found.start(2), partner(code, found.start(2))) if found[2] else None
+        return _Member(found[1], True, parameters, arguments)
+    while (found := _FUNCTION.search(code, place)) and not re.search(
+        "[;{]", code[place : found.start()]
+    ):
+        name = "".join(found[1].split())
+        if found[2] == "(":
+            return _Member(name, False, parameters, None)
+        place = partner(code, found.start(2)) + 1
+        if re.compile(r"\s*\(").match(code, place):  # else it was the type of the result
+            return _Member(name, False, parameters, (found.start(2), place - 1))
+    return None
+
+
+def _class_edits(code: str, primary: _Member, members: list[_Member]) -> Iterator[Edit]:
+    if all(code[start + 1 : end].strip() for start, end in (each.parameters for each in members)):
+        return
+    yield primary.parameters[1], primary.parameters[1], ", typename = void"
+    for member in members:
+        assert member.arguments is not None
+        start, end = member.parameters
+        yield end, end, f"{', ' if code[start + 1 : end].strip() else ''}typename TilecastAny"
+        yield member.arguments[1], member.arguments[1], ", TilecastAny"
+
+
+def _function_edits(code: str, primary: _Member, members: list[_Member]) -> Iterator[Edit]:
+    start, end = primary.parameters
+    listed = " ".join(code[start + 1 : end].split())
+    parameters = [found for each in split_list(listed) if (found := _PARAMETER.fullmatch(each))]
+    if not all(found[1].strip() for found in parameters) or "..." in listed:
+        return  # the compiler's own message is the best that we have
+    names = "|".join(found[2] for found in parameters)
+
+    def renamed(text: str) -> str:
+        """The specialization's body may use these names for something else."""
+        return re.sub(rf"(?<!::)\b(?:{names})\b", r"tilecast_\g<0>", text)
+
+    conditions = []
+    for member in members:
+        assert member.arguments is not None
+        given = split_list(code[member.arguments[0] + 1 : member.arguments[1]])
+        tests = [
+            f"::std::is_same_v<{found[2]}, {value}>"
+            if found[1].strip() in ("typename", "class")
+            else f"({found[2]} == ({value}))"
+            for index, found in enumerate(parameters)
+            if (value := given[index] if index < len(given) else found[3])
+        ]
+        conditions.append(" && ".join(tests))
+        enabled = renamed(f"{listed}, ::std::enable_if_t<({conditions[-1]}), int> = 0")
+        yield member.parameters[1], member.parameters[1], enabled
+        yield member.arguments[0], member.arguments[1] + 1, ""
+    yield end, end, f", ::std::enable_if_t<!({' || '.join(conditions)}), int> = 0"
