@@ -18,16 +18,14 @@ inline void order(pipe_t first, pipe_t second) {
 // Keeps a buffer's filler from overtaking its reader.
 class Guard {
  public:
-  void claim() { pipe_state().await(event_, id_); }
+  void claim() { pipe_state().await_free(&flag_, 1); }
   void release(pipe_t reader, pipe_t filler) {
     claim();
-    event_ = event_between(reader, filler);
-    id_ = pipe_state().signal(event_);
+    pipe_state().signal_free(flag_, event_between(reader, filler));
   }
 
  private:
-  std::uint8_t event_ = 0;
-  int id_ = -1;
+  QueueBuffer flag_;
 };
 
 inline std::int64_t capacity_of(abi::Memory memory) {
@@ -263,7 +261,7 @@ class CubeCore {
 
   void lay_out(const Product& p) {
     const TCubeTiling& t = p.tiling;
-    const std::int64_t taken_bytes = pipe_state().used_bytes[static_cast<int>(abi::Memory::L1)];
+    const std::int64_t taken_bytes = pipe_state().arena(AscendC::TPosition::A1).next_byte;
     Layout wanted;
     wanted.a =
         panels_for(p.a, t.baseM, t.singleCoreM, t.stepM, t.stepKa, t.depthA1, t, taken_bytes);
