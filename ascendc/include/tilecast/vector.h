@@ -5,6 +5,8 @@
 #include "vector/cast.h"
 #include "vector/fill.h"
 #include "vector/gather.h"
+#include "vector/intrinsics.h"
+#include "vector/operators.h"
 #include "vector/reduce.h"
 #include "vector/select.h"
 #include "vector/sort.h"
