@@ -84,7 +84,7 @@ struct Extents {
   std::int64_t k = -1;
 };
 
-inline std::int64_t bits_of(matmul_tiling::DataType dtype) {
+inline std::int64_t width_bits(matmul_tiling::DataType dtype) {
   using D = matmul_tiling::DataType;
   if (dtype == D::DT_INT4) return 4;
   if (dtype == D::DT_INT8 || dtype == D::DT_UINT8) return 8;
@@ -238,13 +238,13 @@ class MatmulApiTilingBase {
 
   // The search needs only the sizes of the elements; the kernel's types say the rest.
   int32_t SetAType(TPosition, CubeFormat, DataType dtype, bool /*is_transposed*/ = false) {
-    search_.input_bits = tilecast::mm::bits_of(dtype);
+    search_.input_bits = tilecast::mm::width_bits(dtype);
     return 0;
   }
   int32_t SetBType(TPosition, CubeFormat, DataType, bool /*is_transposed*/ = false) { return 0; }
   int32_t SetBiasType(TPosition, CubeFormat, DataType) { return 0; }
   int32_t SetCType(TPosition position, CubeFormat, DataType dtype) {
-    search_.output_bits = tilecast::mm::bits_of(dtype);
+    search_.output_bits = tilecast::mm::width_bits(dtype);
     search_.output_is_in_ub = position >= TPosition::VECIN && position <= TPosition::VECCALC;
     return 0;
   }
