@@ -172,6 +172,13 @@ def test_tilings_by_pointer_and_printf(kernels):
         kernels.show[1](b"12", True)
 
 
+def test_a_list_of_tensors(kernels):
+    out, rows = blank(2), ramp(12).reshape([4, 3])
+    with chip():
+        kernels.last_of[1]([blank(2, 2), rows[2:, :]], out)
+    assert out.numpy().tolist() == [3, 7]
+
+
 def test_a_template_kernel(kernels):
     x, z = ramp(512, np.float16), Tensor("GM", "FP16", [512], "ND")
     kernel = pickle.loads(pickle.dumps(kernels.add_as.specialize(np.float16, 256)))

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "operator_names.h"
 #include "tensor.h"
 
 namespace tilecast {

@@ -16,7 +16,7 @@ import numpy as np
 
 from tilecast import _core
 from tilecast._errors import ArgumentTypeError, UsageError, located
-from tilecast.ascendc._request import Memory, Request
+from tilecast.ascendc._request import Memory, Request, TensorMemory
 from tilecast.ascendc._types import CppType, Field, SourceTypes
 
 # Keywords of C++, which no field can have as its name.
@@ -30,6 +30,7 @@ _FLOATS: dict[tuple[str, int], tuple[str, Any]] = {
 }
 _INTEGERS = ("signed", "unsigned", "bool")
 _SLOT_BYTES = 256  # more than any parameter's alignment
+_WORD_BYTES = 8
 _MOST_LISTED = 12
 
 
@@ -95,6 +96,7 @@ class Packer:
     ) -> None:
         if value is None:
             return
+        target: Memory | TensorMemory
         start = 0
         if isinstance(value, _core.Tensor):
             target, start = self._request.add_tensor(value, where)
@@ -108,11 +110,33 @@ class Packer:
             cpp = element if element and element.fields else self._tiling_for(value, where)
             target = self._request.add_bytes(bytes(cpp.size_bytes))
             self._put(target, 0, cpp, value, where)
+        elif isinstance(value, list | tuple) and value:
+            target = self._tensor_list(value, where)
         elif isinstance(value, np.ndarray):
             raise ArgumentTypeError(located(f"{where} is an array; give Tensor.from_numpy(array)"))
         else:
-            _refuse(where, "a GM Tensor, None, or a tiling as a dict or bytes", value)
+            _refuse(
+                where, "a GM Tensor, a list of them, None, or a tiling as a dict or bytes", value
+            )
         self._request.pointers.append((memory.number, offset, target.number, start))
+
+    def _tensor_list(self, tensors: Sequence[Any], where: str) -> Memory:
+        """As ListTensorDesc reads it: where the pointers start, each shape, and the pointers."""
+        words, starts = [0], []
+        for index, tensor in enumerate(tensors):
+            if not isinstance(tensor, _core.Tensor):
+                _refuse(f"{where}[{index}]", "a GM Tensor", tensor)
+            starts.append(self._request.add_tensor(tensor, f"{where}[{index}]"))
+            shape = tensor.shape or ()
+            if len(shape) != len(tensors[0].shape):
+                raise UsageError(located(f"{where}: a list's tensors need the same number of axes"))
+            words += len(shape) | index << 32, *shape
+        words[0] = _WORD_BYTES * len(words)
+        memory = self._request.add_bytes(np.array(words + [0] * len(starts), np.uint64).tobytes())
+        for index, (target, start) in enumerate(starts):
+            place = words[0] + _WORD_BYTES * index
+            self._request.pointers.append((memory.number, place, target.number, start))
+        return memory
 
     def _tiling_for(self, value: Mapping[Any, Any], where: str) -> CppType:
         """A pointer to bytes does not tell its struct, so the dict's keys do."""

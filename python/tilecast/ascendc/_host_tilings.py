@@ -48,7 +48,7 @@ class HostTilings:
         used = set(_NAME.findall(outline.code))
         wanted = [name for name in self._fields if name in used]
         last = []
-        if "tilecast_default_tiling" in used and not outline.defines("tilecast_default_tiling"):
+        if "tilecast_default_tiling" in used - outline.own_types:
             default = self._default(tiling_key)
             wanted.append(default)
             last = [f"using tilecast_default_tiling = {default};"]
@@ -73,7 +73,7 @@ class HostTilings:
         )
 
     def _definitions(self, name: str, outline: Outline, done: set[str]) -> Iterator[str]:
-        if name in done or name not in self._fields or outline.defines(name):
+        if name in done or name not in self._fields or name in outline.own_types:
             return
         done.add(name)
         lines = []

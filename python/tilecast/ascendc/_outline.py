@@ -12,9 +12,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tilecast.ascendc._kinds import find_kernels
-from tilecast.ascendc._text import INCLUDE_DIR, masked, partner
+from tilecast.ascendc._text import Unit, is_ours, masked, partner
 
-_LINE_MARKER = re.compile(r'^# \d+ "((?:[^"\\]|\\.)*)"((?: \d)*)$', re.MULTILINE)
+_LINE_MARKER = re.compile(r'^# \d+ "(.*)".*$', re.MULTILINE)
 _NAME = re.compile(r"\b[A-Za-z_]\w*")
 _SCOPE = re.compile(r"\bnamespace\s*([\w:\s]*)\{|\bextern\s+\{|[{}]")
 _STRUCT = re.compile(r"\b(?:struct|class|union)\s+(\w+)\s*(<[^;{]*>)?\s*(?:final\s*)?(:[^;{]*)?\{")
@@ -47,18 +47,21 @@ class KernelName:
 
 class Outline:
     def __init__(self, preprocessed: str) -> None:
-        self.files: set[str] = set()  # the user's
-        ours, theirs = self._split(preprocessed)
-        self.code = masked(theirs)
+        self.unit = Unit(preprocessed)
+        self.files = self.unit.files
+        self.code = re.sub(r"\s+", " ", self.unit.own)  # the user's
         self._scope_starts, self._scopes = _scopes(self.code)
         self.kernels = self._find_kernels()
         self.tiling_structs: list[str] = []  # qualified; by their names alone
         self._definitions: dict[str, list[str]] = defaultdict(list)
         self._index(_without(self.code, _ATTRIBUTE), is_users=True)
-        self._index(_without(masked(ours), _ATTRIBUTE), is_users=False)
-
-    def defines(self, name: str) -> bool:
-        return name in self._definitions
+        self.own_types = set(self._definitions)
+        pieces = _LINE_MARKER.split(preprocessed)
+        ours = (
+            text for file, text in zip(pieces[1::2], pieces[2::2], strict=True) if is_ours(file)
+        )
+        self._index(_without(masked("".join(ours)), _ATTRIBUTE), is_users=False)
+        self.all_types = set(self._definitions)
 
     def field_names(self, texts: Iterable[str]) -> list[str]:
         """Every name that may be a field's, in the structs that these texts lead to."""
@@ -72,20 +75,6 @@ class Outline:
                 meanings = self._definitions.get(name, ())
                 pending += (_without(each, _FUNCTION_BODY) for each in meanings)
         return sorted({*(n for n in names if not _KEYWORD.fullmatch(n)), *_STD_ARRAY_FIELDS})
-
-    def _split(self, text: str) -> tuple[str, str]:
-        """Into tilecast's headers and the user's files. The system's are left out."""
-        parts: tuple[list[str], list[str]] = [], []
-        is_system: dict[str, bool] = {}
-        pieces = _LINE_MARKER.split(text)
-        for quoted, flags, piece in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
-            file = re.sub(r"\\(.)", r"\1", quoted)
-            if file.startswith(str(INCLUDE_DIR)):
-                parts[0].append(piece)
-            elif not is_system.setdefault(file, "3" in flags):
-                parts[1].append(piece)
-                self.files.add(file)
-        return "".join(parts[0]), "".join(parts[1])
 
     def _find_kernels(self) -> list[KernelName]:
         found: dict[str, KernelName] = {}

@@ -17,6 +17,7 @@ from tilecast.ascendc import _compile, _wrapper
 from tilecast.ascendc._definitions import implied_definitions
 from tilecast.ascendc._host_tilings import HostTilings
 from tilecast.ascendc._lines import Lines
+from tilecast.ascendc._lookup import lookup_declarations
 from tilecast.ascendc._outline import KernelName, Outline
 from tilecast.ascendc._own_files import unnoticed
 from tilecast.ascendc._session import Session
@@ -39,11 +40,10 @@ class Recipe:
 
 
 class Compiled:
-    """The images that launch some of a source's kernels, which go by their places in `kernels`."""
+    """The images that launch some of a source's kernels."""
 
-    def __init__(self, wrapper: str, kernels: Sequence[str], options: Sequence[str]) -> None:
+    def __init__(self, wrapper: str, options: Sequence[str]) -> None:
         self._file = _compile.stored_source(wrapper)
-        self.kernels = list(kernels)
         self._build = _compile.compile_source(self._file, options)
         self._lines = Lines(self._build.images)
         self._types: SourceTypes | None = None
@@ -83,7 +83,9 @@ class Source:
         host = HostTilings([*map(Path, recipe.include_dirs), path.parents[:2][-1] / "op_host"])
         self._structs = host.code(outline, given.get("TILING_KEY_VAR", ""))
         self._files = _plain(files | (host.files if self._structs else set()))
-        self._opening = _wrapper.opening(path, implied, self._structs)
+        self._opening = _wrapper.opening(
+            path, f"{lookup_declarations(outline.unit)}\n{implied}", self._structs
+        )
         self._outline_of_source = outline
         self.kernels = outline.kernels
         self.digest = self._digest_now()
@@ -115,7 +117,7 @@ class Source:
             heads = [kernel.head for kernel in kernels]
             closing = _wrapper.closing(self._outline_of_source, names, heads, self._structs)
             with unnoticed():
-                compiled = Compiled(self._opening + closing, names, self.recipe.options)
+                compiled = Compiled(self._opening + closing, self.recipe.options)
             self._compiled[names] = compiled
         return self._compiled[names]
 

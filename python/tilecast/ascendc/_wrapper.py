@@ -51,7 +51,7 @@ def opening(source: Path, definitions: str, structs: str = "") -> str:
 def closing(outline: Outline, kernels: Sequence[str], heads: Sequence[str], structs: str) -> str:
     """`kernels` are expressions, and `heads` their declarations."""
     tilings = list(dict.fromkeys(outline.tiling_structs))
-    if re.search(r"\bTCubeTiling\b", outline.code) and outline.defines("TCubeTiling"):
+    if re.search(r"\bTCubeTiling\b", outline.code) and "TCubeTiling" in outline.all_types:
         tilings.append("TCubeTiling")
     read = re.findall(r"\bread_tiling\s*<([^;(]*)", outline.code)
     names = outline.field_names([*kernels, *heads, *tilings, *read, structs])
