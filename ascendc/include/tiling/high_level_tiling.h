@@ -3,6 +3,7 @@
 
 #include "../graph/tensor.h"
 #include "../tilecast/high_level_tilings.h"
+#include "definition.h"
 #include "platform/platform_ascendc.h"
 
 namespace tilecast {
