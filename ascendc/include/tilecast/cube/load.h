@@ -28,6 +28,30 @@ struct LoadData2DParams {
 };
 using LoadData2dParams = LoadData2DParams;
 
+// Only the 950 loads by these, but sources for both kinds of chip must compile.
+struct LoadData2DParamsV2 {
+  LoadData2DParamsV2() {}
+  LoadData2DParamsV2(uint32_t first_row, uint32_t first_column, uint16_t rows, uint16_t columns,
+                     int32_t source_stride, uint16_t target_stride, bool transposes, uint8_t stream)
+      : mStartPosition(first_row),
+        kStartPosition(first_column),
+        mStep(rows),
+        kStep(columns),
+        srcStride(source_stride),
+        dstStride(target_stride),
+        ifTranspose(transposes),
+        sid(stream) {}
+
+  uint32_t mStartPosition = 0;
+  uint32_t kStartPosition = 0;
+  uint16_t mStep = 0;
+  uint16_t kStep = 0;
+  int32_t srcStride = 0;
+  uint16_t dstStride = 0;
+  bool ifTranspose = false;
+  uint8_t sid = 0;
+};
+
 // The source's index and stride count squares, and the target's gaps count fractals.
 struct LoadData2dTransposeParams {
   LoadData2dTransposeParams() {}
@@ -130,6 +154,11 @@ template <typename T>
 void LoadData(const LocalTensor<T>& target, const GlobalTensor<T>& source,
               const LoadData2DParams& params) {
   tilecast::cube::load_fractals(target.start(), source.start(), params);
+}
+
+template <typename T, template <typename> class Source>
+void LoadData(const LocalTensor<T>&, const Source<T>&, const LoadData2DParamsV2&) {
+  tilecast::fault("A2 and A3 have no LoadData with LoadData2DParamsV2; use LoadData2DParams");
 }
 
 template <typename T>
