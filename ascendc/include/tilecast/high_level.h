@@ -2,6 +2,7 @@
 // formula. The sequences are assumed: Huawei's own may be shorter or longer.
 #pragma once
 
+#include "builtins.h"
 #include "high_level/activations.h"
 #include "high_level/math.h"
 #include "high_level/norms.h"

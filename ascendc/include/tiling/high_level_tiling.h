@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../graph/tensor.h"
+#include "../securec.h"
 #include "../tilecast/high_level_tilings.h"
 #include "definition.h"
 #include "platform/platform_ascendc.h"
