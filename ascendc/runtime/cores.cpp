@@ -155,8 +155,10 @@ void Cores::yield() {
   Core& core = *current_;
   const InstructionId size = recorder_.program().size();
   swapcontext(&core.context, &scheduler_);
-  // A core that polls records one read for each turn.
-  const bool others_worked = recorder_.program().size() - size >= cores_.size();
+  const Program& program = recorder_.program();
+  bool others_worked = false;
+  for (InstructionId id = size; id < program.size() && !others_worked; ++id)
+    others_worked = program.form_of(id).result.memory != Memory::SCALAR;  // a read may be a poll
   core.idle_yields = others_worked ? 0 : core.idle_yields + 1;
   if (core.idle_yields > kMostIdleYields)
     fail(ErrorKind::Deadlock, "deadlock: this waits for another core, but no other core goes on");

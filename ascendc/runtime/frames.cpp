@@ -65,7 +65,7 @@ Frames frames_above(const void* frame) {
   Frames frames;
   for (const auto* words = static_cast<const std::uintptr_t*>(frame);
        frames.count < frames.addresses.size() && is_in_image(words[1]);
-       words = tilecast::bit_cast<const std::uintptr_t*>(words[0])) {
+       words = *reinterpret_cast<const std::uintptr_t* const*>(words)) {
     frames.addresses[frames.count++] = words[1] - 1;
   }
   return frames;

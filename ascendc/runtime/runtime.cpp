@@ -102,9 +102,11 @@ void flag(bool is_set, abi::Pipe source, abi::Pipe target, int id, int peer) {
                   site};
     std::string from;
     std::string to;
-    if (peer >= 0) {
+    if (peer != -1) {
       const std::string own = recorder.program().cores[recorder.core()].name;
-      const std::string other = concat(in_kernel().cores.is_on_cube() ? "aic" : "aiv", peer);
+      const std::string other =
+          concat(in_kernel().cores.is_on_cube() == (peer >= 0) ? "aic" : "aiv",
+                 peer >= 0 ? peer : -2 - peer);
       call.source = from = concat(is_set ? own : other, '_', call.source);
       call.target = to = concat(is_set ? other : own, '_', call.target);
     }
@@ -261,7 +263,7 @@ template <typename Function>
 Function find_function(void* image, const std::string& name) {
   void* found = dlsym(image, name.c_str());
   if (!found) stop(ErrorKind::Usage, "the source has no function " + name);
-  return tilecast::bit_cast<Function>(found);
+  return reinterpret_cast<Function>(found);
 }
 
 }  // namespace
@@ -278,11 +280,12 @@ void run_job(const Job& job) {
     void* image = images.emplace_back(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL));
     if (!image) stop(ErrorKind::Usage, dlerror());  // NOLINT(concurrency-mt-unsafe)
     const auto attach = find_function<abi::Attach>(image, "tilecast_attach");
-    add_image(tilecast::bit_cast<const void*>(attach));
+    add_image(reinterpret_cast<const void*>(attach));
     attach(&only.runtime);
     only.thunk_finders.push_back(find_function<abi::FindThunk>(image, "tilecast_find_thunk"));
   }
   std::vector<char*> arguments;
+  arguments.reserve(job.arguments.size() + 1);
   for (std::string& argument : only.job.arguments) arguments.push_back(argument.data());
   arguments.push_back(nullptr);
   const auto entry = find_function<int (*)(int, char**)>(images.at(0), job.entry);

@@ -156,8 +156,9 @@ std::vector<LateEdge> pair_signals(const Program& program, const Options& option
     }
     pair_flags(program, flags, edges);
     for (auto& [key, uses] : flags) {
-      const FlagRoute& route = program.form_of(uses.sets.front()).route;
-      if (!route.crosses_cores) continue;
+      const Form& form = program.form_of(uses.sets.front());
+      const FlagRoute& route = form.route;
+      if (!route.crosses_cores || form.is_laid_out) continue;  // a message has no counter
       FlagCounter counter{.core = route.peer_core, .rises = {}, .waits = std::move(uses.waits)};
       for (const InstructionId set : uses.sets) counter.rises.push_back({.sets = {set, kNone}});
       counters.push_back(std::move(counter));

@@ -32,7 +32,9 @@ class SyncChecker {
       options_.poll();
       const Instruction& instruction = program_.instructions[id];
       const Form& form = program_.forms[instruction.form];
-      if (!is_flag(form.kind)) continue;
+      // In Ascend C, a flag to one other core stands for a library's message through GM.
+      const bool is_message = form.is_laid_out && form.route.crosses_cores && form.route.mode < 0;
+      if (!is_flag(form.kind) || is_message) continue;
       const std::pair place(instruction.site, core_of(instruction.lane));
       if (std::exchange(latest[instruction.form], place) == place) continue;
       // The wait of a flag between two pipes could only repeat what its set says.

@@ -141,7 +141,8 @@ struct Runtime {
   std::uint8_t* shared = nullptr;
 
   void (*run)(const Call&) = nullptr;
-  // `peer` is the number of another core of this kind, or -1.
+  // `peer` is -1, the number of another core of this kind, or -2 less that of one of the other
+  // kind.
   void (*flag)(bool is_set, Pipe source, Pipe target, int id, int peer) = nullptr;
   void (*barrier)(Pipe) = nullptr;
   void (*cross_core_flag)(bool is_set, int mode, Pipe, int id) = nullptr;
