@@ -3,6 +3,7 @@
 
 #include "tilecast/cache.h"
 #include "tilecast/copy.h"
+#include "tilecast/copy_intrinsics.h"
 #include "tilecast/core_sync.h"
 #include "tilecast/cube.h"
 #include "tilecast/debug.h"

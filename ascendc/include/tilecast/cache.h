@@ -18,9 +18,9 @@ struct Polls {
   Place places[kPlaces];
   int oldest = 0;
 
-  // Returns whether there is anything new to see. After `patience` repeats, others get a turn
+  // After `patience` repeats, others get a turn
   // only once in that many, so that a long loop is not taken for a deadlock.
-  bool look(const void* address, std::size_t size_bytes, std::int64_t patience = 1) {
+  void look(const void* address, std::size_t size_bytes, std::int64_t patience = 1) {
     const auto read = [&] {
       std::uint64_t bits = 0;
       std::memcpy(&bits, address, size_bytes);
@@ -30,29 +30,22 @@ struct Polls {
       if (place.address != address) continue;
       if (place.bits == read() && (++place.repeats < patience || place.repeats % patience == 0))
         runtime->yield();
-      if (place.bits == read()) return false;
-      place = {address, read()};
-      return true;
+      if (place.bits != read()) place = {address, read()};
+      return;
     }
     places[std::exchange(oldest, (oldest + 1) % kPlaces)] = {address, read()};
-    return true;
   }
 };
 
-inline void refresh_line(const void* address) {
-  if (runtime->bytes_left(address) > 0) core_local<Polls>().look(address, 1, 64);
-}
-
-// It is timed as a read of GM, but may meet another core's write without being a race.
-inline void read_past_cache(const Start& element) {
-  const std::int64_t size_bytes = bits_of(element.dtype) / 8;
-  if (runtime->bytes_left(element.address) < size_bytes)
-    fault("ReadGmByPassDCache reads an address that lies in no allocation of GM");
-  if (core_local<Polls>().look(element.address, size_bytes)) runtime->await(element.address);
-  abi::Call access = call("get_value", abi::Part::TimeOnly);
-  access.x = element.dense(1);
-  access.x.is_immediate = runtime->computes_values;
-  runtime->run(access);
+inline void refresh_cache(const void* address, bool is_entire) {
+  CacheLines& lines = core_local<CacheLines>();
+  const void* line = CacheLines::line_of(address);
+  if (lines.written && (is_entire || lines.written == line)) {
+    runtime->post(std::exchange(lines.written, nullptr));
+  } else if (runtime->bytes_left(address) > 0) {
+    core_local<Polls>().look(address, 1, 64);
+    lines.invalidated = line;
+  }
 }
 
 }  // namespace tilecast
@@ -64,7 +57,7 @@ enum class DcciDst : uint64_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACH
 
 template <typename T, CacheLine Lines, DcciDst Target = DcciDst::CACHELINE_OUT>
 void DataCacheCleanAndInvalid(const GlobalTensor<T>& tensor) {
-  tilecast::refresh_line(tensor.GetPhyAddr());
+  tilecast::refresh_cache(tensor.GetPhyAddr(), Lines == CacheLine::ENTIRE_DATA_CACHE);
 }
 template <typename T, CacheLine Lines, DcciDst Target>
 void DataCacheCleanAndInvalid(const LocalTensor<T>&) {}
@@ -76,7 +69,9 @@ inline int64_t GetICachePreloadStatus() { return 0; }
 
 template <typename T>
 T ReadGmByPassDCache(T* address) {
-  tilecast::read_past_cache(tilecast::start_in_gm(address));
+  if (tilecast::runtime->bytes_left(address) > 0)
+    tilecast::core_local<tilecast::Polls>().look(address, sizeof(T));
+  tilecast::read_signal(tilecast::start_in_gm(address), address);
   return *address;
 }
 template <typename T>
@@ -89,6 +84,8 @@ void WriteGmByPassDCache(T* address, std::common_type_t<T> value) {
 
 enum cache_line_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
 enum dcci_dst_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
-inline void dcci(const void* address, uint64_t /*lines*/, uint64_t /*target*/ = 0) {
-  tilecast::refresh_line(address);
+inline void dcci(const void* address, uint64_t lines, uint64_t /*target*/ = 0) {
+  tilecast::refresh_cache(address, lines == ENTIRE_DATA_CACHE);
 }
+enum mem_dsb_t { DSB_ALL, DSB_DDR, DSB_UB, DSB_SEQ };
+inline void dsb(mem_dsb_t) {}

@@ -64,10 +64,4 @@ struct SizeOfBits {
   static constexpr uint32_t value = tilecast::kBitsOf<T>;
 };
 
-struct AscendCUtils {
-  static constexpr int32_t GetBitSize(int32_t size_bytes) { return size_bytes * 8; }
-  static constexpr int32_t GetC0Size() { return DEFAULT_C0_SIZE; }
-  static constexpr int32_t GetC0Count(int32_t element_bytes) { return GetC0Size() / element_bytes; }
-};
-
 }  // namespace AscendC

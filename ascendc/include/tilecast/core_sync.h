@@ -130,9 +130,10 @@ inline void InitDetermineComputeWorkspace(const GlobalTensor<int32_t>& workspace
   SyncAll();
 }
 inline void WaitPreBlock(const GlobalTensor<int32_t>& workspace, const LocalTensor<int32_t>&) {
-  if (tilecast::kIsCube || GetBlockIdx() == 0) return;
-  const tilecast::Signal signal(workspace.start(), GetBlockIdx() - 1);
+  if (tilecast::kIsCube) return;
   pipe_barrier(PIPE_ALL);
+  if (GetBlockIdx() == 0) return;
+  const tilecast::Signal signal(workspace.start(), GetBlockIdx() - 1);
   signal.receive(++signal.counts().taken);
 }
 inline void NotifyNextBlock(const GlobalTensor<int32_t>& workspace,

@@ -32,6 +32,22 @@ inline void InitSocState() {
   tilecast::mask_register() = {};
 }
 
+struct AscendCUtils {
+  static constexpr int32_t GetBitSize(int32_t size_bytes) { return size_bytes * 8; }
+  static constexpr int32_t GetC0Size() { return DEFAULT_C0_SIZE; }
+  static constexpr int32_t GetC0Count(int32_t element_bytes) { return GetC0Size() / element_bytes; }
+
+  template <typename T>
+  static void SetMask(int32_t lanes) {
+    SetVectorMask<T>(lanes);
+  }
+  template <typename T>
+  static void SetMask(uint64_t high, uint64_t low) {
+    SetVectorMask<T>(high, low);
+  }
+  static void ResetMask() { AscendC::ResetMask(); }
+};
+
 enum class SaturationMode : uint8_t { FLOAT, CAST };
 
 template <SaturationMode Mode>

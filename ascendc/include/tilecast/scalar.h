@@ -1,4 +1,4 @@
-// The scalar unit's casts and bit counts.
+// The scalar unit's casts, bit counts and built-in functions.
 #pragma once
 
 #include "vector/cast.h"
@@ -66,3 +66,34 @@ int64_t ScalarGetSFFValue(uint64_t value) {
 inline int64_t ScalarCountLeadingZero(uint64_t value) { return CountLeadingZero(value); }
 
 }  // namespace AscendC
+
+namespace tilecast {
+
+template <std::size_t Count, typename... Values>
+using IfNumbers =
+    std::enable_if_t<sizeof...(Values) == Count && ((std::is_arithmetic_v<Values> ||
+                                                     AscendC::Std::is_floating_point_v<Values>) &&
+                                                    ...),
+                     std::common_type_t<Values...>>;
+
+}  // namespace tilecast
+
+// Kernels have these without any header. Each takes a pack, so that a function of the same name
+// from the kernel or from the standard library is the better match.
+template <typename... Values>
+constexpr tilecast::IfNumbers<2, Values...> min(Values... values) {
+  return AscendC::Std::min(static_cast<std::common_type_t<Values...>>(values)...);
+}
+template <typename... Values>
+constexpr tilecast::IfNumbers<2, Values...> max(Values... values) {
+  return AscendC::Std::max(static_cast<std::common_type_t<Values...>>(values)...);
+}
+template <typename... Values>
+constexpr tilecast::IfNumbers<1, Values...> abs(Values... value) {
+  return AscendC::Std::abs(value...);
+}
+template <typename... Values>
+std::enable_if_t<std::is_same_v<tilecast::IfNumbers<1, Values...>, float>, float> sqrt(
+    Values... value) {
+  return __builtin_sqrtf(value...);
+}

@@ -145,8 +145,37 @@ Start start_in_gm(const T* address) {
   return {bytes, nullptr, abi::Memory::GM, dtype_of<T>()};
 }
 
+// One core signals to another by writing a line of its data cache and cleaning it. The other
+// invalidates that line and reads it.
+struct CacheLines {
+  const void* written = nullptr;      // last, and not yet cleaned
+  const void* invalidated = nullptr;  // last, and not yet read
+
+  static const void* line_of(const void* address) {
+    return static_cast<const std::uint8_t*>(address) -
+           (reinterpret_cast<std::uintptr_t>(address) % AscendC::CACHE_LINE_SIZE);
+  }
+};
+
+// It comes after the other cores' signals so far, and is no race with their later ones.
+inline void read_signal(const Start& element, const void* key) {
+  runtime->await(key);
+  abi::Call access = call("get_value", abi::Part::TimeOnly);
+  access.x = element.dense(1);
+  // Otherwise the runtime has the error to give.
+  access.x.is_immediate = runtime->computes_values && runtime->bytes_left(element.address) > 0;
+  runtime->run(access);
+}
+
 // The scalar unit's access to one element.
 inline void access_element(const Start& element, bool is_write) {
+  if (element.memory == abi::Memory::GM) {
+    CacheLines& lines = core_local<CacheLines>();
+    const void* line = CacheLines::line_of(element.address);
+    if (is_write) lines = {line, nullptr};
+    if (line && lines.invalidated == line)
+      return read_signal(element, std::exchange(lines.invalidated, nullptr));
+  }
   abi::Call access = call(is_write ? "set_value" : "get_value", abi::Part::TimeOnly);
   (is_write ? access.out : access.x) = element.dense(1);
   access.options.has_scalar = is_write;
@@ -297,6 +326,12 @@ class LocalTensor : public tilecast::DescribedTensor<T> {
     tilecast::write_element<PrimType>(start(), index, static_cast<PrimType>(value));
   }
   tilecast::Element<PrimType> operator()(uint32_t index) const { return {start(), index}; }
+
+  // For `sum = a + b` on whole tensors.
+  template <typename Expression, typename = decltype(&Expression::assign_to)>
+  void operator=(const Expression& result) const {
+    result.assign_to(start(), GetSize());
+  }
 
   // Local addresses have 32 bits, so an offset that wrapped goes backwards.
   LocalTensor operator[](uint32_t offset) const {
