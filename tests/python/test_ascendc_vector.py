@@ -1,5 +1,6 @@
 """Ascend C's basic vector calls."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -26,7 +27,7 @@ def test_each_form_gives_its_values(capfd):
     result = launch(ascendc.build(source).forms)
     lines = capfd.readouterr().out.splitlines()
     assert [line for line in lines if not line.startswith("right ")] == []
-    assert len(set(lines)) == source.read_text().count('expect("')
+    assert len(set(lines)) == len(re.findall(r'expect\(\s*"', source.read_text()))
     assert result.findings == []
 
 
@@ -51,7 +52,8 @@ def test_a_call_costs_its_repeats(kernels, toy_chip, which, cycles, values):
 
 
 @pytest.mark.parametrize(
-    ("which", "kind"), [(0, "misaligned"), (1, "compare-count"), (2, "dtype"), (3, "shifted-overlap")]
+    ("which", "kind"),
+    [(0, "misaligned"), (1, "compare-count"), (2, "dtype"), (3, "shifted-overlap")],
 )
 def test_a_broken_rule_is_found(kernels, which, kind):
     assert [finding.kind for finding in launch(kernels.checked, which).findings] == [kind]

@@ -5,6 +5,7 @@
 #include "vector/cast.h"
 #include "vector/fill.h"
 #include "vector/gather.h"
+#include "vector/interpolate.h"
 #include "vector/intrinsics.h"
 #include "vector/operators.h"
 #include "vector/reduce.h"

@@ -321,6 +321,7 @@ void ReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src,
                const LocalTensor<T>& /*sharedTmpBuffer*/, int32_t count) {
   const tilecast::Repeats repeats = tilecast::resolve(tilecast::first_elements(count, isSetMask),
                                                       tilecast::repeat_width(src.start().dtype));
+  if (repeats.has_holes) tilecast::unsupported("ReduceSum by count under a mask with gaps");
   tilecast::sum_dense(dst.start(), src.start(), repeats.elements());
 }
 template <typename T>
