@@ -23,7 +23,6 @@ class Tensor:
     valid: bool
     tensor_value: int
     _values: Any
-    _l2: int
     def __init__(
         self,
         mem_type: str,

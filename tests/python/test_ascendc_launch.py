@@ -17,7 +17,9 @@ import pytest
 
 import tilecast
 from tilecast import Chip, Tensor, ascendc
+from tilecast._record.block import current_block
 from tilecast.ascendc import _compile
+from tilecast.ascendc._session import run_program
 
 SOURCES = Path(__file__).parents[1] / "ascendc"
 SOURCE = SOURCES / "from_python.asc"
@@ -108,6 +110,7 @@ def test_no_values_come_from_no_values(kernels, values):
     x, z = blank() if values else ramp(), ramp()
     with chip():
         kernels.add[2](x, x, z, TILING, values=values)
+        kernels.add[2](z, z, z, TILING)
     with pytest.raises(tilecast.Error, match="has no values"):
         z.numpy()
 
@@ -215,6 +218,21 @@ def test_a_kernels_range_covers_only_its_own_instructions(kernels):
     assert (first.name, f"{Path(first.file).name}:{first.line}: ") == ("barriers", line_of("range"))
     assert not any("MTE" in pipe for pipe in second.pipes)
     assert 0 < first.elapsed_us < second.start_us - first.start_us
+
+
+def test_a_hosts_range_covers_the_launches_inside_it(kernels):
+    with chip() as run:
+        assert run_program(current_block(), kernels.add._compiled()[0]._build, "main", ["x"]) == 3
+        events = list(current_block().mstx_events)
+    first, outer, inner, last = run.result.ranges
+    assert first.start_us < outer.start_us < inner.start_us
+    assert inner.start_us < outer.start_us + outer.elapsed_us < last.start_us
+    assert [(each.message, each.op, each.parent) for each in events[2:4]] == [
+        ("barriers", 1, events[1]),
+        ("between", 2, None),
+    ]
+    (finding,) = run.result.findings
+    assert (finding.kind, f"from_python.asc:{finding.line}: ") == ("mstx", line_of("twice"))
 
 
 @pytest.mark.parametrize(

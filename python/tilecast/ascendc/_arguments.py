@@ -193,7 +193,7 @@ def _float_bytes(cpp: CppType, value: Any, where: str) -> bytes:
     if not isinstance(value, numbers.Real | ml_dtypes.bfloat16):
         _refuse(where, "a number", value)
     name, dtype = _FLOATS[cpp.kind, cpp.size_bytes]
-    most = float(ml_dtypes.finfo(dtype).max)
+    most = float(np.nextafter(dtype(np.inf), dtype(0)))
     size = abs(value if isinstance(value, int) else float(value))
     with np.errstate(over="ignore"):
         if most < size < math.inf and (size > 2 * most or np.isinf(np.array(float(size), dtype))):

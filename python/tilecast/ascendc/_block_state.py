@@ -21,6 +21,7 @@ class BlockState:
         self.instructions = 0  # that launches have recorded
         # By the id of a tensor that owns its storage, which is kept so that the id stays its own.
         self.storages: dict[int, tuple[_core.Tensor, int]] = {}
+        self.uncomputed: set[int] = set()  # the ids of those that were written without values
         self.undo: list[Callable[[], None]] = []  # for the end of an isolated block
         self._block = block
         self._close_block = block.close

@@ -45,10 +45,9 @@ def cpp_text(value: object, what: str, *, may_be_dtype: bool) -> str:
         return str(int(value))
     if isinstance(value, numbers.Real):
         return repr(float(value))
-    is_dtype = isinstance(value, np.dtype) or (
-        isinstance(value, type) and issubclass(value, np.generic)
-    )
-    if is_dtype and (name := dtype_name(np.dtype(value))) in _DTYPES:  # type: ignore[call-overload]
+    if isinstance(value, type) and issubclass(value, np.generic):
+        value = np.dtype(value)
+    if isinstance(value, np.dtype) and (name := dtype_name(value) or "") in _DTYPES:
         return _DTYPES[name][0]
     raise ArgumentTypeError(located(f"{what} must be a number, a text or a dtype, not {value!r}"))
 

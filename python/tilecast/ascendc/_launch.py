@@ -41,10 +41,10 @@ def launch(
     request = _request_for(compiled.types(block), number, kernel, arguments)
     session = compiled.session(block)
     for key, memory in request.tensors.items():
-        session.l2_policies[memory.number] = memory.owner._l2
+        if memory.owner._l2:
+            session.l2_policies[memory.number] = memory.owner._l2
         if key in state.storages:
             session.storages[memory.number] = state.storages[key][1]
-    session.l2_policies = {key: policy for key, policy in session.l2_policies.items() if policy}
 
     with tempfile.TemporaryDirectory(prefix="tilecast-") as name:
         folder = Path(name)
@@ -60,7 +60,9 @@ def launch(
         }
         # What was made from a tensor without values has none either.
         has_values = values and not any(
-            memory.before is None and uses[key].is_read and not uses[key].is_written
+            memory.before is None
+            and uses[key].is_read
+            and (key in state.uncomputed or not uses[key].is_written)
             for key, memory in request.tensors.items()
         )
         written = set()
@@ -70,6 +72,8 @@ def launch(
             after = request.bytes_after(folder, memory) if values else None
             if uses[key].is_written or (after is not None and _differs(memory, after)):
                 written.add(key)
+                if not has_values:
+                    state.uncomputed.add(key)
                 contents = memory.contents_of(after) if has_values and after is not None else None
                 _set_values(block, state, memory, contents)
     if session.op:

@@ -65,7 +65,8 @@ class Outline:
 
     def field_names(self, texts: Iterable[str]) -> list[str]:
         """Every name that may be a field's, in the structs that these texts lead to."""
-        pending, seen = list(texts), set()
+        pending = list(texts)
+        seen: set[str] = set()
         names: set[str] = set()
         while pending:
             text = pending.pop()

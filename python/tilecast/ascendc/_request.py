@@ -11,13 +11,19 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tilecast import _core
 from tilecast._errors import UsageError, located
 from tilecast._values.arrays import Bytes
-from tilecast._values.tensors import computed_outputs, native
+from tilecast._values.tensors import computed_outputs
+
+if TYPE_CHECKING:
+    from tilecast import _core_values as native
+else:
+    native = _core.values
 
 
 @dataclass
@@ -82,7 +88,7 @@ class Request:
             size = len(memory.data) if isinstance(memory, Memory) else memory.size_bytes
             memories += size, data is not None
             if data is not None:
-                (folder / f"{memory.number}.before").write_bytes(data)
+                (folder / f"{memory.number}.before").write_bytes(np.asarray(data).data)
         wanted = [memory.number for memory in self.tensors.values() if wants_values]
         numbers = [
             *(kernel, blocks),
