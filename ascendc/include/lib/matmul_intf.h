@@ -8,7 +8,8 @@ namespace tilecast::mm {
 
 template <typename Type>
 constexpr Setup::Side side_of() {
-  return {Type::pos, Type::format, Type::layout, dtype_of<typename Type::T>(), Type::ibShare};
+  return {Type::pos,     Type::format,  Type::layout, dtype_of<typename Type::T>(),
+          Type::ibShare, Type::isSparse};
 }
 constexpr MatmulConfig config_of(const MatmulConfig& config) { return config; }
 constexpr MatmulConfig config_of(const MatmulApiStaticTiling& tiling) { return tiling.cfg; }
@@ -57,6 +58,7 @@ class MatmulImpl : public tilecast::mm::Object {
   void SetBias(const LocalTensor<BiasT>& bias) { bias_ = bias.start(); }
   void SetQuantVector(const GlobalTensor<uint64_t>& scales) { scales_ = scales.start(); }
   void SetQuantVector(const LocalTensor<uint64_t>& scales) { scales_ = scales.start(); }
+  void SetSparseIndex(const GlobalTensor<uint8_t>& indices) { indices_ = indices.start(); }
   template <typename T>
   void SetWorkspace(const GlobalTensor<T>& room) {
     workspace_ = room.start().as(kSetup.c.dtype);

@@ -279,6 +279,15 @@ struct MatmulType {
   static constexpr LayoutMode layout = Layout;
   static constexpr bool ibShare = IsShared;
   static constexpr TPosition srcPos = Source;
+  static constexpr bool isSparse = false;
+};
+
+template <TPosition Position, TPosition IndexPosition, CubeFormat Format, typename Element,
+          bool IsTransposed = false, LayoutMode Layout = LayoutMode::NONE, bool IsShared = false>
+struct SparseMatmulType : MatmulType<Position, Format, Element, IsTransposed, Layout, IsShared> {
+  static_assert(std::is_same_v<Element, int8_t>, "a sparse matrix has elements of int8_t");
+  static constexpr TPosition indexPosition = IndexPosition;
+  static constexpr bool isSparse = true;
 };
 
 template <typename Input>

@@ -4,6 +4,7 @@
 
 #include "../pipe.h"
 #include "fitted_costs.h"
+#include "sparse.h"
 #include "work.h"
 
 namespace tilecast::mm {
@@ -226,7 +227,14 @@ class CubeCore {
  private:
   struct Layout {
     Panels a, b;
-    std::int64_t bias_bytes = 0, scales_bytes = 0;
+    std::int64_t bias_bytes = 0, scales_bytes = 0, indices_bytes = 0;
+  };
+  // What L0A or L0B got last.
+  struct L0Tile {
+    int half = 1;
+    std::uint64_t version = 0;
+    std::int64_t outer = 0;
+    abi::View view;
   };
   static constexpr std::int64_t kSumBytes = 4;
   // The manual asks for a barrier between sums with fewer fractals.
@@ -237,6 +245,7 @@ class CubeCore {
     b_.drain();
     bias_in_l1_.claim();
     scales_in_l1_.claim();
+    indices_in_l1_.claim();
   }
 
   static Panels panels_for(const Operand& operand, std::int64_t base, std::int64_t length,
@@ -265,12 +274,17 @@ class CubeCore {
     Layout wanted;
     wanted.a =
         panels_for(p.a, t.baseM, t.singleCoreM, t.stepM, t.stepKa, t.depthA1, t, taken_bytes);
-    wanted.b = panels_for(p.b, t.baseN, t.singleCoreN, t.stepN, t.stepKb, t.depthB1, t,
+    TCubeTiling for_b = t;
+    for_b.baseK = kept_of(p, t.baseK);
+    for_b.singleCoreK = kept_of(p, t.singleCoreK);
+    if (p.indices.start.address) wanted.indices_bytes = t.baseN * t.baseK / kDepthsInIndexByte;
+    wanted.b = panels_for(p.b, t.baseN, t.singleCoreN, t.stepN, t.stepKb, t.depthB1, for_b,
                           wanted.a.end_bytes());
     if (p.bias.address) wanted.bias_bytes = t.baseN * bits_of(p.bias.dtype) / 8;
     if (p.scales.address) wanted.scales_bytes = t.baseN * sizeof p.scale;
     if (std::memcmp(&wanted, &layout_, sizeof wanted) == 0) return;
-    const std::int64_t end_bytes = wanted.b.end_bytes() + wanted.bias_bytes + wanted.scales_bytes;
+    const std::int64_t end_bytes =
+        wanted.b.end_bytes() + wanted.bias_bytes + wanted.scales_bytes + wanted.indices_bytes;
     if (end_bytes > capacity_of(abi::Memory::L1)) {
       fault("Matmul: with depthA1 %d and depthB1 %d, L1 must hold %ld bytes, but it has %ld",
             t.depthA1, t.depthB1, end_bytes, capacity_of(abi::Memory::L1));
@@ -317,6 +331,20 @@ class CubeCore {
     return table.dense(block.columns);
   }
 
+  void load_indices(const Product& p, const Block& block, std::int64_t depth, std::int64_t depths) {
+    const Matrix part = p.indices.from(block.column, depth / kDepthsInIndexByte);
+    const std::int64_t runs = ceil_div(depths, kDepthsInIndexByte * kIndexFractalBytes);
+    const std::int64_t run_bytes = block.columns * kIndexFractalBytes;
+    const Start in_l1 =
+        start_in(abi::Memory::L1, layout_.b.end_bytes() + layout_.bias_bytes + layout_.scales_bytes,
+                 abi::DType::UINT8);
+    indices_in_l1_.claim();
+    load(part.start.view({{runs, part.pitch * kIndexFractalBytes}, {run_bytes, 1}}),
+         in_l1.view({{runs, run_bytes}, {run_bytes, 1}}));
+    order(PIPE_MTE2, PIPE_MTE1);
+    indices_in_l1_.release(PIPE_MTE1, PIPE_MTE2);
+  }
+
   void multiply(const Setup& setup, const Request& request, const Block& block) {
     const Product& p = request.product;
     const TCubeTiling& t = p.tiling;
@@ -340,20 +368,35 @@ class CubeCore {
     const bool loads_panels = setup.loads_panels();
     const PanelCache::Source a{p.a, t.singleCoreM, t.singleCoreK, loads_panels, setup.copy_a, false,
                                p};
-    const PanelCache::Source b{p.b, t.singleCoreN, t.singleCoreK, loads_panels, setup.copy_b, true,
-                               p};
+    const PanelCache::Source b{
+        p.b, t.singleCoreN, kept_of(p, t.singleCoreK), loads_panels, setup.copy_b, true, p};
     const bool is_small =
         ceil_div(block.rows, kFractalRows) * ceil_div(block.columns, kFractalRows) <
         kLeastUnorderedFractals;
+    const bool is_double = t.dbL0A == 2 && t.dbL0B == 2;
+    // With a constant tiling and one step along K, a tile stays in L0 for the next block.
+    const bool keeps_l0 = setup.constants.baseK > 0 && t.singleCoreK <= t.baseK;
+    const auto needs_load = [&](L0Tile& tile, const Operand& operand, std::int64_t outer) {
+      if (keeps_l0 && tile.version == operand.version && tile.outer == outer) return false;
+      tile = {is_double ? 1 - tile.half : 0, operand.version, outer};
+      return true;
+    };
     for (std::int64_t depth = block.depth; depth < block.depth + block.depths; depth += t.baseK) {
       const std::int64_t depths = least(t.baseK, t.singleCoreK - depth);
       runtime->scalar(loads_panels ? kMdlStepCycles : kNormStepCycles);
       const Matrix a_tile = a_.fetch(layout_.a, a, block.row, depth);
-      const Matrix b_tile = b_.fetch(layout_.b, b, block.column, depth);
+      const Matrix b_tile = b_.fetch(layout_.b, b, block.column, kept_of(p, depth));
+      if (p.indices.start.address) load_indices(p, block, depth, depths);
       abi::Call mmad = call("mmad");
-      const int half = inputs_.claim(t.dbL0A == 2 && t.dbL0B == 2);
-      mmad.x = to_l0(a_tile, p.a.rows_are_k, abi::Memory::L0A, half, block.rows, depths);
-      mmad.y = to_l0(b_tile, !p.b.rows_are_k, abi::Memory::L0B, half, depths, block.columns);
+      inputs_.claim(is_double);
+      if (needs_load(in_l0a_, p.a, block.row))
+        in_l0a_.view =
+            to_l0(a_tile, p.a.rows_are_k, abi::Memory::L0A, in_l0a_.half, block.rows, depths);
+      if (needs_load(in_l0b_, p.b, block.column))
+        in_l0b_.view = to_l0(b_tile, !p.b.rows_are_k, abi::Memory::L0B, in_l0b_.half,
+                             kept_of(p, depths), block.columns);
+      mmad.x = in_l0a_.view;
+      mmad.y = in_l0b_.view;
       const bool takes_bias = p.bias.address && depth == 0 && !request.adds_to_sums;
       if (takes_bias) {
         bias_table_.claim();
@@ -365,7 +408,11 @@ class CubeCore {
       mmad.options.accumulate = depth > block.depth || request.adds_to_sums;
       mmad.options.hf32 = p.hf32 && bits == 32;
       mmad.options.unit_flag = has_unit_flag_;
-      runtime->run(mmad);
+      if (p.indices.start.address) {
+        run_sparse(mmad, p, block.column, depth);
+      } else {
+        runtime->run(mmad);
+      }
       if (is_small) pipe_barrier(PIPE_M);
       inputs_.release(PIPE_M, PIPE_MTE1);
       if (takes_bias) bias_table_.release(PIPE_M, PIPE_MTE1);
@@ -400,7 +447,8 @@ class CubeCore {
   Layout layout_;
   PanelCache a_, b_;
   Halves inputs_, sums_;
-  Guard bias_in_l1_, bias_table_, scales_in_l1_;
+  Guard bias_in_l1_, bias_table_, scales_in_l1_, indices_in_l1_;
+  L0Tile in_l0a_, in_l0b_;
   Start open_sums_;
   bool has_unit_flag_ = false;
 };

@@ -215,7 +215,7 @@ class Object {
   }
 
   Given a_, b_;
-  Start bias_, scales_, workspace_;
+  Start bias_, scales_, indices_, workspace_;
   std::int64_t batches_a_ = 1;
   std::int64_t batches_b_ = 1;
 
@@ -399,6 +399,14 @@ class Object {
     product_.bias =
         setup_->config.enableSetBias ? within_reach(bias_, Staged::Bias, t.singleCoreN) : Start{};
     product_.scales = within_reach(scales_, Staged::Scales, t.singleCoreN);
+    if (setup_->b.is_sparse) {
+      if (!indices_.address) fault("Matmul: B is sparse; call SetSparseIndex first");
+      if (!b_.is_transposed || setup_->b.format != CubeFormat::ND ||
+          b_.start.memory != abi::Memory::GM || indices_.memory != abi::Memory::GM)
+        unsupported("a sparse B that is not transposed, in ND and in GM");
+      product_.indices = {indices_, round_up(t.N, kFractalRows), kIndexFractalBytes};
+      product_.b.stored.pitch = kept_of(product_, t.Kb);
+    }
     product_.sum_dtype = bits_of(setup_->a.dtype) <= 8 ? abi::DType::INT32 : abi::DType::FP32;
     walk_ = {};
     is_walking_ = is_streaming_ = false;

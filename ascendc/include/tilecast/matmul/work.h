@@ -37,6 +37,7 @@ struct Product {
   TCubeTiling tiling;  // its single-core shape is the one in force
   Operand a, b;
   Start bias, scales;  // absent if they have no address
+  Matrix indices;      // of a sparse B, as bytes
   abi::DType sum_dtype = abi::DType::FP32;
   std::uint64_t scale = 0;
   bool has_scale = false;
@@ -59,6 +60,7 @@ struct Setup {
     LayoutMode layout;
     abi::DType dtype;
     bool is_shared;
+    bool is_sparse;
   };
   Side a, b, c;
   MatmulConfig config;
