@@ -234,6 +234,7 @@ class CubeCore {
     int half = 1;
     std::uint64_t version = 0;
     std::int64_t outer = 0;
+    const std::uint8_t* source = nullptr;
     abi::View view;
   };
   static constexpr std::int64_t kSumBytes = 4;
@@ -377,8 +378,11 @@ class CubeCore {
     // With a constant tiling and one step along K, a tile stays in L0 for the next block.
     const bool keeps_l0 = setup.constants.baseK > 0 && t.singleCoreK <= t.baseK;
     const auto needs_load = [&](L0Tile& tile, const Operand& operand, std::int64_t outer) {
-      if (keeps_l0 && tile.version == operand.version && tile.outer == outer) return false;
-      tile = {is_double ? 1 - tile.half : 0, operand.version, outer};
+      const std::uint8_t* source = operand.stored.start.address;
+      if (keeps_l0 && tile.version == operand.version && tile.outer == outer &&
+          tile.source == source)
+        return false;
+      tile = {is_double ? 1 - tile.half : 0, operand.version, outer, source};
       return true;
     };
     for (std::int64_t depth = block.depth; depth < block.depth + block.depths; depth += t.baseK) {
