@@ -49,7 +49,7 @@ class Outline:
     def __init__(self, preprocessed: str) -> None:
         self.unit = Unit(preprocessed)
         self.files = self.unit.files
-        self.code = re.sub(r"\s+", " ", self.unit.own)  # the user's
+        self.code = " ".join(self.unit.own.split())  # the user's
         self._scope_starts, self._scopes = _scopes(self.code)
         self.kernels = self._find_kernels()
         self.tiling_structs: list[str] = []  # qualified; by their names alone
