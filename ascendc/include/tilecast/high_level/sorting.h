@@ -28,11 +28,12 @@ inline Step sorted_groups(const Matrix& scores, const Matrix& indices) {
 
 // Merges four runs at a time, until the row of pairs is one run.
 inline Step merged(Step runs) {
-  for (int64_t length = kSortedAtOnce; length * elements_in_pair(runs.dtype) < runs.columns;
-       length *= 4) {
+  const int64_t pairs = runs.columns / elements_in_pair(runs.dtype);
+  for (int64_t length = kSortedAtOnce; length < pairs; length *= 4) {
     const Matrix lengths = temporary(DType::UINT64, 1, 4);
-    for (int i = 0; runtime->computes_values && i < 4; ++i)
-      reinterpret_cast<int64_t*>(lengths.view.address)[i] = length;
+    for (int64_t i = 0; runtime->computes_values && i < 4 && i * length < pairs; ++i)
+      reinterpret_cast<int64_t*>(lengths.view.address)[i] =
+          AscendC::Std::min(length, pairs - i * length);
     runs = step("vmrgsort", runs);
     runs.call.y = lengths.view;
     runs.call.options.packed = true;

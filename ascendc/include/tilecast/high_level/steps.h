@@ -12,6 +12,8 @@ namespace tilecast::steps {
 using abi::DType;
 using std::int64_t;
 
+inline constexpr int64_t kRepeatBits = 64 * kBlockBytes;
+
 // Bytes of the host that last as long as their last holder.
 class Scratch {
  public:
@@ -88,7 +90,7 @@ inline Matrix row(const Start& start, int64_t count) { return matrix(start, 1, c
 inline Matrix column(const Start& start, int64_t count) { return matrix(start, count, 1); }
 
 inline Matrix temporary(DType dtype, int64_t rows, int64_t columns) {
-  const int64_t size_bytes = ceil_div(rows * columns * bits_of(dtype), 8);
+  const int64_t size_bytes = round_up(rows * columns * bits_of(dtype), kRepeatBits) / 8;
   const Scratch scratch(runtime->computes_values ? size_bytes : 0);
   Matrix made = matrix({scratch.bytes(), nullptr, abi::Memory::UB, dtype}, rows, columns);
   made.view.is_immediate = true;
@@ -208,13 +210,17 @@ inline Step whole(const Matrix& x, abi::Rounding rounding) {
   return cast(x, DType::FP32, rounding);
 }
 
-inline Step compare(const Matrix& x, abi::Comparison comparison, double y) {
-  Step made = step("vcmpvs", x, y);
+// The chip compares only whole repeats, for which every temporary has room.
+inline Matrix compare(const Matrix& x, abi::Comparison comparison, double y) {
+  const int64_t count = x.rows() * x.columns();
+  const int64_t padded = round_up(count, kRepeatBits / bits_of(x.dtype()));
+  const bool has_room = x.pitch() == x.columns() && (count == padded || x.view.is_immediate);
+  Step made = step("vcmpvs", (has_room ? x : copy_of(x)).reshaped(1, padded), y);
   made.call.options.comparison = comparison;
-  return made;
+  return Matrix(made).reshaped(x.rows(), x.columns());
 }
-inline Step is_zero(const Matrix& x) { return compare(x, abi::Comparison::EQ, 0); }
-inline Step is_negative(const Matrix& x) { return compare(x, abi::Comparison::LT, 0); }
+inline Matrix is_zero(const Matrix& x) { return compare(x, abi::Comparison::EQ, 0); }
+inline Matrix is_negative(const Matrix& x) { return compare(x, abi::Comparison::LT, 0); }
 inline Step where(const Matrix& mask, const Matrix& chosen, const Matrix& other) {
   Step made = step("vsel", chosen, other);
   made.call.extra = mask.view;
