@@ -7,6 +7,7 @@ about the code than about the machine.
 from __future__ import annotations
 
 import argparse
+import os
 import resource
 import statistics
 import subprocess
@@ -15,15 +16,18 @@ import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import tilecast
 from tilecast import Chip, Tensor, ops, set_flag, vadd, wait_flag
+from tilecast.ascendc._compile import find_compiler
 
 CHIP = "Ascend910B1"
 INSTRUCTIONS_A_TILE = 6
 TILES = 50_000
 CUBE_CORES, VECTOR_CORES = 24, 48
+SMALL_KERNEL = Path(__file__).resolve().parents[1] / "examples" / "ascendc" / "add.asc"
 
 
 class IdleTensor:
@@ -144,9 +148,9 @@ def traced_seconds() -> float:
         return cpu_seconds(partial(run_matmul, TILES, folder))
 
 
-def child_seconds(*arguments: str) -> float:
+def child_seconds(*command: str, **settings: Any) -> float:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([sys.executable, *arguments], check=True)
+    subprocess.run(command, check=True, **settings)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
@@ -208,8 +212,32 @@ def measure_flags(report: Report) -> None:
 
 
 def measure_import(report: Report) -> None:
-    loaded, bare = (partial(child_seconds, "-c", code) for code in ("import tilecast", "pass"))
+    loaded, bare = (
+        partial(child_seconds, sys.executable, "-c", code) for code in ("import tilecast", "pass")
+    )
     report.compare("import tilecast / a bare interpreter", loaded, bare, 3)
+
+
+def source_to_report_seconds() -> float:
+    """With an empty cache of builds."""
+    with tempfile.TemporaryDirectory() as folder:
+        return child_seconds(
+            *(sys.executable, "-m", "tilecast", "run", str(SMALL_KERNEL)),
+            *("--chip", CHIP, "--output-dir", folder),
+            env={**os.environ, "XDG_CACHE_HOME": folder},
+            stdout=subprocess.DEVNULL,
+        )
+
+
+def measure_source(report: Report) -> None:
+    headers = partial(
+        child_seconds,
+        *(*find_compiler(), "-O2", "-c", "-xc++", "-", "-o", os.devnull),
+        input=b"#include <iostream>\n#include <vector>\n#include <regex>\n",
+    )
+    report.compare(
+        "Ascend C to report / compiling three headers", source_to_report_seconds, headers, 3
+    )
 
 
 def measure_scaling(report: Report) -> None:
@@ -235,6 +263,7 @@ MEASUREMENTS = {
     "cores": measure_cores,
     "flags": measure_flags,
     "import": measure_import,
+    "source": measure_source,
 }
 
 

@@ -8,6 +8,7 @@
 #include "tilecast/cube.h"
 #include "tilecast/debug.h"
 #include "tilecast/fill_gm.h"
+#include "tilecast/from_bytes.h"
 #include "tilecast/high_level.h"
 #include "tilecast/padded_copy.h"
 #include "tilecast/pipe.h"

@@ -1,6 +1,7 @@
 """`tilecast run` on Ascend C: options, rewriting, compile errors, the cache, planted faults."""
 
 import os
+import runpy
 import shutil
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from tilecast._errors import UsageError
 from tilecast.ascendc import _cache, _compile, _process
 from tilecast.ascendc._diagnostics import compile_error
 from tilecast.ascendc._options import sort_options
+from tilecast.ascendc._text import INCLUDE_DIR
 
 SOURCES = Path(__file__).parents[1] / "ascendc"
 FAULTS = SOURCES / "faults.asc"
@@ -118,6 +120,13 @@ def test_the_exit_status_is_passed_on(run_fault):
     assert os.path.exists("out/trace.json")
 
 
+def test_an_uncaught_exception_gives_no_traceback(run_fault):
+    status, _, err = run_fault("throw")
+    assert status == 1
+    assert "exception that nothing caught" in err
+    assert "Traceback" not in err
+
+
 def test_a_program_that_launches_nothing(run_fault):
     status, _, err = run_fault("no-launch")
     assert status == 1
@@ -129,7 +138,7 @@ def test_prints_and_dumps(run_fault):
     row = ", ".join(f"{value}.000000" for value in range(31))
     assert run_fault("print")[1].splitlines()[:12] == [
         "-3|  1.5|text|ffffffff|1099511627776|  7|z|100%",
-        "2.500000",
+        "2.500000 ff",
         "DumpTensor: desc=5, addr=0, data_type=float32, position=UB, dump_size=33",
         f"[{row}, ",
         "31.000000, 32.000000]",
@@ -205,7 +214,7 @@ def test_compile_errors_are_one_line(run, code, start):
 
 
 def test_an_error_in_our_template_names_the_users_line():
-    ours = _compile.INCLUDE_DIR / "tilecast" / "vector.h"
+    ours = INCLUDE_DIR / "tilecast" / "vector.h"
     for output in (
         f"{ours}:9:3:   required from 'void g()'\n/k.asc:7:5:   required from 'void f()'\n"
         f"/k.asc:30:5:   required from here\n{ours}:3:1: error: no good\n",
@@ -298,3 +307,11 @@ def test_the_cache_is_bounded_and_needs_no_home(tmp_path, monkeypatch):
     folder = store("d").parent
     assert folder.parent == tmp_path
     assert sorted(os.listdir(folder)) == ["a.so", "c.so", "d.so"]
+
+
+def test_the_table_of_names_comes_from_the_headers(cache_home, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache_home))
+    page = runpy.run_path(str(EXAMPLE.parents[2] / "tools" / "ascendc_names.py"))["page"]()
+    for name in ("`Add`", "`Mmad`", "`GM_ADDR`", "`aclrtMalloc`", "`TQue` (AllocTensor, DeQue"):
+        assert name in page
+    assert "`core_local`" not in page

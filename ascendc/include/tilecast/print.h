@@ -30,15 +30,16 @@ struct Printed {
   bool is_wide = true;
 };
 
-// `spec` is the conversion up to its length, with room for three more letters.
+// `spec` is the conversion with no length but `h`, and has room for three more letters.
 inline int print_one(std::FILE* file, char* spec, char conversion, const Printed& value) {
   const bool is_integer = std::strchr("diuoxX", conversion) != nullptr;
-  std::sprintf(spec + std::strlen(spec), is_integer ? "ll%c" : "%c", conversion);
+  const bool is_short = is_integer && std::strchr(spec, 'h');
+  std::sprintf(spec + std::strlen(spec), is_integer && !is_short ? "ll%c" : "%c", conversion);
+  if (is_short || conversion == 'c') return std::fprintf(file, spec, std::int32_t(value.integer));
   if (conversion == 'd' || conversion == 'i')
     return std::fprintf(file, spec, value.is_wide ? value.integer : std::int32_t(value.integer));
   if (is_integer)
     return std::fprintf(file, spec, value.is_wide ? value.integer : std::uint32_t(value.integer));
-  if (conversion == 'c') return std::fprintf(file, spec, static_cast<int>(value.integer));
   if (conversion == 's' || conversion == 'p') return std::fprintf(file, spec, value.pointer);
   if (!std::strchr("fFeEgGaA", conversion)) fault("printf: %%%c is no conversion", conversion);
   return std::fprintf(file, spec, value.real);
@@ -61,7 +62,7 @@ inline int print_one(std::FILE* file, char* spec, char conversion, const Printed
     for (int end = 1; *at && end < 40 && std::strchr("-+ #'0123456789.*hlLzjt", *at); ++at) {
       if (*at == '*') {
         end += std::sprintf(spec + end, "%d", static_cast<int>(next().integer));
-      } else if (*at < 'A') {
+      } else if (*at < 'A' || *at == 'h') {
         spec[end++] = *at;
       }
     }

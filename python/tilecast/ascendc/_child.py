@@ -23,4 +23,8 @@ def _end_with(parent: int) -> None:
 if __name__ == "__main__":
     _end_with(int(sys.argv[1]))
     chip, *job = json.loads(sys.argv[2])
-    _core.ascendc.run_job(ChipFile(*chip).spec, *job)
+    spec = ChipFile(*chip).spec
+    try:
+        _core.ascendc.run_job(spec, *job)
+    except Exception as error:
+        sys.exit(f"the program threw an exception that nothing caught: {error}")

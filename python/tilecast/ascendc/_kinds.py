@@ -140,12 +140,12 @@ def _declarations(code: str) -> Iterator[tuple[str, str]]:
         head, end = code[start : found.start()], found.end()
         if not re.search(r"\b(?:namespace\b[\w: ]*|extern ?)$", head):
             end = partner(code, found.start()) + 1 if found[0] == "{" else end
-            name = _declared_name(head, classes) or name  # else the rest of the one before
+            name = declared_name(head, classes) or name  # else the rest of the one before
             yield name, code[start:end]
         start = end
 
 
-def _declared_name(head: str, classes: set[str]) -> str:
+def declared_name(head: str, classes: set[str]) -> str:
     head, count = _ATTRIBUTE.sub(" ", head), 1
     while count:
         head, count = re.subn(r"<[^<>]*>", " ", head)

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator
 
 from tilecast.ascendc._kinds import Kinds, find_kernels, kinds_by_key
+from tilecast.ascendc._lookup import lookup_declarations
 from tilecast.ascendc._specializations import specialization_edits
 from tilecast.ascendc._text import Edit, Unit, edited, end_before, partner
 
@@ -65,6 +66,10 @@ def _launch_edits(code: str, unit_id: int) -> Iterator[Edit]:
         yield start, start, f" ::tilecast::launch<{unit_id}U>([](auto... tilecast_given) {{ "
         yield found.start(), found.end(), "(tilecast_given...); }, "
         yield close.start(), close.end(), ")"
+        # Once it is handed on, NULL is only a number.
+        end = partner(code, code.index("(", close.end()))
+        for null in re.compile(r"\b__null\b").finditer(code, close.end(), end):
+            yield null.start(), null.end(), "nullptr"
 
 
 def _assembly_edits(unit: Unit) -> Iterator[Edit]:
@@ -87,7 +92,9 @@ def _kernel_edits(code: str, kinds: Kinds) -> Iterator[Edit]:
 def rewrite(unit: Unit, kinds: Kinds, name: str) -> str:
     """`name` tells this file from the others of its program."""
     code = unit.own
+    second_line = unit.text.find("\n") + 1  # the first names the file
     edits = [
+        (second_line, second_line, f"{lookup_declarations(unit)}\n"),
         *_launch_edits(code, zlib.crc32(name.encode("utf-8", "surrogateescape"))),
         *_assembly_edits(unit),
         *_kernel_edits(code, kinds),

@@ -17,7 +17,6 @@ from tilecast.ascendc import _compile, _wrapper
 from tilecast.ascendc._definitions import implied_definitions
 from tilecast.ascendc._host_tilings import HostTilings
 from tilecast.ascendc._lines import Lines
-from tilecast.ascendc._lookup import lookup_declarations
 from tilecast.ascendc._outline import KernelName, Outline
 from tilecast.ascendc._own_files import unnoticed
 from tilecast.ascendc._session import Session
@@ -83,9 +82,7 @@ class Source:
         host = HostTilings([*map(Path, recipe.include_dirs), path.parents[:2][-1] / "op_host"])
         self._structs = host.code(outline, given.get("TILING_KEY_VAR", ""))
         self._files = _plain(files | (host.files if self._structs else set()))
-        self._opening = _wrapper.opening(
-            path, f"{lookup_declarations(outline.unit)}\n{implied}", self._structs
-        )
+        self._opening = _wrapper.opening(path, implied, self._structs)
         self._outline_of_source = outline
         self.kernels = outline.kernels
         self.digest = self._digest_now()
