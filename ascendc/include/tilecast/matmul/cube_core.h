@@ -213,6 +213,8 @@ class CubeCore {
         if (streams) reply();
       }
     }
+    // The next request may write the same bytes.
+    if (request.task == Task::Whole || request.task == Task::Store) pipe_barrier(PIPE_FIX);
     if (request.wants_reply) reply();
   }
 
