@@ -182,6 +182,7 @@ class LayoutChecker final : public FaultSink {
     const std::span<const OperandRef> refs = program_.refs_of(id);
     const OperandRef& in = refs[operand];
     const OperandRef& out = refs.back();
+    if (is_register(program_.storages[in.storage].memory) && form.is_laid_out) return;
     Region read = program_.region_of(form.operands[operand], in);
     Region written = program_.region_of(form.operands.back(), out);
     if (in.storage != out.storage) {

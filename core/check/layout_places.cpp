@@ -300,6 +300,9 @@ void check_overlap(const ChipSpec& chip, const Form& form, const Operand& input,
   const bool outruns = to.extent_bits > from.extent_bits;
   if (shift_bits == 0 && (!outruns || to.extent_bits <= repeat_bits)) return;
   if (!outruns && -shift_bits >= std::min({repeat_bits, from.run_bits, to.run_bits})) return;
+  // A widening cast that ends with its input never catches up with what it has yet to read.
+  const bool are_dense = from.rank == 0 && to.rank == 0;
+  if (form.is_laid_out && outruns && are_dense && written.end_bit() <= read.end_bit()) return;
   const bool is_shift = shift_bits != 0 && from.extent_bits == to.extent_bits;
   sink.add(Fault::ShiftedOverlap, is_shift, [&] {
     return Complaint{

@@ -1,5 +1,6 @@
 #include "core/check/pipe_barriers.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "core/check/vector_clocks.h"
@@ -32,7 +33,9 @@ class BarrierChecker {
       if (!is_write && !watches_reads_[index_of(pipe_of(lane))]) continue;
       const StorageId storage_id = refs[i].storage;
       const Storage& storage = program_.storages[storage_id];
-      if (is_register(storage.memory)) continue;
+      // FixPipe reads its scales only once they are there.
+      if (is_register(storage.memory) || (form.is_laid_out && storage.memory == Memory::FB))
+        continue;
       if (!linked_.aliases.has(storage_id) &&
           (!storage.is_written() || storage.first_use == storage.last_use)) {
         continue;
@@ -52,6 +55,7 @@ class BarrierChecker {
       const auto check = [&](const Access& earlier) {
         if (earlier.instruction == id) return false;
         if (earlier.instruction < first_running) return true;
+        if (is_same_copy(earlier.instruction, id)) return true;
         if (earlier.commutes_with(access)) return covers(access.region, earlier.region);
         report(earlier.instruction, id, operand.type.memory);
         return true;
@@ -76,6 +80,17 @@ class BarrierChecker {
     AccessSet reads;
     InstructionId latest = 0;
   };
+
+  // Two such copies leave the same bytes in either order.
+  [[nodiscard]] bool is_same_copy(InstructionId first, InstructionId second) const {
+    const Form& form = program_.form_of(second);
+    const auto is_same = [](const OperandRef& a, const OperandRef& b) {
+      return a.storage == b.storage && a.offset == b.offset;
+    };
+    return form.is_laid_out && form.kind == Kind::Transfer && !form.attributes.is_atomic() &&
+           program_.instructions[first].form == program_.instructions[second].form &&
+           std::ranges::equal(program_.refs_of(first), program_.refs_of(second), is_same);
+  }
 
   // A large mmad has written its first fractal before the next mmad needs it.
   [[nodiscard]] bool outlasts_its_latency(const Form& form) const {

@@ -118,6 +118,8 @@ class Linker {
         (!storage.is_written() || (storage.first_use == id && works_in_place(operand, ref)))) {
       report_unwritten(ref.storage);
     }
+    // Ascend C's immediates all share one storage.
+    if (storage.memory == Memory::SCALAR && program_.form_of(id).is_laid_out) return;
     // Plain GM orders only the pipes of one core, so one pipe or no writer leaves nothing to do.
     const bool orders_scalars = compiler_orders_scalars(storage);
     if (is_plain_gm(storage) && (!storage.is_written() || std::has_single_bit(storage.pipes) ||
