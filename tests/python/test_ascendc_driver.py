@@ -6,13 +6,17 @@ import shutil
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tilecast import _cli
 from tilecast._errors import UsageError
 from tilecast.ascendc import _cache, _compile, _process
 from tilecast.ascendc._diagnostics import compile_error
+from tilecast.ascendc._kinds import Kinds
 from tilecast.ascendc._options import sort_options
-from tilecast.ascendc._text import INCLUDE_DIR
+from tilecast.ascendc._rewrite import rewrite
+from tilecast.ascendc._text import INCLUDE_DIR, Unit
 
 SOURCES = Path(__file__).parents[1] / "ascendc"
 FAULTS = SOURCES / "faults.asc"
@@ -315,3 +319,16 @@ def test_the_table_of_names_comes_from_the_headers(cache_home, monkeypatch):
     for name in ("`Add`", "`Mmad`", "`GM_ADDR`", "`aclrtMalloc`", "`TQue` (AllocTensor, DeQue"):
         assert name in page
     assert "`core_local`" not in page
+
+
+WORDS = (
+    "__global__ void k ( ) { } ; <<< >>> < > :: template struct asm inline [aicore] \" ' 1 , "
+    "__vector__ Mmad namespace"
+)
+
+
+@given(st.lists(st.sampled_from([*WORDS.split(), "\n"]), max_size=40))
+def test_rewriting_any_text_keeps_its_lines(words):
+    unit = Unit(f'# 0 "k.asc"\n# 1 "k.asc"\n{" ".join(words)}\n')
+    text = rewrite(unit, Kinds([unit.own]), "k.asc")
+    assert text.partition('# 1 "k.asc"')[2].count("\n") == words.count("\n") + 2

@@ -26,7 +26,7 @@ _LANGUAGE = ("-std=gnu++17", "-fPIC", "-O1", "-w", "-fmax-errors=20")
 # the files of DWARF 5.
 _CODE = (
     *("-gdwarf-4", "-g1", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"),
-    "-fno-strict-aliasing",
+    *("-fno-strict-aliasing", "-fno-finite-loops"),
     *("-fwrapv", "-fpermissive", "-Wno-narrowing", "-fvisibility=hidden", "-ffp-contract=off"),
     *("-shared", "-Wl,-z,defs", "-Wl,-Bsymbolic", "-pthread"),
 )
