@@ -78,6 +78,14 @@ void Select(const LocalTensor<T>& dst, typename LocalTensor<T>::PrimType src0,
   tilecast::steps::select_by_bytes(dst.start(), src1.start(), src0, true, mask.start(), info);
 }
 
+// The older name.
+template <typename T, typename U, bool isReuseMask = true, typename First, typename Second>
+void SelectWithBytesMask(const LocalTensor<T>& dst, const First& src0, const Second& src1,
+                         const LocalTensor<U>& mask, const LocalTensor<uint8_t>& sharedTmpBuffer,
+                         const SelectWithBytesMaskShapeInfo& info) {
+  Select<T, U>(dst, src0, src1, mask, sharedTmpBuffer, info);
+}
+
 template <typename T, bool isInitBitMode = false, uint32_t dropOutMode = 0>
 void DropOut(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>& mask,
              float keepProb, const DropOutShapeInfo& info) {

@@ -90,6 +90,9 @@ inline Matrix row(const Start& start, int64_t count) { return matrix(start, 1, c
 inline Matrix column(const Start& start, int64_t count) { return matrix(start, count, 1); }
 
 inline Matrix temporary(DType dtype, int64_t rows, int64_t columns) {
+  const int64_t most = 2 * runtime->capacity_bytes[static_cast<int>(abi::Memory::UB)];  // as INT4
+  if (rows < 0 || columns < 0 || rows > most || columns > most || rows * columns > most)
+    fault("this works on %ld by %ld elements, which do not fit in UB", rows, columns);
   const int64_t size_bytes = round_up(rows * columns * bits_of(dtype), kRepeatBits) / 8;
   const Scratch scratch(runtime->computes_values ? size_bytes : 0);
   Matrix made = matrix({scratch.bytes(), nullptr, abi::Memory::UB, dtype}, rows, columns);
