@@ -45,9 +45,9 @@ def counts(folder):
     return Counter(event["name"] for event in events if event["ph"] == "X")
 
 
-@settings(max_examples=12, deadline=None, derandomize=True)
+@pytest.mark.parametrize("case", ["norm", "mdl", "quantised", "by_column"])
+@settings(max_examples=4, deadline=None, derandomize=True)
 @given(
-    case=st.sampled_from(["norm", "mdl", "quantised"]),
     shape=st.tuples(st.integers(33, 150), st.integers(33, 150), st.integers(1, 300)),
     cores=st.integers(1, 4),
     l1=st.sampled_from([5000, 9000, 20000, -1]),

@@ -154,11 +154,12 @@ struct TilingSearch {
               exceeds(&Extents::k))
             continue;
           // Multiplying, and loading. A fixed base block loads the same under any split, and then
-          // the first of equals wins, which cuts N. Shares with no tail are worth an eighth.
+          // the first of equals wins, which cuts N. A tail counts a third more, since many
+          // kernels never call SetTail.
           const std::int64_t loading = base.n > 0 ? 0 : kBaseM * (own.m + own.n);
           const bool has_tail = all.m % own.m != 0 || all.n % own.n != 0 || all.k % own.k != 0;
           const double cost = static_cast<double>((own.m * own.n) + loading) *
-                              static_cast<double>(own.k) * (has_tail ? 1.125 : 1);
+                              static_cast<double>(own.k) * (has_tail ? 4.0 / 3 : 1);
           const bool cuts_m_instead = base.n <= 0 && cost == best && own.m < t.singleCoreM;
           if (best >= 0 && cost >= best && !cuts_m_instead) continue;
           best = cost;
