@@ -58,9 +58,9 @@ def test_any_tiling_is_right_and_has_no_finding(build, case, shape, cores, l1, f
     assert (status, result.findings) == (0, [])
 
 
-@pytest.mark.parametrize("case", ["whole", "blocks", "stream", "from_ub", "batches"])
+@pytest.mark.parametrize("case", ["whole", "blocks", "stream", "from_ub", "batches", "shared"])
 def test_vector_cores_get_their_products_from_the_cube_core(build, case):
-    cores, has_bias = (1, 0) if case == "batches" else (2, 1)
+    cores, has_bias = (1, 0) if case in ("batches", "shared") else (2, 1)
     shape, base = (128, 128, 96), (32, 32, 32)
     status, result = run(build, case, shape, cores=cores, base=base, flags=(0, 0, has_bias))
     assert (status, result.findings) == (0, [])

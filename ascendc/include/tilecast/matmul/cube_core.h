@@ -439,9 +439,11 @@ class CubeCore {
     move.out = target.view(block.rows, block.columns);
     move.options.atomic = request.atomic;
     if (p.scales.address) {
+      pipe_barrier(PIPE_FIX);
       move.extra =
           through_l1(p.scales, block, layout_.b.end_bytes() + layout_.bias_bytes, scales_in_l1_,
                      PIPE_FIX, start_in(abi::Memory::FB, 0, abi::DType::UINT64));
+      pipe_barrier(PIPE_FIX);
     } else if (p.has_scale) {
       move.extra = immediate(&p.scale, block.columns, abi::Memory::FB);
       move.extra.axes[0].stride = 0;
