@@ -57,7 +57,7 @@ __all__ = [
 __all__ += _instructions.__all__
 
 # Imported on first use, so that `import tilecast` stays quick.
-_LAZY_MODULES = ("core", "mstx", "ops", "_C")
+_LAZY_MODULES = ("ascendc", "core", "mstx", "ops", "_C")
 _LAZY_NAMES = {
     "DumpTensor": ("_values.dump", "dump_tensor"),
     "dump_tensor": ("_values.dump", "dump_tensor"),

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 def finish_block(block: Block, requests: Requests, folder: str) -> tuple[Result, str]:
     """Returns the result, and the folder that the files went to."""
+    for check in block.before_simulating:
+        check()
     try:
         run = simulate(
             block.program, quiet=requests.quiet, keep_issue_runs=requests.trace is not None

@@ -12,7 +12,7 @@ from tilecast._record.program import OpInfo, Program
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
     from typing import Any
 
     from tilecast._base.catalog import ChipFile
@@ -43,6 +43,9 @@ class Block:
         self.options = options
         self.in_op = False
         self.profile: Any = None
+        self.launches: Any = None  # what Ascend C's launches keep from one to the next
+        self.after_closing: list[Callable[[], None]] = []  # run from the last to the first
+        self.before_simulating: list[Callable[[], None]] = []
         self._max_instructions = max_instructions
         self._is_isolated = is_isolated
         self._most_blocks = most_blocks
@@ -76,6 +79,8 @@ class Block:
         _thread_state.blocks.pop(self, None)
         self.latest_place = None
         _core.open_place.set(_open_place())
+        while self.after_closing:
+            self.after_closing.pop()()
         advice = "this instruction was built but never called, so it does nothing; add () after it"
         sites = native.sites if uncalled else []
         self.program = Program(

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NoReturn, SupportsIndex
 
 from tilecast._base import checks
+from tilecast._base.files_read import unnoticed
 from tilecast._errors import ArgumentTypeError, UsageError, located
 from tilecast._record.block import require_block
 from tilecast.ascendc._definitions import checked_definitions, cpp_text
 from tilecast.ascendc._launch import launch
 from tilecast.ascendc._outline import KernelName
-from tilecast.ascendc._own_files import unnoticed
 from tilecast.ascendc._source import Compiled, Recipe, Source, changed_error, load_source
 
 _MOST_BLOCKS = 65535

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tilecast._base.files_read import unnoticed
 from tilecast._errors import UsageError
 from tilecast._record.block import Block
 from tilecast.ascendc import _compile, _wrapper
@@ -18,7 +19,6 @@ from tilecast.ascendc._definitions import implied_definitions
 from tilecast.ascendc._host_tilings import HostTilings
 from tilecast.ascendc._lines import Lines
 from tilecast.ascendc._outline import KernelName, Outline
-from tilecast.ascendc._own_files import unnoticed
 from tilecast.ascendc._session import Session
 from tilecast.ascendc._text import INCLUDE_DIR
 from tilecast.ascendc._types import SourceTypes

@@ -17,12 +17,11 @@ from pathlib import Path
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
+from tilecast._base.user_files import PACKAGE_DIR, is_user_file
 from tilecast._search.sweep.object_parts import object_parts
 from tilecast._search.sweep.user_code import (
-    PACKAGE_DIR,
     Reach,
     imported_modules,
-    is_user_file,
     is_user_module,
     nested_code,
 )

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tilecast._base.catalog import ChipFile, is_shipped, load_chip
+from tilecast._base.user_files import is_user_file
 from tilecast._dsl.chip import Chip
 from tilecast._errors import (
     CapacityError,
@@ -24,7 +25,6 @@ from tilecast._results.result import Result
 from tilecast._results.verdict import pipe_of
 from tilecast._search.sweep.row import Params, Row
 from tilecast._search.sweep.space import check_call, parameter_names
-from tilecast._search.sweep.user_code import is_user_file
 
 CHIP_OPTIONS = ("model", "l2", "sync", "vector_barriers", "freq_mhz", "max_instructions")
 

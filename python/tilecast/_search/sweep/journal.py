@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from tilecast._base.files_read import Reads, file_digest
 from tilecast._errors import OutputError, UsageError, warn
 from tilecast._search.sweep import saved_format
-from tilecast._search.sweep.files_read import Reads, file_digest
 from tilecast._search.sweep.fingerprint import Fingerprint, simulator_digest
 from tilecast._search.sweep.job import Job
 from tilecast._search.sweep.row import Params, Row

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tilecast._base import checks
+from tilecast._base.files_read import Reads
 from tilecast._base.progress import ProgressBar
 from tilecast._errors import warn
-from tilecast._search.sweep.files_read import Reads
 from tilecast._search.sweep.fingerprint import Fingerprint, is_plain, point_key
 from tilecast._search.sweep.job import Job, make_job
 from tilecast._search.sweep.journal import Save, open_journal

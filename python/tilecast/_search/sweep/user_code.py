@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import dis
-import functools
 import importlib
 import io
 import marshal
 import os
-import site
 import sys
-import sysconfig
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from types import CodeType, FunctionType, ModuleType
@@ -18,22 +15,9 @@ from typing import Any
 
 import cloudpickle
 
-from tilecast import Tensor, _errors
+from tilecast import Tensor
+from tilecast._base.user_files import is_user_file
 from tilecast._values.tensor_copies import reduce_tensor
-
-PACKAGE_DIR = os.path.dirname(os.path.realpath(_errors.__file__))
-
-
-@functools.cache
-def _library_dirs() -> tuple[str, ...]:
-    dirs = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
-    dirs += [*site.getsitepackages(), site.getusersitepackages(), PACKAGE_DIR]
-    return tuple(os.path.join(os.path.realpath(each), "") for each in dirs)
-
-
-@functools.cache
-def is_user_file(path: str) -> bool:
-    return not path.startswith("<frozen") and not os.path.realpath(path).startswith(_library_dirs())
 
 
 def is_user_module(module: ModuleType | None) -> bool:

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from tilecast._base.files_read import Reads, noting_reads
 from tilecast._base.pool import Pool, Task, local_cores
 from tilecast._errors import UsageError, warn
-from tilecast._search.sweep.files_read import Reads, noting_reads
 from tilecast._search.sweep.job import Job
 from tilecast._search.sweep.row import LOST_WORKER, Params, Row, figures_of
 from tilecast._search.sweep.user_code import NotPortableError, Reach, pack

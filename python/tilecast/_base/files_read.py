@@ -12,7 +12,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from tilecast._search.sweep.user_code import is_user_file
+from tilecast._base.user_files import is_user_file
 
 Reads = dict[str, str]  # each file's digest, by its path
 
@@ -33,10 +33,14 @@ def file_digest(path: str) -> str:
         return "unreadable"
 
 
-@contextlib.contextmanager
-def noting_reads(digests: Reads) -> Iterator[None]:
+def noting_reads(digests: Reads) -> contextlib.AbstractContextManager[None]:
     """Adds each file's digest under its path as the kernel gave it, when it is first read."""
     _listen()
+    return _noting(digests)
+
+
+@contextlib.contextmanager
+def _noting(digests: Reads | None) -> Iterator[None]:
     outer, _watch.digests = getattr(_watch, "digests", None), digests
     try:
         yield
@@ -64,3 +68,8 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
     if path not in digests and is_user_file(path):
         digests[path] = ""  # since the digest opens it too
         digests[path] = file_digest(path)
+
+
+def unnoticed() -> contextlib.AbstractContextManager[None]:
+    """Keeps tilecast's own temporary files out of what a sweep takes for the kernel's inputs."""
+    return _noting(None)
