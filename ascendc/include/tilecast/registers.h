@@ -46,6 +46,14 @@ struct AscendCUtils {
     SetVectorMask<T>(high, low);
   }
   static void ResetMask() { AscendC::ResetMask(); }
+  // The manual does not describe it, but samples turn it on around a kernel.
+  static void SetOverflow(uint64_t mode) {
+    if (mode != 0)
+      tilecast::note_once([] {
+        return "the overflow mode is not modelled, so results that overflow may differ from a "
+               "board's";
+      });
+  }
 };
 
 enum class SaturationMode : uint8_t { FLOAT, CAST };
