@@ -20,7 +20,7 @@ CPP_LAYERS = [
     ["core/timing"],
     ["core/check"],
     ["core/simulate"],
-    ["core/analysis", "core/values"],
+    ["core/analysis", "core/values", "core/advice"],
     ["core/trace"],
     ["ascendc/include"],
     ["ascendc/runtime"],

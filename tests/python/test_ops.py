@@ -364,8 +364,8 @@ def test_default_attention_tiles_fit(queries, heads, keys, depth, dtype):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: ops.matmul(*[gm(32768, 32768)] * 3),
-        lambda: ops.flash_attention(*[gm(10**7, 1, 8, 1)] * 4),
+        lambda: ops.matmul(*[gm(65536, 65536)] * 3),
+        lambda: ops.flash_attention(*[gm(10**6, 1, 128, 1)] * 4),
         lambda: ops.flash_attention(*[gm(1, 131072, 32, 128)] * 4, causal=True),
         lambda: ops.relu(gm(2**30), gm(2**30), ops.ElementwiseTiling(1)),
         lambda: ops.softmax(gm(2**30), gm(2**30), ops.RowTiling(1, 1)),

@@ -28,6 +28,14 @@ def write_csv(path, rows=ROWS):
     return path
 
 
+def write_timed_csv(path="p.csv"):
+    """With the database's start times, by which replay carries L2 from row to row."""
+    rows = [[*row, 10 * task] for task, row in enumerate(ROWS)]
+    with open(path, "w", newline="") as file:
+        csv.writer(file).writerows([[*HEADER, "Task Start Time(us)"], *rows])
+    return path
+
+
 def write_workbook(path="p.xlsx", **sheets):
     book = openpyxl.Workbook()
     for title, rows in (sheets or {"ops": [HEADER, *ROWS]}).items():
@@ -89,7 +97,7 @@ def test_every_source_replays_and_calibrates_as_its_csv_does(write):
     assert contents(source) == ROWS
     ours, plain = (
         [float(row["Simulated Duration(us)"]) for row in replayed(path)]
-        for path in (source, write_csv("p.csv"))
+        for path in (source, (write_timed_csv if write is write_database else write_csv)("p.csv"))
     )
     assert ours == plain
     assert run("calibrate", source, "chip.json") == 0
@@ -116,7 +124,7 @@ def test_a_databases_clock_is_that_of_most_of_its_tasks(capsys):
     printed = capsys.readouterr().out
     assert "1200 MHz, which is used" in printed
     assert "moved between 800 and 1200 MHz" in printed
-    assert main(["replay", write_csv("p.csv"), "--chip=910B2", "--freq-mhz=1200", "-o=o.csv"]) == 0
+    assert main(["replay", write_timed_csv(), "--chip=910B2", "--freq-mhz=1200", "-o=o.csv"]) == 0
     plain = [row.text("Simulated Duration(us)") for row in read_table("o.csv").rows]
     assert [row["Simulated Duration(us)"] for row in rows] == plain
 

@@ -292,7 +292,8 @@ def map_tiles(formula: Formula, tensors: Sequence[Tensor], tiling: ElementwiseTi
     if 0 in shape:
         return
     cores = cores_to_use("aiv", tiling.cores)
-    check_length("the kernel", 2 * math.prod(shape) // tiling.tile_elements)
+    steps_a_tile = 2 if formula.dtype is None else 3  # a load, any arithmetic, and a store
+    check_length("the kernel", steps_a_tile * math.prod(shape) // tiling.tile_elements)
     # A copy with gaps pads each row in UB, and a broadcast needs that too. Where no copy can pad,
     # the kernel does.
     has_gaps = formula.stacked > 0 or not all(map(is_dense, tensors))
