@@ -78,6 +78,7 @@ def test_rows_that_cannot_be_modelled_stay_with_their_reasons():
         assert reason in row["Note"]
         assert row[SIMULATED] == ""
     assert result[0]["OP Type"] == "'=TopKV2"
+    assert result[list(reasons).index("over the limit")]["Bytes Alone(us)"] == ""
 
 
 def test_options_and_attributes_reach_the_simulation():

@@ -9,6 +9,7 @@ from tilecast._operators.profiled import Operand, Operator
 # Families of types that touch only a part of a large operand.
 _UPDATES_A_PART = re.compile("scatter|indexput|viewcopy|andcache|ropecache")
 _READS_A_PART = re.compile("gather|slice|^embedding|^index|asstrided")
+_MOST_MOVED_GIB = 256  # more than any chip's memory; simulating such a copy would take minutes
 
 
 def touched_bytes(operator: Operator) -> tuple[list[int], list[int]]:
@@ -35,8 +36,11 @@ def why_no_copy(operator: Operator) -> str | None:
             return f"the size of dtype {each.dtype[:40]!r} is not known"
     if not any(each.elements > 0 for each in sized):
         return "the operands are scalars or empty"
-    if not any(map(any, touched_bytes(operator))):
+    moved_bytes = sum(map(sum, touched_bytes(operator)))
+    if moved_bytes == 0:
         return "the shapes do not show how much is moved"
+    if moved_bytes > _MOST_MOVED_GIB << 30:
+        return f"it moves {moved_bytes >> 30:,} GiB, over the limit of {_MOST_MOVED_GIB}"
     return None
 
 
