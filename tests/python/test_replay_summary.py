@@ -233,7 +233,7 @@ def test_a_row_that_its_kernel_cannot_take_gets_the_time_of_its_bytes(replay):
 def test_bytes_that_get_no_time_get_a_reason(replay):
     reasons = {
         "the size of dtype 'MYSTERY' is not known": ["Novel", 8, "MYSTERY"],
-        "the copy is too large to simulate": ["Novel", ",".join(["999999999"] * 4), "FLOAT"],
+        "the copy is over the limit of 256 GiB": ["Novel", ",".join(["999999999"] * 4), "FLOAT"],
         "the operands are scalars or empty": ["Novel", ";", "FLOAT"],
         "the shapes do not show how much is moved": ["NovelScatter", "64;8", "FLOAT"],
     }

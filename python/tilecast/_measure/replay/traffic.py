@@ -40,7 +40,7 @@ def why_no_copy(operator: Operator) -> str | None:
     if moved_bytes == 0:
         return "the shapes do not show how much is moved"
     if moved_bytes > _MOST_MOVED_GIB << 30:
-        return f"it moves {moved_bytes >> 30:,} GiB, over the limit of {_MOST_MOVED_GIB}"
+        return f"the copy is over the limit of {_MOST_MOVED_GIB} GiB"
     return None
 
 
