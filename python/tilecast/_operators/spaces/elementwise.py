@@ -13,29 +13,13 @@ from typing import Any
 from tilecast import Chip
 from tilecast._base.catalog import family_rules
 from tilecast._base.rounding import ceil_div, round_up
+from tilecast._operators.spaces.choices import core_counts, ladder
 from tilecast.ops import ElementwiseTiling
 from tilecast.ops._common import bits_of, shape_of
 from tilecast.ops._map import TILE_STEP_ELEMENTS
 from tilecast.ops._plan import Plan
 
-# Past this share for each core, launching fewer cores cannot win back the work they take over.
-_MOST_ELEMENTS_A_SPARED_CORE = 1 << 16
 _INPUT_QUEUES = {"SwiGlu": 2, "ApplyAdamW": 1}  # where that is not one for each input
-
-
-def _ladder(least: int, most: int, step: int = 1) -> list[int]:
-    """Powers of two and the values half-way between, from `most` down."""
-    rungs = {size << power for size in (2, 3) for power in range(most.bit_length())} | {1}
-    return sorted({most, *(each for each in rungs if least <= each < most and each % step == 0)})[
-        ::-1
-    ]
-
-
-def _core_counts(available: int, elements: int) -> list[int]:
-    counts = {available, ceil_div(available * 2, 3), ceil_div(available, 2)}
-    fewer = (ceil_div(available, 2**power) for power in range(available.bit_length() + 1))
-    counts.update(each for each in fewer if elements <= each * _MOST_ELEMENTS_A_SPARED_CORE)
-    return sorted(counts, reverse=True)
 
 
 def elementwise_space(
@@ -45,7 +29,7 @@ def elementwise_space(
     elements = math.prod(shape_of(out))
     queues = _INPUT_QUEUES.get(plan.op_type, len(plan.inputs))
     event_ids = family_rules("sync", chip._chip.family)["event_ids"]
-    for cores in _core_counts(chip.core_count("aiv"), elements):
+    for cores in core_counts(chip.core_count("aiv"), elements):
         share = round_up(ceil_div(elements, cores), TILE_STEP_ELEMENTS)
         for buffers in (2, 1, 3):
             if buffers * queues > event_ids:  # each buffer of an input takes one
@@ -54,7 +38,7 @@ def elementwise_space(
             room = default.tile_elements * default.buffers // buffers
             most = min(round_up(max(room, default.tile_elements), TILE_STEP_ELEMENTS), share)
             sizes = {min(room // TILE_STEP_ELEMENTS * TILE_STEP_ELEMENTS or 1, share)}
-            sizes.update(_ladder(most // 8, most, TILE_STEP_ELEMENTS))
+            sizes.update(ladder(most // 8, most, TILE_STEP_ELEMENTS))
             for size in sorted(sizes, reverse=True):
                 if size * bits_of(out.dtype) * buffers <= chip.capacity_bytes("UB") * 8:
                     yield ElementwiseTiling(size, buffers, cores)

@@ -11,37 +11,21 @@ from typing import Any
 
 from tilecast import Chip
 from tilecast._base.rounding import ceil_div, round_up
+from tilecast._operators.spaces.choices import core_counts, ladder
 from tilecast.ops import RowTiling
 from tilecast.ops._plan import Plan
 from tilecast.ops._row_tiling import SIDE_BY_SIDE_STEP, Rows
 
 _COLUMN_STEP_ELEMENTS = 64
 _FP32_BYTES = 4
-# Past this share for each core, launching fewer cores cannot win back the work they take over.
-_MOST_ELEMENTS_A_SPARED_CORE = 1 << 16
-
-
-def _ladder(least: int, most: int, step: int = 1) -> list[int]:
-    """Powers of two and the values half-way between, from `most` down."""
-    rungs = {size << power for size in (2, 3) for power in range(most.bit_length())} | {1}
-    return sorted({most, *(each for each in rungs if least <= each < most and each % step == 0)})[
-        ::-1
-    ]
-
-
-def _core_counts(available: int, elements: int) -> list[int]:
-    counts = {available, ceil_div(available * 2, 3), ceil_div(available, 2)}
-    fewer = (ceil_div(available, 2**power) for power in range(available.bit_length() + 1))
-    counts.update(each for each in fewer if elements <= each * _MOST_ELEMENTS_A_SPARED_CORE)
-    return sorted(counts, reverse=True)
 
 
 def _side_by_side_space(shape: Rows, default: RowTiling, chip: Chip) -> Iterator[RowTiling]:
     """Tiles of other proportions that take as much room as the default's."""
     elements = default.rows * (default.columns or shape.width) * default.buffers
     most_rows = min(4 * default.rows, shape.outer * round_up(shape.inner, SIDE_BY_SIDE_STEP))
-    counts = {default.rows, *_ladder(default.rows // 4, most_rows, SIDE_BY_SIDE_STEP)}
-    for cores in _core_counts(chip.core_count("aiv"), shape.count * shape.width):
+    counts = {default.rows, *ladder(default.rows // 4, most_rows, SIDE_BY_SIDE_STEP)}
+    for cores in core_counts(chip.core_count("aiv"), shape.count * shape.width):
         for rows, buffers in itertools.product(sorted(counts, reverse=True), (1, 2)):
             columns = max(elements // (rows * buffers), 1)
             yield RowTiling(rows, None if columns >= shape.width else columns, buffers, cores)
@@ -62,10 +46,10 @@ def row_space(plan: Plan[Any], default: RowTiling, chip: Chip) -> Iterator[RowTi
             for each in (max(parts - 1, 1), parts, parts + 1, 2 * parts, 4 * parts)
         )
     # Counts that give each core as many rows use the same cores.
-    shares = {ceil_div(count, each) for each in _core_counts(chip.core_count("aiv"), count * width)}
+    shares = {ceil_div(count, each) for each in core_counts(chip.core_count("aiv"), count * width)}
     for share, columns in itertools.product(sorted(shares), sorted(widths, reverse=True)):
         most = max(min(share, room // columns), 1)
-        for rows, buffers in itertools.product(_ladder(most // 32, most), (1, 2)):
+        for rows, buffers in itertools.product(ladder(most // 32, most), (1, 2)):
             yield RowTiling(
                 rows, None if columns == width else columns, buffers, ceil_div(count, share)
             )
