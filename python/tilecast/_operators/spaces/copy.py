@@ -7,22 +7,18 @@ from typing import Any
 
 from tilecast import Chip
 from tilecast._base.rounding import ceil_div
+from tilecast._operators.spaces.choices import core_counts
 from tilecast.ops import CopyTiling
 from tilecast.ops._moves import largest_tile_bytes, least_tile_bytes
 from tilecast.ops._plan import Plan
 
-# Past this share for each core, launching fewer cores cannot win back the work they take over.
-_MOST_BYTES_A_SPARED_CORE = 1 << 17
+_ELEMENT_BYTES = 2  # a copy of any dtype is shared out as so many halves
 
 
 def copy_space(plan: Plan[Any], default: CopyTiling, chip: Chip) -> Iterator[CopyTiling]:
-    available = chip.core_count("aiv")
     size_bytes = sum(move.size_bytes for move in plan.problem)
     least = least_tile_bytes(plan.problem)
-    fewer = (ceil_div(available, 2**power) for power in range(available.bit_length() + 1))
-    counts = {available, ceil_div(available * 2, 3), ceil_div(available, 2)}
-    counts.update(each for each in fewer if size_bytes <= each * _MOST_BYTES_A_SPARED_CORE)
-    for cores in sorted(counts, reverse=True):
+    for cores in core_counts(chip.core_count("aiv"), ceil_div(size_bytes, _ELEMENT_BYTES)):
         for buffers in (default.buffers, 1, 3):
             most = largest_tile_bytes(plan.problem, buffers, chip)
             sizes = {max(most >> halvings, least) for halvings in range(4)}
