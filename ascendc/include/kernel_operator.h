@@ -10,6 +10,7 @@
 #include "tilecast/fill_gm.h"
 #include "tilecast/from_bytes.h"
 #include "tilecast/high_level.h"
+#include "tilecast/inner_names.h"
 #include "tilecast/padded_copy.h"
 #include "tilecast/pipe.h"
 #include "tilecast/system.h"

@@ -332,3 +332,13 @@ def test_rewriting_any_text_keeps_its_lines(words):
     unit = Unit(f'# 0 "k.asc"\n# 1 "k.asc"\n{" ".join(words)}\n')
     text = rewrite(unit, Kinds([unit.own]), "k.asc")
     assert text.partition('# 1 "k.asc"')[2].count("\n") == words.count("\n") + 2
+
+
+def test_a_host_launches_a_kernel_of_another_file_by_its_name(run):
+    files = SOURCES / "by_name" / "main.cpp", SOURCES / "by_name" / "kernel.cpp"
+    status, out, _ = run(*files)
+    assert status == 0
+    assert "ramp gave -2.5 and 2\n" in out
+    status, _, err = run(*files, "--", "wrongly")
+    assert status != 0
+    assert "kernel.cpp:8: ramp takes 4 arguments, but 2 were given" in err

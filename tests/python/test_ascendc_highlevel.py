@@ -64,6 +64,12 @@ def gelu(x):
     return x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
 
 
+def faster_gelu_v2(x):
+    return x * (
+        np.sign(x) * (0.5 - 0.1444 * (np.minimum(abs(0.7071 * x), 1.769) - 1.769) ** 2) + 0.5
+    )
+
+
 def softmax(x):
     powers = np.exp(x)
     return powers / powers[:, :USED].sum(1, keepdims=True)
@@ -80,6 +86,8 @@ UNARY = {
     "Cos": (np.cos, -60000, 60000),
     "Cosh": (np.cosh, -9, 9),
     "Erf": (np.vectorize(math.erf), -5, 5),
+    "Erfc": (np.vectorize(math.erfc), -5, 5),
+    "FasterGeluV2": (faster_gelu_v2, -9, 9),
     "Floor": (np.floor, -9, 9),
     "Frac": (lambda x: np.modf(x)[0], -9, 9),
     "Log": (np.log, 0.01, 99),
@@ -151,6 +159,54 @@ BY_ELEMENT = {
 def test_a_function_that_keeps_the_shape(call, name, dtype):
     x, y = uniform(0.1, 4, dtype), uniform(-3, 3, dtype, seed=1)
     starts_with(call(name, x, y), BY_ELEMENT[name](x.astype(float), y.astype(float)), USED)
+
+
+def test_the_gamma_functions(call):
+    lgamma = np.vectorize(math.lgamma)
+    x = np.vstack([uniform(-9, 9, np.float32), np.exp(uniform(-5, 12, np.float32))])
+    x[0, :2] = 1, 2
+    exact = x.astype(float)
+    starts_with(call("Lgamma", x, shape=x.shape), lgamma(exact))
+    step = 1e-7 * np.maximum(exact, 0.1)
+    slope = (lgamma(exact + step) - lgamma(exact - step)) / (2 * step)
+    starts_with(call("Digamma", x, shape=x.shape), slope)
+    poles = np.float32([[0, -1, -2, 0, -3, -4, -5, -6]])
+    assert np.isposinf(call("Lgamma", poles, shape=poles.shape)[:8]).all()
+
+
+@floats
+def test_batch_and_group_norm(call, dtype):
+    x, y = uniform(-3, 3, dtype, shape=(12, 32)), uniform(-3, 3, dtype, seed=1, shape=(2, 32))
+    exact, (gamma, beta) = x.astype(float), y[:, :, None]
+    result = call("BatchNorm", x, y, shape=x.shape)
+    mean, variance = exact.mean(0), exact.var(0)
+    starts_with(result, (exact - mean) / np.sqrt(variance + 0.25) * gamma[:12] + beta[:12])
+    starts_with(result[x.size :], np.array([mean, variance]))
+
+    result = call("GroupNorm", x, y, shape=x.shape, used=29)
+    groups = exact.reshape(4, 3, 32)
+    mean, variance = (f(groups[..., :29], (1, 2), keepdims=True) for f in (np.mean, np.var))
+    normal = ((groups - mean) / np.sqrt(variance + 0.25)).reshape(2, 6, 32)
+    starts_with(result, normal * gamma[:6] + beta[:6], 29)
+    starts_with(result[x.size :], mean)
+    starts_with(result[x.size + 16 :], variance)
+
+
+@floats
+def test_the_first_flash_softmax_divides_by_its_running_sum(call, dtype):
+    x, y = uniform(-3, 3, dtype), uniform(-3, 3, dtype, seed=1)
+    result = call("SoftmaxFlash", x, y, used=COLUMNS)
+    first, second = (np.exp(each.astype(float)) for each in (x, y))
+    total = (first + second).sum(1, keepdims=True)
+    starts_with(result, second / total)
+    starts_with(result[x.size :: 32 // x.itemsize], first.sum(1, keepdims=True) / total)
+
+
+@pytest.mark.parametrize("most", [16, 4096])
+def test_a_sum_of_exclusive_ors_saturates(kernels, most):
+    x, y = uniform(0, most, np.int16), uniform(0, most, np.int16, seed=1)
+    result = launch(kernels.on_others, "XorSum", x, y)[0].view(np.int16)
+    assert result[0] == min((x ^ y).sum(), 32767)
 
 
 def test_power_at_its_special_values(call):

@@ -6,7 +6,6 @@
 namespace AscendC {
 
 inline constexpr uint16_t ONE_BLK_SIZE = 32;
-inline constexpr int32_t ONE_BLOCK_SIZE = 32;
 inline constexpr int32_t DEFAULT_C0_SIZE = 32;
 inline constexpr int32_t DEFAULT_BLOCK_SIZE = 256;
 inline constexpr uint16_t ONE_REPEAT_BYTE_SIZE = 256;

@@ -56,6 +56,23 @@ struct DeepNormTiling {
       meanVarRoundSize{}, meanVarTailSize{}, meanVarTailPos{}, bshCurLength{}, bsCurLength{};
   float lastDimValueBack{};
 };
+struct BatchNormTiling {
+  uint32_t originalBLength{}, meanVarSize{}, meanTmpTensorPos{}, varianceTmpTensorPos{},
+      tmpBufSize{}, oneTmpSize{}, firstTmpStartPos{}, secondTmpStartPos{}, thirdTmpStartPos{},
+      loopRound{}, inputTailSize{}, inputTailPos{}, meanVarTailSize{}, meanVarTailPos{},
+      bshCurLength{}, shCurLength{};
+  float firstDimValueBack{};
+  uint32_t castHalfRepStride{}, shCurLengthBlockNum{}, castHalfOutRepStride{};
+};
+struct GroupNormTiling {
+  uint32_t n{}, c{}, hw{}, g{}, d{}, hwAlignSize{}, dhwAlignSize{}, inputXSize{}, meanVarSize{},
+      numberOfTmpBuf{}, meanTmpTensorPos{}, meanTmpTensorSize{}, varianceTmpTensorPos{},
+      varianceTmpTensorSize{}, tmpBufSize{}, oneTmpSize{}, firstTmpStartPos{}, secondTmpStartPos{},
+      thirdTmpStartPos{}, loopRound{}, inputRoundSize{}, inputTailSize{}, inputTailPos{},
+      meanVarRoundSize{}, meanVarTailSize{}, meanVarTailPos{}, bshCurLength{}, bsCurLength{};
+  float factor{};
+  bool smallShape{};
+};
 struct TopkTiling {
   int32_t tmpLocalSize{}, allDataSize{}, innerDataSize{};
   uint32_t sortRepeat{};
@@ -80,7 +97,9 @@ struct UnPadTiling {
 };
 struct ConfusionTransposeTiling {
   uint32_t shape[4]{};
-  uint32_t unused[14]{};  // hosts count on its size
+  // Hosts count on its size, and some kernels set these. They are not read.
+  uint32_t param0{}, param1{}, param2{}, param3{}, param4{}, param5{}, param6{}, param7{}, param8{},
+      param9{}, param10{}, param11{}, param12{}, param13{};
 };
 
 }  // namespace AscendC::tiling
@@ -88,14 +107,16 @@ struct ConfusionTransposeTiling {
 using AscendC::tiling::SoftMaxTiling, AscendC::tiling::RmsNormTiling,
     AscendC::tiling::LayerNormTiling, AscendC::tiling::LayerNormSeparateTiling,
     AscendC::tiling::LayerNormGradTiling, AscendC::tiling::LayerNormGradBetaTiling,
-    AscendC::tiling::DeepNormTiling, AscendC::tiling::TopkTiling, AscendC::tiling::LogSoftMaxTiling,
-    AscendC::tiling::PadTiling, AscendC::tiling::UnPadTiling,
+    AscendC::tiling::DeepNormTiling, AscendC::tiling::BatchNormTiling,
+    AscendC::tiling::GroupNormTiling, AscendC::tiling::TopkTiling,
+    AscendC::tiling::LogSoftMaxTiling, AscendC::tiling::PadTiling, AscendC::tiling::UnPadTiling,
     AscendC::tiling::ConfusionTransposeTiling;
 
 namespace optiling {
 using ::SoftMaxTiling, ::RmsNormTiling, ::LayerNormTiling, ::LayerNormSeparateTiling,
-    ::LayerNormGradTiling, ::LayerNormGradBetaTiling, ::DeepNormTiling, ::TopkTiling,
-    ::LogSoftMaxTiling, ::PadTiling, ::UnPadTiling, ::ConfusionTransposeTiling;
+    ::LayerNormGradTiling, ::LayerNormGradBetaTiling, ::DeepNormTiling, ::BatchNormTiling,
+    ::GroupNormTiling, ::TopkTiling, ::LogSoftMaxTiling, ::PadTiling, ::UnPadTiling,
+    ::ConfusionTransposeTiling;
 }  // namespace optiling
 
 namespace AscendC {

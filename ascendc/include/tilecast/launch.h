@@ -3,6 +3,7 @@
 
 #include <cstring>
 #include <typeinfo>
+#include <utility>
 
 #include "base.h"
 
@@ -56,6 +57,51 @@ template <unsigned File = 0, typename Kernel, typename... Rest>
 auto launch(Kernel kernel, std::int64_t blocks, const Rest&...) {
   return [=](auto... arguments) { launch_body(blocks, [=]() { kernel(arguments...); }); };
 }
+
+// The kernel's side of ACLRT_LAUNCH_KERNEL; see launch_by_name.h.
+struct UntypedArgument {
+  bool is_number = false;
+  const void* address = nullptr;
+  long double number = 0;  // it holds any integer of 64 bits
+};
+
+struct LaunchByName {
+  const char* name;
+  std::int64_t blocks;
+  const UntypedArgument* arguments;
+  std::size_t count;
+
+  template <auto Kernel, typename... Parameters>
+  void run(void (*)(Parameters...)) const {
+    if (count != sizeof...(Parameters))
+      fault("%s takes %zu arguments, but %zu were given", name, sizeof...(Parameters), count);
+    run_with<Kernel, std::decay_t<Parameters>...>(std::index_sequence_for<Parameters...>());
+  }
+
+ private:
+  template <auto Kernel, typename... Parameters, std::size_t... Places>
+  void run_with(std::index_sequence<Places...>) const {
+    launch([](auto... given) { Kernel(given...); }, blocks)(typed<Parameters>(Places)...);
+  }
+
+  template <typename T>
+  T typed(std::size_t place) const {
+    const UntypedArgument& given = arguments[place];
+    if constexpr (std::is_pointer_v<T>) {
+      if (given.number != 0) fault("%s: argument %zu must be a pointer", name, place + 1);
+      return (T)given.address;
+    } else if constexpr (std::is_class_v<T> && !std::is_convertible_v<T, float>) {
+      if (!given.address) fault("%s: argument %zu must point to a struct", name, place + 1);
+      return *static_cast<const T*>(given.address);
+    } else {
+      if (!given.is_number) fault("%s: argument %zu must be a number", name, place + 1);
+      if constexpr (std::is_enum_v<T>)
+        return T(static_cast<std::int64_t>(given.number));
+      else
+        return static_cast<T>(given.number);
+    }
+  }
+};
 
 }  // namespace tilecast
 

@@ -76,11 +76,19 @@ class TBufPool {
 class TPipe {
  public:
   TPipe() { Init(); }
-  TPipe(const TPipe&) = delete;
-  TPipe& operator=(const TPipe&) = delete;
+  // All TPipes of a core share one state, so a copy goes on where the original stands.
+  TPipe(const TPipe& other) { *this = other; }
+  TPipe& operator=(const TPipe& other) {
+    if (other.has_lost_buffers_)
+      tilecast::unsupported("copying a TPipe that had buffers when another TPipe was made");
+    has_lost_buffers_ = false;
+    return *this;
+  }
   ~TPipe() { Destroy(); }
 
   void Init() {
+    if (state().pipe && state().table.count > 0) state().pipe->has_lost_buffers_ = true;
+    has_lost_buffers_ = false;
     state().drain();
     (state() = {}).pipe = this;
     InitSocState();
@@ -147,6 +155,8 @@ class TPipe {
 
  private:
   static tilecast::PipeState& state() { return tilecast::pipe_state(); }
+
+  bool has_lost_buffers_ = false;
 };
 
 // All of that memory that no buffer has taken.

@@ -46,6 +46,16 @@ struct Held {
   T value;
 };
 
+// Operators give a part of their tiling, or its address.
+template <typename T>
+const T* address_of(const T& part) {
+  return &part;
+}
+template <typename T>
+const T* address_of(T* const& part) {
+  return part;
+}
+
 inline bool lacks_tiling_key() {
   fault("the kernel asks for its tiling key, so define TILING_KEY_VAR as that number");
 }
@@ -82,6 +92,8 @@ constexpr bool is_among(std::uint64_t key, Keys... keys) {
   auto name##_copy = ::tilecast::read_tiling<Tiling, ::tilecast::Held<decltype(Tiling::member)>>( \
       (const void*)(address), offsetof(Tiling, member));                                          \
   auto& name = name##_copy.value
-#define COPY_TILING_WITH_STRUCT(Part, source, name) const Part* name = &(source)
+#define COPY_TILING_WITH_STRUCT(Part, source, name) \
+  const Part* name = ::tilecast::address_of(source)
 #define COPY_TILING_WITH_ARRAY(Element, count, source, name) \
-  const Element(*name)[count] = reinterpret_cast<const Element(*)[count]>(&(source)[0])
+  const Element(*name)[count] =                              \
+      reinterpret_cast<const Element(*)[count]>(::tilecast::address_of(source))

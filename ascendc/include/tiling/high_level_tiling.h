@@ -84,12 +84,15 @@ TILECAST_ELEMENTWISE_SIZES(Ceil)
 TILECAST_ELEMENTWISE_SIZES(Clamp)
 TILECAST_ELEMENTWISE_SIZES(Cos)
 TILECAST_ELEMENTWISE_SIZES(Cosh)
+TILECAST_ELEMENTWISE_SIZES(Digamma)
 TILECAST_ELEMENTWISE_SIZES(Erf)
+TILECAST_ELEMENTWISE_SIZES(Erfc)
 TILECAST_ELEMENTWISE_SIZES(Exp)
 TILECAST_ELEMENTWISE_SIZES(Floor)
 TILECAST_ELEMENTWISE_SIZES(Fmod)
 TILECAST_ELEMENTWISE_SIZES(Frac)
 TILECAST_ELEMENTWISE_SIZES(GeGLU)
+TILECAST_ELEMENTWISE_SIZES(Lgamma)
 TILECAST_ELEMENTWISE_SIZES(Log)
 TILECAST_ELEMENTWISE_SIZES(Log10)
 TILECAST_ELEMENTWISE_SIZES(Log2)
@@ -113,6 +116,8 @@ TILECAST_SIZES(GetLayerNormMaxMinTmpSize, uint32_t, bool)
 TILECAST_SIZES(GetLayerNormGradMaxMinTmpSize, uint32_t, bool)
 TILECAST_SIZES(GetLayerNormGradBetaMaxMinTmpSize, uint32_t, bool)
 TILECAST_SIZES(GetWelfordFinalizeMaxMinTmpSize, uint32_t, bool)
+TILECAST_SIZES(GetReduceXorSumMaxMinTmpSize, uint32_t, bool)
+TILECAST_SIZES(GetGroupNormMaxMinTmpSize, uint32_t, bool, uint32_t)
 TILECAST_SIZES(GetSiluTmpSize, uint32_t, bool)
 TILECAST_SIZES(GetSwishTmpSize, uint32_t, bool)
 TILECAST_SIZES(GetCumSumMaxMinTmpSize, uint32_t, bool, bool)
@@ -141,6 +146,7 @@ TILECAST_SIZE_PAIR(SoftMax, uint32_t, bool)
 TILECAST_SIZE_PAIR(LogSoftMax, uint32_t, bool)
 TILECAST_SIZE_PAIR(DropOut, uint32_t, bool)
 TILECAST_SIZE_PAIR(SoftMaxGrad, uint32_t, bool, bool)
+TILECAST_SIZE_PAIR(SoftMaxFlash, uint32_t, bool, bool)
 TILECAST_SIZE_PAIR(SoftMaxFlashV2, uint32_t, uint32_t, bool, bool = false, bool = false)
 TILECAST_SIZE_PAIR(AscendAntiQuant, const ge::Shape&, bool, ge::DataType, ge::DataType)
 TILECAST_SIZE_PAIR(Select, const ge::Shape&, uint32_t, const ge::Shape&, uint32_t, bool)
@@ -161,6 +167,10 @@ inline void GetSoftMaxFlashV3MaxMinTmpSize(const ge::Shape& shape, uint32_t, uin
 }
 inline bool GetRmsNormMaxMinTmpSize(const ge::Shape& shape, uint32_t, uint32_t& most,
                                     uint32_t& least, bool = false) {
+  return tilecast::temporary_sizes(shape.GetShapeSize(), most, least);
+}
+inline bool GetBatchNormMaxMinTmpSize(const ge::Shape& shape, const ge::Shape&, uint32_t, bool,
+                                      uint32_t& most, uint32_t& least, bool = false) {
   return tilecast::temporary_sizes(shape.GetShapeSize(), most, least);
 }
 inline void GetSumMaxMinTmpSize(uint32_t columns, uint32_t, bool, uint32_t& most, uint32_t& least) {
@@ -207,6 +217,10 @@ inline void SoftMaxGradTilingFunc(const ge::Shape& shape, uint32_t type_bytes, u
                                   SoftMaxTiling& tiling, bool = false) {
   tiling = tilecast::softmax_tiling(shape, type_bytes);
 }
+inline void SoftMaxFlashTilingFunc(const ge::Shape& shape, uint32_t type_bytes, uint32_t,
+                                   SoftMaxTiling& tiling, bool = false) {
+  tiling = tilecast::softmax_tiling(shape, type_bytes);
+}
 inline void SoftMaxFlashV2TilingFunc(const ge::Shape& shape, uint32_t, uint32_t statistic_bytes,
                                      uint32_t, SoftMaxTiling& tiling, bool, bool = false,
                                      bool = false) {
@@ -228,6 +242,25 @@ inline bool GetRmsNormTilingInfo(const ge::Shape& shape, const ge::Shape& unpadd
 inline bool GetDeepNormTilingInfo(const ge::Shape& shape, const ge::Shape& unpadded, uint32_t,
                                   uint32_t, bool, bool, DeepNormTiling& tiling) {
   return tilecast::fill_norm_tiling(shape, unpadded, tiling);
+}
+inline bool GetBatchNormNDTilingInfo(const ge::Shape& shape, const ge::Shape& unpadded, uint32_t,
+                                     uint32_t, bool, BatchNormTiling& tiling, bool = false) {
+  tiling.originalBLength = unpadded.GetDim(0);
+  tiling.meanVarSize = shape.GetDim(1) * shape.GetDim(2);
+  return shape.GetDimNum() == 3;
+}
+inline void GetGroupNormNDTilingInfo(const ge::Shape& shape, uint32_t, uint32_t type_bytes, bool,
+                                     uint32_t groups, GroupNormTiling& tiling) {
+  const uint32_t block = 32 / type_bytes;
+  tiling.n = shape.GetDim(0);
+  tiling.c = shape.GetDim(1);
+  tiling.hw = shape.GetDim(2) * shape.GetDim(3);
+  tiling.g = groups;
+  tiling.d = groups == 0 ? 0 : tiling.c / groups;
+  tiling.hwAlignSize = (tiling.hw + block - 1) / block * block;
+  tiling.dhwAlignSize = tiling.d * tiling.hwAlignSize;
+  tiling.inputXSize = tiling.n * tiling.c * tiling.hwAlignSize;
+  tiling.meanVarSize = tiling.n * groups;
 }
 inline void GetLayerNormNDTilingInfo(const ge::Shape& shape, uint32_t, uint32_t, bool,
                                      LayerNormTiling& tiling) {

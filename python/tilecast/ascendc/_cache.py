@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import atexit
+import hashlib
 import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -18,7 +19,7 @@ MOST_BYTES = 512 << 20
 
 
 def cached(name: str, make: Callable[[Path], object]) -> Path:
-    """`make` writes the file, and may put others beside it."""
+    """`make` writes the file or folder, and may put others beside it."""
     try:
         file = _folder() / name
         with suppress(FileNotFoundError):
@@ -27,12 +28,27 @@ def cached(name: str, make: Callable[[Path], object]) -> Path:
         with tempfile.TemporaryDirectory(dir=file.parent) as folder:
             make(Path(folder, name))
             _make_room(file.parent)
-            os.replace(Path(folder, name), file)
+            try:
+                os.replace(Path(folder, name), file)
+            except OSError:
+                if not file.is_dir():  # else another process has made the same folder
+                    raise
     except OSError as error:
         raise OutputError(
             f"the compiled kernel cannot be stored: {error}; set XDG_CACHE_HOME to another folder"
         ) from None
     return file
+
+
+def cached_headers(texts: Mapping[str, str]) -> Path:
+    """A folder of generated headers. `texts` has them by their paths in it."""
+
+    def make(folder: Path) -> None:
+        for name, text in texts.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(os.fsencode(text))
+
+    return cached(hashlib.sha256(ascii(texts).encode()).hexdigest()[:32], make)
 
 
 def _folder() -> Path:

@@ -17,6 +17,7 @@ from tilecast._errors import UsageError
 from tilecast.ascendc._cache import cached
 from tilecast.ascendc._diagnostics import compile_error
 from tilecast.ascendc._kinds import MAY_NEED_CUBE, Kinds, find_kernels, kinds_by_key
+from tilecast.ascendc._launch_headers import launch_header_options, launched_by_name
 from tilecast.ascendc._options import Options, existing, sort_options
 from tilecast.ascendc._rewrite import has_main, rewrite
 from tilecast.ascendc._text import INCLUDE_DIR, Unit
@@ -63,6 +64,7 @@ class _Compiler:
     def __init__(self, sources: Sequence[Path], options: Options) -> None:
         self._sources = sources
         self._options = options
+        self._generated = launch_header_options(sources, options.for_preprocessor)
         self._command = [*find_compiler(), *_LANGUAGE, *options.flags]
 
     def _run(self, *words: str) -> str:
@@ -84,13 +86,14 @@ class _Compiler:
         words = [
             *(*_CHIP_MACROS, *_CORE_MACROS[core]),
             *("-include", str(INCLUDE_DIR / "tilecast" / "launch.h"), f"-I{INCLUDE_DIR}"),
-            *(*self._options.for_preprocessor, "-E", "-xc++"),
+            *(*self._options.for_preprocessor, *self._generated, "-E", "-xc++"),
         ]
         return [self._run(*words, str(source)) for source in self._sources]
 
     def image(self, kinds: Kinds, units: Sequence[Unit]) -> Path:
+        launched = launched_by_name(units)
         texts = [
-            rewrite(unit, kinds, str(source)).encode("utf-8", "surrogateescape")
+            rewrite(unit, kinds, str(source), launched).encode("utf-8", "surrogateescape")
             for unit, source in zip(units, self._sources, strict=True)
         ]
         binaries, for_linker = self._options.binaries, self._options.for_linker

@@ -29,6 +29,20 @@ _DTYPES = {
     "INT4": ("int4b_t", "DT_INT4", 29),
 }
 _FIRST_SPARE_NUMBER = 100
+# As in ge::Format.
+_FORMATS = {
+    "FORMAT_NCHW": 0,
+    "FORMAT_NHWC": 1,
+    "FORMAT_ND": 2,
+    "FORMAT_NC1HWC0": 3,
+    "FORMAT_FRACTAL_Z": 4,
+    "FORMAT_NDHWC": 27,
+    "FORMAT_FRACTAL_NZ": 29,
+    "FORMAT_NCDHW": 30,
+    "FORMAT_NDC1HWC0": 32,
+    "FORMAT_FRACTAL_Z_3D": 33,
+}
+_CONDITION = re.compile(r"(?m)^[ \t]*#[ \t]*(?:el)?if\b(?:.*\\\r?\n)*.*")
 
 
 def cpp_text(value: object, what: str, *, may_be_dtype: bool) -> str:
@@ -66,6 +80,17 @@ def checked_definitions(defines: Mapping[str, object] | None) -> dict[str, str]:
     return dict(sorted(texts.items()))
 
 
+def format_definitions(text: str, given: Mapping[str, str]) -> str:
+    """The formats' numbers, if `text` or the user's definitions need them as macros."""
+    names = set(re.findall(r"\bFORMAT_\w+", " ".join([*_CONDITION.findall(text), *given.values()])))
+    if not names & _FORMATS.keys():
+        return ""
+    names.update(re.findall(r"(?<!::)\bFORMAT_\w+", text))
+    return "".join(
+        f"#define {n} {_FORMATS[n]}\n" for n in sorted(names & _FORMATS.keys() - given.keys())
+    )
+
+
 def implied_definitions(text: str, given: Mapping[str, str]) -> str:
     """What the user's `text` needs besides. `#if` would take a missing name for 0."""
     defined = {*given, *re.findall(r"#\s*define\s+(\w+)", text)}
@@ -74,11 +99,18 @@ def implied_definitions(text: str, given: Mapping[str, str]) -> str:
         r"(?m)^\s*#\s*(?:el)?if\b.*\bTILING_KEY_VAR\b", text
     ):
         raise UsageError("the source picks its code by TILING_KEY_VAR; give that in `defines`")
+    for name in re.findall(r"\b(FORMAT_\w+)\s*[=!]=\s*FORMAT_", " ".join(_CONDITION.findall(text))):
+        if name not in defined | optional | _FORMATS.keys():
+            raise UsageError(
+                f'the source picks its code by {name}; give that in `defines`, such as "FORMAT_ND"'
+            )
     origins = set(re.findall(r"\bORIG_DTYPE_\w+", text))
     if not origins:
         return ""
     macros = {name: number for _, name, number in _DTYPES.values()}
-    others = sorted(set(re.findall(r"\bDT_[A-Z0-9_]+\b", text)) - macros.keys())
+    # Elsewhere, such a name may be the source's own.
+    compared = " ".join([*_CONDITION.findall(text), *re.findall(r"ORIG_DTYPE_.*", text)])
+    others = sorted(set(re.findall(r"\bDT_[A-Z0-9_]+\b", compared)) - macros.keys())
     macros.update((name, number) for number, name in enumerate(others, _FIRST_SPARE_NUMBER))
     numbers_by_type = {cpp: number for cpp, _, number in _DTYPES.values()}
     for name in sorted(origins - defined):

@@ -23,12 +23,13 @@ _NAME = re.compile(r"\b[A-Za-z_]\w*")
 
 
 class HostTilings:
-    def __init__(self, folders: Iterable[Path]) -> None:
+    def __init__(self, headers: Iterable[Path], operator: str) -> None:
+        self._operator = operator.replace("_", "").lower()
         self.files: set[str] = set()
         self._fields: dict[str, list[list[str]]] = {}  # by struct: type, perhaps count, and name
         self._constants: dict[str, str] = {}
         self._registered: dict[str, str] = {}  # structs, by operator or by OPERATOR_KEY
-        for path in (each for folder in folders for each in sorted(folder.glob("*.h"))):
+        for path in headers:
             text = path.read_text("utf-8", "replace") if path.is_file() else ""
             if "BEGIN_TILING_DATA_DEF" in text or "tiling" in path.name:
                 self.files.add(str(path))
@@ -57,11 +58,17 @@ class HostTilings:
         return "\n".join([*structs, *last])
 
     def _default(self, tiling_key: str) -> str:
-        by_key = [s for name, s in self._registered.items() if name.endswith(f"_{tiling_key}")]
+        # One header may serve many operators.
+        registered = {
+            name: struct
+            for name, struct in self._registered.items()
+            if name.split("_")[0].lower() == self._operator
+        } or self._registered
+        by_key = [s for name, s in registered.items() if name.endswith(f"_{tiling_key}")]
         # A struct that is part of another is registered under its own name and "Op".
         plain = [
             struct
-            for name, struct in self._registered.items()
+            for name, struct in registered.items()
             if name != f"{struct}Op" and not re.search(r"_\d+$", name)
         ]
         if found := [struct for struct in (*by_key, *plain) if struct in self._fields]:

@@ -15,6 +15,7 @@ from tilecast.ascendc._text import partner
 _KINDS = {
     "KERNEL_TYPE_AIV_ONLY": "Vector",
     "KERNEL_TYPE_MIX_AIV_1_0": "Vector",
+    "KERNEL_TYPE_MIX_VECTOR_CORE": "Vector",  # it adds cores only on the 310P
     "KERNEL_TYPE_AIC_ONLY": "Cube",
     "KERNEL_TYPE_MIX_AIC_1_0": "Cube",
     "KERNEL_TYPE_MIX_AIC_1_1": "MixedOneToOne",

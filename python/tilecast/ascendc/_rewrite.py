@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from tilecast.ascendc._kinds import Kinds, find_kernels, kinds_by_key
+from tilecast.ascendc._launch_headers import launcher_edits
 from tilecast.ascendc._lookup import lookup_declarations
 from tilecast.ascendc._specializations import specialization_edits
 from tilecast.ascendc._text import Edit, Unit, edited, end_before, partner
@@ -89,8 +90,8 @@ def _kernel_edits(code: str, kinds: Kinds) -> Iterator[Edit]:
         yield kernel.body + 1, kernel.body + 1, check
 
 
-def rewrite(unit: Unit, kinds: Kinds, name: str) -> str:
-    """`name` tells this file from the others of its program."""
+def rewrite(unit: Unit, kinds: Kinds, name: str, launched: Container[str] = ()) -> str:
+    """`name` tells this file from the others of its program, which launch some kernels by name."""
     code = unit.own
     second_line = unit.text.find("\n") + 1  # the first names the file
     edits = [
@@ -98,6 +99,7 @@ def rewrite(unit: Unit, kinds: Kinds, name: str) -> str:
         *_launch_edits(code, zlib.crc32(name.encode("utf-8", "surrogateescape"))),
         *_assembly_edits(unit),
         *_kernel_edits(code, kinds),
+        *launcher_edits(code, launched),
         *specialization_edits(code),
     ]
     for pattern in (_KEYWORDS, _INLINE_TWICE):

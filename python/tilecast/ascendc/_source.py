@@ -15,9 +15,10 @@ from tilecast._base.files_read import unnoticed
 from tilecast._errors import UsageError
 from tilecast._record.block import Block
 from tilecast.ascendc import _compile, _wrapper
-from tilecast.ascendc._definitions import implied_definitions
+from tilecast.ascendc._definitions import format_definitions, implied_definitions
 from tilecast.ascendc._host_tilings import HostTilings
 from tilecast.ascendc._lines import Lines
+from tilecast.ascendc._operator_tree import OperatorTree
 from tilecast.ascendc._outline import KernelName, Outline
 from tilecast.ascendc._session import Session
 from tilecast.ascendc._text import INCLUDE_DIR
@@ -72,14 +73,17 @@ class Source:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
         path, given = Path(recipe.path), dict(recipe.definitions)
-        outline = self._outline("", "vector")
-        text = "\n".join(Path(file).read_text("utf-8", "replace") for file in _plain(outline.files))
-        if implied := implied_definitions(text, given):
+        tree = OperatorTree(path, recipe.include_dirs)
+        self._options = [*recipe.options, *tree.options()]
+        formats = format_definitions(_text_of(tree.files), given)
+        outline = self._outline(formats, "vector")
+        text = _text_of(_plain(outline.files))
+        if (implied := formats + implied_definitions(text, given)) != formats:
             outline = self._outline(implied, "vector")
         files = set(outline.files)
         if "__DAV_" in text:  # the cube cores may include other files
             files |= self._outline(implied, "cube").files
-        host = HostTilings([*map(Path, recipe.include_dirs), path.parents[:2][-1] / "op_host"])
+        host = HostTilings(tree.host_headers(), tree.name)
         self._structs = host.code(outline, given.get("TILING_KEY_VAR", ""))
         self._files = _plain(files | (host.files if self._structs else set()))
         self._opening = _wrapper.opening(path, implied, self._structs)
@@ -90,7 +94,7 @@ class Source:
 
     def _outline(self, definitions: str, core: str) -> Outline:
         text = _wrapper.opening(Path(self.recipe.path), definitions)
-        return Outline(_compile.preprocess(_compile.stored_source(text), self.recipe.options, core))
+        return Outline(_compile.preprocess(_compile.stored_source(text), self._options, core))
 
     def _digest_now(self) -> str:
         """Reading the files also tells a sweep that its rows depend on them."""
@@ -114,7 +118,7 @@ class Source:
             heads = [kernel.head for kernel in kernels]
             closing = _wrapper.closing(self._outline_of_source, names, heads, self._structs)
             with unnoticed():
-                compiled = Compiled(self._opening + closing, self.recipe.options)
+                compiled = Compiled(self._opening + closing, self._options)
             self._compiled[names] = compiled
         return self._compiled[names]
 
@@ -138,6 +142,10 @@ def load_source(recipe: Recipe) -> Source:
 
 def changed_error(recipe: Recipe) -> UsageError:
     return UsageError(f"{recipe.path} or a file that it includes has changed; call build again")
+
+
+def _text_of(files: Iterable[str | Path]) -> str:
+    return "\n".join(Path(file).read_text("utf-8", "replace") for file in files)
 
 
 def _plain(files: Iterable[str]) -> list[str]:

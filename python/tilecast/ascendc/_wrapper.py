@@ -20,7 +20,9 @@ struct tilecast_Launcher{number} {{
   static constexpr auto tilecast_kernel = &{kernel};
 }};
 """
+# The launchers come first: their template arguments may be macros, which the probes undefine.
 _ENTRIES = """\
+{launchers}
 namespace tilecast {{
 {field_probes}
 template <typename tilecast_T>
@@ -28,7 +30,6 @@ void describe_fields(std::FILE* tilecast_json, tilecast_T* tilecast_none) {{
 {field_calls}
 }}
 }}
-{launchers}
 static const tilecast::KernelEntry* const tilecast_kernels[] = {{{entries} nullptr}};
 #pragma GCC visibility push(default)
 extern "C" int tilecast_describe(int, char** tilecast_words) {{

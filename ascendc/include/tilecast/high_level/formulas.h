@@ -98,6 +98,42 @@ inline Step erf(const Matrix& x) {
   return sign(x) * (series * exp(-square(x)) + 1);
 }
 
+// Numerical Recipes, 6.2: its error is relative, so the far tail keeps its digits.
+inline Step erfc(const Matrix& x) {
+  const Matrix t = inverse(abs(x) * 0.5 + 1);
+  const Matrix series =
+      polynomial(t, {0.17087277, -0.82215223, 1.48851587, -1.13520398, 0.27886807, -0.18628806,
+                     0.09678418, 0.37409196, 1.00002368, -1.26551223});
+  const Matrix tail = exp(series - square(x)) * t;
+  return where(is_negative(x), -tail + 2, tail);
+}
+
+// Both use Stirling's series at |x| + 4, step back from there, and reflect a negative x.
+inline Step lgamma(const Matrix& x) {
+  const Matrix size = at_most(abs(x), 1e38);
+  const Matrix far = size + 4;
+  const Matrix small = inverse(far);
+  const Matrix series = polynomial(square(small), {1.0 / 1260, -1.0 / 360, 1.0 / 12}) * small;
+  const Matrix ratios =
+      (size * small) * ((size + 1) * small) * ((size + 2) * small) * ((size + 3) * small);
+  const Matrix positive = (size - 0.5) * ln(far) - far + series - ln(ratios) + 0.91893853320467274;
+  const Matrix reflected =
+      -(ln(abs(sin((size - round(size)) * kPi)) * size * (1 / kPi)) + positive);
+  return where(is_negative(x), reflected, positive);
+}
+inline Step digamma(const Matrix& x) {
+  const Matrix size = abs(x);
+  const Matrix small = inverse(size + 4);
+  const Matrix squared = square(small);
+  Matrix positive = ln(size + 4) - small * 0.5 +
+                    polynomial(squared, {-1.0 / 252, 1.0 / 120, -1.0 / 12}) * squared;
+  for (int back = 3; back > 0; --back) positive = positive - inverse(size + back);
+  const Matrix angle = (size - round(size)) * kPi;
+  const Matrix at_pole = filled_like(x, __builtin_nan(""));
+  const Matrix reflected = where(is_zero(angle), at_pole, positive + cos(angle) / sin(angle) * kPi);
+  return where(is_negative(x), reflected, positive - inverse(x));
+}
+
 // By squaring, for each bit that an exponent may have.
 inline Step integer_power(Matrix base, Matrix exponent, int bits) {
   Step product = filled_like(base, 1);
@@ -139,6 +175,10 @@ inline Step gelu(const Matrix& x) {
   return x / (exp((square(x) * 0.044715 + 1) * x * -1.5957691216057308) + 1);
 }
 inline Step faster_gelu(const Matrix& x) { return swish(x, 1.702); }
+inline Step faster_gelu_v2(const Matrix& x) {
+  const Matrix size = abs(x);
+  return (square(at_most(size * 0.7071, 1.769) - 1.769) * -0.1444 + 0.5) * size + x * 0.5;
+}
 inline Step geglu(const Matrix& x, const Matrix& gate) { return widened(x) * gelu(widened(gate)); }
 inline Step reglu(const Matrix& x, const Matrix& gate) {
   return widened(x) * step("vrelu", widened(gate));

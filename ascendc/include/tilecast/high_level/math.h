@@ -6,112 +6,124 @@
 namespace AscendC {
 
 template <typename T, bool isReuseSource = false, typename... Rest>
-void Acos(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
+void Acos(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
   tilecast::steps::map(tilecast::steps::in_fp32<tilecast::steps::acos>, dst, src, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
-void Acosh(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
+void Acosh(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
   tilecast::steps::map(tilecast::steps::in_fp32<tilecast::steps::acosh>, dst, src, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
-void Asin(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
+void Asin(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
   tilecast::steps::map(tilecast::steps::in_fp32<tilecast::steps::asin>, dst, src, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
-void Asinh(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
+void Asinh(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
   tilecast::steps::map(tilecast::steps::in_fp32<tilecast::steps::asinh>, dst, src, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
-void Atan(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
+void Atan(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
   tilecast::steps::map(tilecast::steps::in_fp32<tilecast::steps::atan>, dst, src, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
-void Atanh(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
+void Atanh(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
   tilecast::steps::map(tilecast::steps::in_fp32<tilecast::steps::atanh>, dst, src, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
-void Ceil(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
+void Ceil(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
   tilecast::steps::map(tilecast::steps::in_fp32<tilecast::steps::ceil>, dst, src, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
-void Cos(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
+void Cos(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
   tilecast::steps::map(tilecast::steps::in_fp32<tilecast::steps::cos>, dst, src, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
-void Cosh(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
+void Cosh(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
   tilecast::steps::map(tilecast::steps::in_fp32<tilecast::steps::cosh>, dst, src, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
-void Erf(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
+void Erf(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
   tilecast::steps::map(tilecast::steps::in_fp32<tilecast::steps::erf>, dst, src, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
-void Floor(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
+void Floor(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
   tilecast::steps::map(tilecast::steps::in_fp32<tilecast::steps::floor>, dst, src, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
-void Frac(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
+void Frac(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
   tilecast::steps::map(tilecast::steps::in_fp32<tilecast::steps::frac>, dst, src, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
-void Log2(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
+void Log2(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
   tilecast::steps::map(tilecast::steps::in_fp32<tilecast::steps::log2>, dst, src, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
-void Round(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
+void Round(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
   tilecast::steps::map(tilecast::steps::in_fp32<tilecast::steps::round>, dst, src, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
-void Sin(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
+void Sin(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
   tilecast::steps::map(tilecast::steps::in_fp32<tilecast::steps::sin>, dst, src, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
-void Sinh(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
+void Sinh(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
   tilecast::steps::map(tilecast::steps::in_fp32<tilecast::steps::sinh>, dst, src, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
-void Tan(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
+void Tan(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
   tilecast::steps::map(tilecast::steps::in_fp32<tilecast::steps::tan>, dst, src, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
-void Tanh(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
+void Tanh(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
   tilecast::steps::map(tilecast::steps::in_fp32<tilecast::steps::tanh>, dst, src, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
-void Trunc(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
+void Trunc(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
   tilecast::steps::map(tilecast::steps::in_fp32<tilecast::steps::trunc>, dst, src, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
-void Log(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
+void Erfc(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
+  tilecast::steps::map(tilecast::steps::in_fp32<tilecast::steps::erfc>, dst, src, rest...);
+}
+template <typename T, bool isReuseSource = false, typename... Rest>
+void Lgamma(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
+  tilecast::steps::map(tilecast::steps::in_fp32<tilecast::steps::lgamma>, dst, src, rest...);
+}
+template <typename T, bool isReuseSource = false, typename... Rest>
+void Digamma(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
+  tilecast::steps::map(tilecast::steps::in_fp32<tilecast::steps::digamma>, dst, src, rest...);
+}
+template <typename T, bool isReuseSource = false, typename... Rest>
+void Log(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
   tilecast::steps::map(tilecast::steps::ln, dst, src, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
-void Log10(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
+void Log10(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
   tilecast::steps::map(tilecast::steps::log10, dst, src, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
-void Sign(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) {
+void Sign(const LocalTensor<T>& dst, const LocalTensor<T>& src, Rest... rest) {
   tilecast::steps::map(tilecast::steps::sign, dst, src, rest...);
 }
 
 template <typename T, bool isReuseSource = false, typename... Rest>
 void Fmod(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
-          const Rest&... rest) {
+          Rest... rest) {
   tilecast::steps::map_pairs(tilecast::steps::fmod, dst, src0, src1, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
 void Xor(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
-         const Rest&... rest) {
+         Rest... rest) {
   tilecast::steps::map_pairs(tilecast::steps::exclusive_or, dst, src0, src1, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
 void Power(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
-           const Rest&... rest) {
+           Rest... rest) {
   tilecast::steps::map_pairs(tilecast::steps::power, dst, src0, src1, rest...);
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
 void Power(const LocalTensor<T>& dst, const LocalTensor<T>& src0,
-           const typename LocalTensor<T>::PrimType& src1Scalar, const Rest&... rest) {
+           const typename LocalTensor<T>::PrimType& src1Scalar, Rest... rest) {
   using namespace tilecast::steps;
   const auto raised = [&](const Matrix& x) {
     const Matrix exponent = filled_like(x, src1Scalar);
@@ -123,7 +135,7 @@ void Power(const LocalTensor<T>& dst, const LocalTensor<T>& src0,
 }
 template <typename T, bool isReuseSource = false, typename... Rest>
 void Power(const LocalTensor<T>& dst, const typename LocalTensor<T>::PrimType& src0Scalar,
-           const LocalTensor<T>& src1, const Rest&... rest) {
+           const LocalTensor<T>& src1, Rest... rest) {
   using namespace tilecast::steps;
   tilecast::steps::map([&](const Matrix& y) { return power(filled_like(y, src0Scalar), y); }, dst,
                        src1, rest...);

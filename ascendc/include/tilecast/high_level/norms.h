@@ -102,6 +102,44 @@ struct Norm {
   }
 };
 
+// Normalises each column. Gamma and beta have one value for each row.
+inline void batch_norm(const Norm::Outputs& out, const Start& src, const Start& gamma,
+                       const Start& beta, double epsilon, const BatchNormTiling& tiling) {
+  if (tiling.originalBLength == 0) fault("the tiling is empty; fill it on the host first");
+  const Norm norm = {tiling.originalBLength, tiling.meanVarSize, tiling.meanVarSize};
+  const Matrix x = norm.read(src);
+  const Matrix mean = reduce_columns("vadd", x) * (1.0 / norm.rows);
+  const Matrix centred = x - mean;
+  const Matrix variance = reduce_columns("vadd", square(centred)) * (1.0 / norm.rows);
+  store(norm.all(out.values),
+        centred * inverse_root(variance, epsilon) * norm.by_row(gamma) + norm.by_row(beta));
+  store(row(out.mean, norm.columns), mean);
+  store(row(out.variance, norm.columns), variance);
+}
+
+// Each channel is a row that is padded to whole blocks.
+inline void group_norm(const Norm::Outputs& out, const Start& src, const Start& gamma,
+                       const Start& beta, double epsilon, const GroupNormTiling& tiling) {
+  if (tiling.g == 0 || tiling.d == 0) fault("the tiling is empty; fill it on the host first");
+  const Norm norm = {int64_t{tiling.n} * tiling.c, tiling.hw, tiling.hwAlignSize};
+  const int64_t groups = int64_t{tiling.n} * tiling.g;
+  const auto group_means = [&](const Matrix& x) -> Matrix {
+    return row_sums(Matrix(row_sums(x)).reshaped(groups, tiling.d)) * (1.0 / tiling.d / tiling.hw);
+  };
+  const auto by_channel = [&](const Matrix& values, int64_t rows) {
+    return Matrix(copy_of(spread(values, rows, norm.rows / rows))).reshaped(norm.rows, 1);
+  };
+  const Matrix x = norm.read(src);
+  const Matrix mean = group_means(x);
+  const Matrix centred = x - by_channel(mean, groups);
+  const Matrix variance = group_means(square(centred));
+  const Matrix scale = by_channel(inverse_root(variance, epsilon), groups) *
+                       by_channel(widened(row(gamma, tiling.c)), tiling.n);
+  store(norm.all(out.values), centred * scale + by_channel(widened(row(beta, tiling.c)), tiling.n));
+  store(column(out.mean, groups), mean);
+  store(column(out.variance, groups), variance);
+}
+
 // Joins the columns' means and sums of squares, where each column stands for `counts` values.
 inline void join_variances(const Start& out_mean, const Start& out_variance, const Start& means,
                            const Start& squares, const Matrix& counts, double inverse_total) {
@@ -335,6 +373,38 @@ void WelfordFinalize(const LocalTensor<float>& outputMean, const LocalTensor<flo
                      const WelfordFinalizePara& para) {
   WelfordFinalize<isReuseSource>(outputMean, outputVariance, inputMean, inputVariance, counts,
                                  para);
+}
+
+template <typename T, bool isReuseSource = false, bool isBasicBlock = false>
+void BatchNorm(const LocalTensor<T>& output, const LocalTensor<T>& outputMean,
+               const LocalTensor<T>& outputVariance, const LocalTensor<T>& inputX,
+               const LocalTensor<T>& gamma, const LocalTensor<T>& beta,
+               typename LocalTensor<T>::PrimType epsilon, const BatchNormTiling& tiling) {
+  tilecast::steps::batch_norm({output.start(), outputMean.start(), outputVariance.start(), {}},
+                              inputX.start(), gamma.start(), beta.start(), epsilon, tiling);
+}
+template <typename T, bool isReuseSource = false, bool isBasicBlock = false>
+void BatchNorm(const LocalTensor<T>& output, const LocalTensor<T>& outputMean,
+               const LocalTensor<T>& outputVariance, const LocalTensor<T>& inputX,
+               const LocalTensor<T>& gamma, const LocalTensor<T>& beta, const LocalTensor<uint8_t>&,
+               typename LocalTensor<T>::PrimType epsilon, const BatchNormTiling& tiling) {
+  BatchNorm(output, outputMean, outputVariance, inputX, gamma, beta, epsilon, tiling);
+}
+
+template <typename T, bool isReuseSource = false>
+void GroupNorm(const LocalTensor<T>& output, const LocalTensor<T>& outputMean,
+               const LocalTensor<T>& outputVariance, const LocalTensor<T>& inputX,
+               const LocalTensor<T>& gamma, const LocalTensor<T>& beta,
+               typename LocalTensor<T>::PrimType epsilon, const GroupNormTiling& tiling) {
+  tilecast::steps::group_norm({output.start(), outputMean.start(), outputVariance.start(), {}},
+                              inputX.start(), gamma.start(), beta.start(), epsilon, tiling);
+}
+template <typename T, bool isReuseSource = false>
+void GroupNorm(const LocalTensor<T>& output, const LocalTensor<T>& outputMean,
+               const LocalTensor<T>& outputVariance, const LocalTensor<T>& inputX,
+               const LocalTensor<T>& gamma, const LocalTensor<T>& beta, const LocalTensor<uint8_t>&,
+               typename LocalTensor<T>::PrimType epsilon, const GroupNormTiling& tiling) {
+  GroupNorm(output, outputMean, outputVariance, inputX, gamma, beta, epsilon, tiling);
 }
 
 }  // namespace AscendC

@@ -238,6 +238,8 @@ void UnPad(const LocalTensor<T>& dst, const LocalTensor<T>& src, const UnPadPara
 template <typename T>
 void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>& src, TransposeType type,
                const ConfusionTransposeTiling& tiling) {
+  if (tiling.shape[0] == 0)
+    tilecast::unsupported("a Transpose whose tiling GetTransposeTilingInfo did not fill");
   tilecast::steps::transpose(dst.start(), src.start(), type, tiling.shape);
 }
 template <typename T>

@@ -1,7 +1,7 @@
 // Sums and other reductions of a matrix.
 #pragma once
 
-#include "steps.h"
+#include "formulas.h"
 
 namespace AscendC {
 
@@ -143,6 +143,17 @@ template <typename T, const CumSumConfig& config = defaultCumSumConfig>
 void CumSum(const LocalTensor<T>& dst, const LocalTensor<T>& lastRow, const LocalTensor<T>& src,
             const LocalTensor<uint8_t>&, const CumSumInfo& info) {
   CumSum<T, config>(dst, lastRow, src, info);
+}
+
+template <typename T, bool isReuseSource = false, typename... Rest>
+void ReduceXorSum(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
+                  const Rest&... rest) {
+  namespace steps = tilecast::steps;
+  const int64_t count = steps::count_in(src0.GetSize(), rest...);
+  const steps::Matrix bits =
+      exclusive_or(steps::row(src0.start(), count), steps::row(src1.start(), count));
+  store(steps::row(dst.start(), 1),
+        cast(row_sums(widened(bits)), dst.start().dtype, tilecast::abi::Rounding::Rint));
 }
 
 }  // namespace AscendC

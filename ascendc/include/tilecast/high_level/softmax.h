@@ -73,6 +73,21 @@ class Softmax {
     finish_flash(dst, after, x - maxima, maxima, factor, before, earlier);
   }
 
+  // The first version, whose results are divided by the running sum.
+  void divided_flash(const Start& dst, const Running& after, const Start& src, const Start& factor,
+                     const Running& before) const {
+    const Matrix x = read(src);
+    const Matrix earlier = read_statistic(before.max);
+    const Matrix maxima = larger(row_maxima(real(x)), earlier);
+    const Matrix powers = exp(x - maxima);
+    const Matrix kept = exp(earlier - maxima) * read_statistic(before.sum);
+    const Matrix sums = kept + row_sums(real(powers));
+    write(dst, powers / sums);
+    write_statistic(factor, kept / sums);
+    write_statistic(after.max, maxima);
+    write_statistic(after.sum, sums);
+  }
+
   // Shifts each eighth of a row by its mean first, and keeps a running mean.
   void shifted_flash(const Start& dst, const Running& after, const Start& src, const Start& factor,
                      const Running* before, const AscendC::SoftMaxParams& params) const {
@@ -373,6 +388,25 @@ bool AdjustSoftMaxRes(const LocalTensor<T1>& softMaxRes, const LocalTensor<T2>& 
   if (stepSizeMode != 0) config.mode = SoftmaxMode::SOFTMAX_OUTPUT_WITHOUT_BRC;
   return tilecast::steps::Softmax(softMaxRes, shape, isDataFormatNZ, config)
       .adjust(softMaxRes.start(), max.start(), from, to);
+}
+
+template <typename T, bool isReuseSource = false, bool isBasicBlock = false, typename U>
+void SoftmaxFlash(const LocalTensor<T>& dst, const LocalTensor<U>& sum, const LocalTensor<U>& max,
+                  const LocalTensor<T>& src, const LocalTensor<T>& expMax,
+                  const LocalTensor<U>& inSum, const LocalTensor<U>& inMax, const SoftMaxTiling&,
+                  bool isUpdate = false, const SoftMaxShapeInfo& shape = {}) {
+  const tilecast::steps::Softmax softmax(src, shape, false);
+  if (!isUpdate) return softmax.plain(dst.start(), sum.start(), max.start(), src.start());
+  softmax.divided_flash(dst.start(), {sum.start(), max.start(), {}}, src.start(), expMax.start(),
+                        {inSum.start(), inMax.start(), {}});
+}
+template <typename T, bool isReuseSource = false, bool isBasicBlock = false, typename U>
+void SoftmaxFlash(const LocalTensor<T>& dst, const LocalTensor<U>& sum, const LocalTensor<U>& max,
+                  const LocalTensor<T>& src, const LocalTensor<T>& expMax,
+                  const LocalTensor<U>& inSum, const LocalTensor<U>& inMax,
+                  const LocalTensor<uint8_t>&, const SoftMaxTiling& tiling, bool isUpdate = false,
+                  const SoftMaxShapeInfo& shape = {}) {
+  SoftmaxFlash(dst, sum, max, src, expMax, inSum, inMax, tiling, isUpdate, shape);
 }
 
 }  // namespace AscendC

@@ -37,18 +37,28 @@ void shift_right(const Operands& operands, const Extent& extent, int bits, bool 
 
 }  // namespace tilecast
 
-#define TILECAST_UNARY(Name, opcode)                                                     \
-  template <typename T>                                                                  \
-  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t count) {       \
-    tilecast::run_elementwise(tilecast::call(opcode), {{dst.start()}, {src.start()}},    \
-                              tilecast::first_elements(count));                          \
-  }                                                                                      \
-  template <typename T, bool isSetMask = true>                                           \
-  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, tilecast::Mask mask,   \
-            uint8_t repeatTime, const UnaryRepeatParams& repeatParams) {                 \
-    tilecast::run_elementwise(tilecast::call(opcode),                                    \
-                              tilecast::strided(dst.start(), src.start(), repeatParams), \
-                              {mask, repeatTime, isSetMask});                            \
+// Kernels pass these functions as template arguments, which needs the manual's exact types. The
+// empty pack keeps calls away from such a form, since a reference needs its constant defined.
+#define TILECAST_EXACT_FORM \
+  template <typename T, typename... None, std::enable_if_t<sizeof...(None) == 0>* = nullptr>
+
+#define TILECAST_UNARY(Name, opcode)                                                               \
+  TILECAST_EXACT_FORM                                                                              \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const int32_t& count, None...) { \
+    tilecast::run_elementwise(tilecast::call(opcode), {{dst.start()}, {src.start()}},              \
+                              tilecast::first_elements(count));                                    \
+  }                                                                                                \
+  template <typename T>                                                                            \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t count) {                 \
+    tilecast::run_elementwise(tilecast::call(opcode), {{dst.start()}, {src.start()}},              \
+                              tilecast::first_elements(count));                                    \
+  }                                                                                                \
+  template <typename T, bool isSetMask = true>                                                     \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, tilecast::Mask mask,             \
+            uint8_t repeatTime, const UnaryRepeatParams& repeatParams) {                           \
+    tilecast::run_elementwise(tilecast::call(opcode),                                              \
+                              tilecast::strided(dst.start(), src.start(), repeatParams),           \
+                              {mask, repeatTime, isSetMask});                                      \
   }
 
 // The arguments after `Source` are the template's types.
@@ -67,8 +77,18 @@ void shift_right(const Operands& operands, const Extent& extent, int bits, bool 
                   tilecast::strided(dst.start(), src0.start(), src1.start(), repeatParams), \
                   {mask, repeatTime, isSetMask});                                           \
   }
-#define TILECAST_BINARY(Name, opcode) \
-  TILECAST_TWO_INPUTS(Name, run_elementwise, opcode, T, typename T)
+#define TILECAST_BINARY(Name, opcode)                                                             \
+  TILECAST_TWO_INPUTS(Name, run_elementwise, opcode, T, typename T)                               \
+  TILECAST_EXACT_FORM                                                                             \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,    \
+            const int32_t& count, None...) {                                                      \
+    Name(dst, src0, src1, count);                                                                 \
+  }                                                                                               \
+  TILECAST_EXACT_FORM                                                                             \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,    \
+            uint64_t mask, uint8_t repeatTime, const BinaryRepeatParams& repeatParams, None...) { \
+    Name(dst, src0, src1, tilecast::Mask(mask), repeatTime, repeatParams);                        \
+  }
 #define TILECAST_MIXED(Name, opcode) \
   TILECAST_TWO_INPUTS(Name, run_mixed, opcode, U, typename T, typename U)
 
@@ -165,6 +185,7 @@ void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, tilecast::Scalar
 
 }  // namespace AscendC
 
+#undef TILECAST_EXACT_FORM
 #undef TILECAST_UNARY
 #undef TILECAST_TWO_INPUTS
 #undef TILECAST_BINARY

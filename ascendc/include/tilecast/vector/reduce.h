@@ -341,6 +341,11 @@ template <typename T>
 T GetAccVal() {
   return GetReduceRepeatSumSpr<T>();
 }
+// The register's bits, whatever type was summed.
+template <typename... None>
+std::enable_if_t<sizeof...(None) == 0, int64_t> GetAccVal() {
+  return GetReduceRepeatSumSpr<uint32_t>();
+}
 template <typename T>
 void GetReduceRepeatMaxMinSpr(T& maxMinValue, T& maxMinIndex) {
   const auto& kept = tilecast::core_local<tilecast::ExtremeRegister>();

@@ -1,0 +1,4 @@
+// Another name for a part of kernel_operator.h.
+#pragma once
+
+#include <kernel_operator.h>

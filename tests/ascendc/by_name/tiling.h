@@ -1,0 +1,5 @@
+#pragma once
+
+struct Tiling {
+  unsigned place;
+};
