@@ -319,6 +319,8 @@ def test_the_table_of_names_comes_from_the_headers(cache_home, monkeypatch):
     for name in ("`Add`", "`Mmad`", "`GM_ADDR`", "`aclrtMalloc`", "`TQue` (AllocTensor, DeQue"):
         assert name in page
     assert "`core_local`" not in page
+    saved = EXAMPLE.parents[2] / "docs" / "ascend-c-names.md"
+    assert saved.read_text("utf-8") == page, "run tools/ascendc_names.py"
 
 
 WORDS = (
