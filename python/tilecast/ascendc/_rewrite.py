@@ -9,6 +9,7 @@ from collections.abc import Container, Iterator
 from tilecast.ascendc._kinds import Kinds, find_kernels, kinds_by_key
 from tilecast.ascendc._launch_headers import launcher_edits
 from tilecast.ascendc._lookup import lookup_declarations
+from tilecast.ascendc._members import member_edits
 from tilecast.ascendc._specializations import specialization_edits
 from tilecast.ascendc._text import Edit, Unit, edited, end_before, partner
 
@@ -101,6 +102,7 @@ def rewrite(unit: Unit, kinds: Kinds, name: str, launched: Container[str] = ()) 
         *_kernel_edits(code, kinds),
         *launcher_edits(code, launched),
         *specialization_edits(code),
+        *member_edits(code),
     ]
     for pattern in (_KEYWORDS, _INLINE_TWICE):
         edits += [(*found.span(), " ") for found in pattern.finditer(code)]

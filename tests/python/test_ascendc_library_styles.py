@@ -1,0 +1,51 @@
+"""C++ as template libraries for Ascend write it."""
+
+import shutil
+
+import pytest
+
+from tilecast import _cli
+
+pytestmark = pytest.mark.skipif(
+    not any(map(shutil.which, ("g++", "clang++", "c++"))), reason="needs a C++ compiler"
+)
+
+SOURCE = """
+#include "kernel_operator.h"
+#include "opdev/fp16_t.h"
+using namespace AscendC;
+
+template <int Rank>
+struct Point {
+  static const int kRank = Rank;
+  using Index = int;
+  constexpr explicit Point(Index value) {
+    for (Index& each : at) each = value;
+    scale = 2;
+  }
+  constexpr Index last() const { return at[Rank - 1] * scale + shift; }
+
+ private:
+  Index at[Rank];
+  unsigned scale;
+  int shift = 1;
+};
+static_assert(Point<2>(3).last() == 7);
+
+__global__ __vector__ void kernel() {
+  Duplicate(LocalTensor<float>(TPosition::VECCALC, 0, 8), 0.0f, 8);
+}
+
+int main() {
+  kernel<<<1, nullptr, nullptr>>>();
+  const op::fp16_t large = 2048, one = 1;
+  printf("%g\\n", float(large + one + one));
+}
+"""
+
+
+def test_late_members_and_the_hosts_half(tmp_path, capfd):
+    source = tmp_path / "styles.asc"
+    source.write_text(SOURCE)
+    assert _cli.main(["run", str(source), "--chip", "910B3", "-O0"]) == 0
+    assert capfd.readouterr().out.startswith("2048\n")
