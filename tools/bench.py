@@ -20,7 +20,8 @@ from pathlib import Path
 from typing import Any
 
 import tilecast
-from tilecast import Chip, Tensor, ops, set_flag, vadd, wait_flag
+from tilecast import Chip, Tensor, ascendc, ops, set_flag, vadd, wait_flag
+from tilecast._record.block import require_block
 from tilecast.ascendc._compile import find_compiler
 
 CHIP = "Ascend910B1"
@@ -28,6 +29,7 @@ INSTRUCTIONS_A_TILE = 6
 TILES = 50_000
 CUBE_CORES, VECTOR_CORES = 24, 48
 SMALL_KERNEL = Path(__file__).resolve().parents[1] / "examples" / "ascendc" / "add.asc"
+PING_PONG_KERNEL = Path(__file__).with_name("bench_ping_pong.asc")
 
 
 class IdleTensor:
@@ -106,28 +108,31 @@ def run_streams(*, on_all_cores: bool) -> None:
                 stream(memory, tiles)
 
 
-def run_ping_pong(sync: str) -> None:
+def ping_pong(tiles: int) -> None:
     """A double-buffered add with its flags written out: nine instructions a tile."""
+    source, target = (Tensor("GM", "FP16", [tiles, 4096], "ND") for _ in range(2))
+    buffers = [Tensor("UB"), Tensor("UB")]
+    for turn in range(2):
+        set_flag("PIPE-MTE3", "PIPE-MTE2", turn)
+    for row in range(tiles):
+        turn = row % 2
+        x = buffers[turn]
+        wait_flag("PIPE-MTE3", "PIPE-MTE2", turn)
+        x.load(source[row])
+        set_flag("PIPE-MTE2", "PIPE-V", turn)
+        wait_flag("PIPE-MTE2", "PIPE-V", turn)
+        vadd(x, x, x)()
+        set_flag("PIPE-V", "PIPE-MTE3", turn)
+        wait_flag("PIPE-V", "PIPE-MTE3", turn)
+        target[row].load(x)
+        set_flag("PIPE-MTE3", "PIPE-MTE2", turn)
+    for turn in range(2):
+        wait_flag("PIPE-MTE3", "PIPE-MTE2", turn)
+
+
+def run_ping_pong(sync: str) -> None:
     with Chip(CHIP, sync=sync, strict=True, quiet=True):
-        tiles = TILES * INSTRUCTIONS_A_TILE // 9
-        source, target = (Tensor("GM", "FP16", [tiles, 4096], "ND") for _ in range(2))
-        buffers = [Tensor("UB"), Tensor("UB")]
-        for turn in range(2):
-            set_flag("PIPE-MTE3", "PIPE-MTE2", turn)
-        for row in range(tiles):
-            turn = row % 2
-            x = buffers[turn]
-            wait_flag("PIPE-MTE3", "PIPE-MTE2", turn)
-            x.load(source[row])
-            set_flag("PIPE-MTE2", "PIPE-V", turn)
-            wait_flag("PIPE-MTE2", "PIPE-V", turn)
-            vadd(x, x, x)()
-            set_flag("PIPE-V", "PIPE-MTE3", turn)
-            wait_flag("PIPE-V", "PIPE-MTE3", turn)
-            target[row].load(x)
-            set_flag("PIPE-MTE3", "PIPE-MTE2", turn)
-        for turn in range(2):
-            wait_flag("PIPE-MTE3", "PIPE-MTE2", turn)
+        ping_pong(TILES * INSTRUCTIONS_A_TILE // 9)
 
 
 def run_attention(tokens: int) -> None:
@@ -240,6 +245,27 @@ def measure_source(report: Report) -> None:
     )
 
 
+def recording_seconds(record: Callable[[], None]) -> float:
+    """For each instruction, with the launch's own process but without the simulation."""
+    with Chip(CHIP, sync="manual", quiet=True):
+        start = sum(os.times()[:4])
+        record()
+        return (sum(os.times()[:4]) - start) / require_block("bench").recording.size
+
+
+def measure_recording(report: Report) -> None:
+    tiles = 1_000_000 // 9
+    x, y = (Tensor("GM", "FP16", [4096], "ND") for _ in range(2))
+    launch = partial(ascendc.build(PING_PONG_KERNEL).ping_pong[1], x, y, values=False)
+    recording_seconds(partial(launch, 1))  # the compiler is not the recording's cost
+    report.compare(
+        "recording from Ascend C / from a script",
+        partial(recording_seconds, partial(launch, tiles)),
+        partial(recording_seconds, partial(ping_pong, tiles)),
+        1,
+    )
+
+
 def measure_scaling(report: Report) -> None:
     """Sizes rise, so that each run sets the process's new peak."""
     run_matmul(1)
@@ -264,6 +290,7 @@ MEASUREMENTS = {
     "flags": measure_flags,
     "import": measure_import,
     "source": measure_source,
+    "recording": measure_recording,
 }
 
 
