@@ -1,6 +1,7 @@
 #include "isa/program.h"
 
 #include "isa/error.h"
+#include "isa/sync_names.h"
 
 namespace tilecast {
 
@@ -15,16 +16,7 @@ std::string Program::lane_name(LaneId lane) const {
 
 std::string Program::describe(InstructionId id) const {
   const Form& form = form_of(id);
-  std::string name = form.name;
-  if (form.route.mode >= 0 && form.kind == Kind::SetFlag) {
-    name = concat("cross_core_set_flag(", int{form.route.mode}, ", ", form.route.source, ", ",
-                  form.attributes.count, ')');
-  } else if (form.route.mode >= 0) {
-    name = concat("cross_core_wait_flag(", form.attributes.count, ')');
-  } else if (is_flag(form.kind)) {
-    name = concat(lower_case(name), '(', form.route.source, ", ", form.route.target, ", ",
-                  form.attributes.count, ')');
-  }
+  const std::string name = is_flag(form.kind) ? flag_call(form) : form.name;
   return concat(name, " on ", lane_name(instructions[id].lane), " at ", where(id));
 }
 

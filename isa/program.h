@@ -124,6 +124,24 @@ struct Dump {
   OperandRef tensor;
 };
 
+// What one InitBuffer of Ascend C cut from a buffer: equal parts, one after another.
+struct BufferCut {
+  std::int64_t first_byte = 0;
+  std::int64_t part_bytes = 0;
+  std::uint32_t parts = 0;
+  StorageId storage = 0;
+  SiteId site = 0;
+  InstructionId position = 0;  // the number of instructions recorded before it
+};
+
+// An AllocTensor, or a FreeTensor whose flag is the instruction before `position`.
+struct BufferTurn {
+  InstructionId position = 0;
+  std::uint32_t cut = 0;
+  std::uint16_t part = 0;
+  std::uint16_t is_freed = 0;  // not a bool, so that the record has no padding
+};
+
 struct Program {
   BigVector<Instruction> instructions;
   BigVector<OperandRef> operand_refs;
@@ -141,6 +159,8 @@ struct Program {
   std::unordered_map<StorageId, std::int64_t> initial_tags;
   std::vector<std::vector<StorageId>> queues;  // the buffers of each stay reserved together
   Findings findings;                           // made while recording
+  std::vector<BufferCut> cuts;                 // these two serve only advice
+  std::vector<BufferTurn> turns;
 
   [[nodiscard]] InstructionId size() const {
     return static_cast<InstructionId>(instructions.size());

@@ -97,9 +97,9 @@ class Archive {
       if constexpr (Reads) opcode = opcode_name.empty() ? nullptr : &find_opcode(opcode_name);
     } else {
       auto& [instructions, refs, storages, types, forms, sites, cores, phases, op_count, tags,
-             scopes, dumps, addresses, initial_tags, queues, findings] = value;
+             scopes, dumps, addresses, initial_tags, queues, findings, cuts, turns] = value;
       each(instructions, refs, storages, types, forms, sites, cores, phases, op_count, tags, scopes,
-           dumps, addresses, initial_tags, queues, findings);
+           dumps, addresses, initial_tags, queues, findings, cuts, turns);
     }
   }
 };

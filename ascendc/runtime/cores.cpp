@@ -140,7 +140,7 @@ void Cores::wait_flag(int id) {
 }
 
 // A core that ends without its call is reported by the simulation.
-void Cores::sync_all(bool joins_both_kinds) {
+bool Cores::sync_all(bool joins_both_kinds) {
   Core& core = *current_;
   ++core.barriers;
   wait_until([this, &core, joins_both_kinds] {
@@ -148,6 +148,9 @@ void Cores::sync_all(bool joins_both_kinds) {
       const bool takes_part = joins_both_kinds || other.is_cube == core.is_cube;
       return !takes_part || other.has_ended || other.barriers >= core.barriers;
     });
+  });
+  return std::ranges::any_of(cores_, [&](const Core& other) {
+    return other.is_cube != core.is_cube && other.barriers >= core.barriers;
   });
 }
 

@@ -89,6 +89,40 @@ Frames interrupted_frames(void* signal_context) {
   return frames;
 }
 
+bool step_over_division([[maybe_unused]] void* signal_context) {
+#ifdef __x86_64__
+  if (!is_in_image(interrupted_address(signal_context))) return false;
+  auto& registers = static_cast<ucontext_t*>(signal_context)->uc_mcontext.gregs;
+  const auto* code = tilecast::bit_cast<const std::uint8_t*>(registers[REG_RIP]);
+  // DIV and IDIV are: prefixes for the width, an opcode, a ModRM byte, and the divisor's address.
+  constexpr int kPrefix16Bits = 0x66, kRex = 0x40, kRex64Bits = 0x48;
+  constexpr int kDivideByte = 0xF6, kDivide = 0xF7, kFirstDivision = 6;
+  std::int64_t mask = 0xFFFFFFFF;
+  if (*code == kPrefix16Bits) {
+    mask = 0xFFFF;
+    ++code;
+  }
+  if (*code / 16 == kRex / 16) {
+    if (*code >= kRex64Bits) mask = -1;
+    ++code;
+  }
+  const int opcode = code[0];
+  const int mode = code[1] / 64;
+  const int base = code[1] % 8;
+  if ((opcode != kDivideByte && opcode != kDivide) || code[1] / 8 % 8 < kFirstDivision)
+    return false;
+  const bool has_index = mode != 3 && base == 4;
+  const bool is_absolute = mode == 0 && (has_index ? code[2] % 8 : base) == 5;
+  code += 2 + (has_index ? 1 : 0) + (mode == 1 ? 1 : 0) + (mode == 2 || is_absolute ? 4 : 0);
+  if (opcode == kDivide) registers[REG_RDX] = registers[REG_RAX] & mask;
+  registers[REG_RAX] = opcode == kDivide ? 0 : registers[REG_RAX] % 256 * 256;
+  registers[REG_RIP] = tilecast::bit_cast<greg_t>(code);
+  return true;
+#else
+  return false;
+#endif
+}
+
 std::string_view text_of(const Frames& frames, FramesText& buffer) {
   char* end = buffer.data();
   for (std::size_t i = 0; i < frames.count; ++i) {

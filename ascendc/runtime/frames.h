@@ -23,6 +23,10 @@ Frames frames_above(const void* frame);
 Frames calling_frames();
 Frames interrupted_frames(void* signal_context);
 
+// x86 traps on a division by zero, but the chip goes on. This gives the quotient 0 and the dividend
+// as the remainder, as an Arm host does. Returns false if the signal came from anything else.
+bool step_over_division(void* signal_context);
+
 // Each address as IMAGE:OFFSET in hexadecimal, with spaces between.
 using FramesText = std::array<char, 512>;
 std::string_view text_of(const Frames& frames, FramesText& buffer);

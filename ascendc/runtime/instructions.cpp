@@ -115,6 +115,8 @@ Instructions::Plan Instructions::make_plan(const abi::Call& call) {
     const Pattern pattern = pattern_of(bytes.emplace_back(placed.layout.physical_type()));
     placed.first_byte = pattern.first_bit / 8;
     placed.end_byte = ceil_div(pattern.first_bit + pattern.extent_bits, 8);
+    placed.has_whole_blocks =
+        operand.type.last_dim() * placed.element_bits % (kBlockBytes * 8) == 0;
     plan.operands.push_back(placed);
   }
   if (call.part != abi::Part::ValuesOnly) plan.id = laid_out_.add_form(plan.form, bytes);
@@ -134,6 +136,11 @@ void Instructions::report(const std::string& kind, SiteId site, std::string mess
                          is_certain ? std::optional(ErrorKind::Rule) : std::nullopt});
 }
 
+int Instructions::add_cut(Memory memory, BufferCut cut) {
+  cut.storage = buffer(memory).storage;
+  return static_cast<int>(laid_out_.add_cut(cut));
+}
+
 StorageId Instructions::locate_in_gm(const Plan& plan, const PlacedOperand& operand,
                                      const abi::View& view, SiteId site,
                                      std::int64_t& offset_bytes) {
@@ -148,12 +155,15 @@ StorageId Instructions::locate_in_gm(const Plan& plan, const PlacedOperand& oper
   if (view.bypasses_l2) laid_out_.set_l2(allocation->storage, L2Policy::Bypass);
   offset_bytes = view.address - allocation->pages.begin();
   const std::int64_t end = offset_bytes + operand.end_byte;
-  // The runtime of a board adds a block to each allocation, after rounding it up to one.
-  if (end > round_up(allocation->size_bytes, kBlockBytes) + kBlockBytes) {
+  // A copy of whole blocks may round a ragged tail up, since a board's runtime leaves room for
+  // that.
+  const bool may_round_up = plan.form.kind == Kind::Transfer && operand.has_whole_blocks;
+  if (end >= allocation->size_bytes + (may_round_up ? kBlockBytes : 1)) {
     std::string message = concat(plan.form.name, ' ', verb_of(operand.use), " up to byte ", end,
                                  " of an allocation of GM that has ", allocation->size_bytes);
     if (std::cmp_greater(end, allocation->pages.size_bytes())) fail(ErrorKind::Rule, message);
-    report("outside-allocation", site, std::move(message), writes(operand.use));
+    const bool leaves_room = end > round_up(allocation->size_bytes, kBlockBytes) + kBlockBytes;
+    report("outside-allocation", site, std::move(message), leaves_room && writes(operand.use));
   }
   if (end > allocation->size_bytes) laid_out_.set_size(allocation->storage, end);
   if (plan.form.kind == Kind::Scalar && !writes(operand.use) && allocation->lacks_values) {

@@ -18,6 +18,7 @@ class Instructions {
 
   void run(const abi::Call& call, SiteId site);
   void report(const std::string& kind, SiteId site, std::string message, bool is_certain);
+  int add_cut(Memory memory, BufferCut cut);
   // Gives each buffer the size that was used of it.
   void finish();
 
@@ -30,6 +31,7 @@ class Instructions {
     std::int64_t end_byte = 0;
     int element_bits = 0;
     bool is_immediate = false;
+    bool has_whole_blocks = false;  // in each row
   };
 
   // All that follows from a call without its addresses and its scalar.

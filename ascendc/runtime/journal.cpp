@@ -10,8 +10,6 @@
 #include <fstream>
 #include <vector>
 
-#include "ascendc/runtime/frames.h"
-
 namespace tilecast::ascendc {
 namespace {
 
@@ -21,6 +19,7 @@ int events_file = -1;
 std::string journal_folder;  // NOLINT(cert-err58-cpp): an empty string cannot throw
 volatile std::sig_atomic_t idle_seconds = -1;  // negative on the host
 int idle_limit_seconds = 0;
+void (*report_division)(const Frames&) = nullptr;
 
 [[noreturn]] void end_with(std::string_view event, std::string_view detail, const Frames& frames,
                            std::string_view message) {
@@ -35,6 +34,10 @@ void on_signal(int number, siginfo_t* /*info*/, void* context) {
     if (idle_seconds < 0) return;
     idle_seconds = idle_seconds + 1;
     if (idle_seconds <= idle_limit_seconds) return;
+  }
+  if (number == SIGFPE && idle_seconds >= 0) {  // in a kernel's own code, so it may allocate
+    const Frames frames = interrupted_frames(context);
+    if (step_over_division(context)) return report_division(frames);
   }
   // The frames may be as broken as the rest, so the signal is on record before they are read.
   const std::array<char, 2> digits{static_cast<char>('0' + (number / 10)),
@@ -75,7 +78,8 @@ void stop(ErrorKind kind, std::string_view message) {
   end_with("error", std::to_string(static_cast<int>(kind)), calling_frames(), message);
 }
 
-void watch_for_faults(int most_idle_seconds) {
+void watch_for_faults(int most_idle_seconds, void (*on_division)(const Frames&)) {
+  report_division = on_division;
   idle_limit_seconds = most_idle_seconds;
   static std::vector<char> spare_stack(std::size_t{1} << 18U);  // a kernel may overflow its own
   stack_t stack{};

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "ascendc/runtime/frames.h"
 #include "isa/error.h"
 
 namespace tilecast::ascendc {
@@ -19,7 +20,8 @@ void write_file(const std::string& name, std::string_view bytes);
 [[noreturn]] void stop(ErrorKind kind, std::string_view message);
 
 // Turns crashes, and a kernel that runs on with no instruction, into events.
-void watch_for_faults(int most_idle_seconds);
+// A kernel goes on after a division by zero, of which `on_division` is told.
+void watch_for_faults(int most_idle_seconds, void (*on_division)(const Frames&));
 // From the moment of the call, `is_in_kernel` says if the time without a call counts.
 void note_progress(bool is_in_kernel);
 

@@ -120,8 +120,12 @@ void barrier(abi::Pipe pipe) {
 
 void cross_core_flag(bool is_set, int mode, abi::Pipe pipe, int id) {
   enter([&](SiteId site) {
+    if (pipe == abi::Pipe::All && is_set)
+      fail(ErrorKind::Rule,
+           "CrossCoreSetFlag cannot take PIPE_ALL; name the pipe that wrote the data");
     in_kernel().recorder.record_group_flag(is_set ? Kind::SetFlag : Kind::WaitFlag, mode,
-                                           name_of(pipe), id, site);
+                                           name_of(pipe == abi::Pipe::All ? abi::Pipe::S : pipe),
+                                           id, site);
     if (is_set) {
       in_kernel().cores.set_flag(mode, id);
     } else {
@@ -133,7 +137,16 @@ void cross_core_flag(bool is_set, int mode, abi::Pipe pipe, int id) {
 void sync_all(bool joins_both_kinds) {
   enter([&](SiteId site) {
     in_kernel().recorder.record_sync_all(site);
-    in_kernel().cores.sync_all(joins_both_kinds);
+    const bool has_other_kind = in_kernel().cores.sync_all(joins_both_kinds);
+    if (!joins_both_kinds || has_other_kind) return;
+    in_kernel().instructions.report(
+        "barrier-skipped", site,
+        concat(
+            "SyncAll<false> also waits for the ",
+            in_kernel().cores.is_on_cube() ? "vector" : "cube",
+            " cores, but none of them calls it, so a board would hang. Call it on both kinds of a "
+            "mixed kernel, or use SyncAll<true> for the vector cores alone"),
+        true);
   });
 }
 
@@ -151,6 +164,26 @@ void post(const void* key) {
 
 void await(const void* key) {
   enter([&](SiteId site) { in_kernel().posts.await(key, site); });
+}
+
+int add_cut(abi::Memory memory, std::int64_t first_byte, std::int64_t part_bytes, int parts) {
+  return enter([&](SiteId site) {
+    return in_kernel().instructions.add_cut(static_cast<Memory>(memory),
+                                            {.first_byte = first_byte,
+                                             .part_bytes = part_bytes,
+                                             .parts = static_cast<std::uint32_t>(parts),
+                                             .site = site});
+  });
+}
+
+// It needs no line, so it spares the walk over the stack.
+void add_turn(int cut, int part, bool is_freed) {
+  constexpr std::size_t kMostTurns = 20'000'000;  // advice then finds the rest unsuited
+  if (!process->open || process->open->recorder.program().turns.size() >= kMostTurns) return;
+  LaidOutRecorder(process->open->recorder)
+      .add_turn({.cut = static_cast<std::uint32_t>(cut),
+                 .part = static_cast<std::uint16_t>(part),
+                 .is_freed = static_cast<std::uint16_t>(is_freed)});
 }
 
 abi::Thunk thunk_in(std::size_t image, const abi::Launch& launch) {
@@ -221,6 +254,18 @@ void finding(const char* kind, const char* message, bool is_certain) {
   enter([&](SiteId site) { in_kernel().instructions.report(kind, site, message, is_certain); });
 }
 
+void report_division(const Frames& frames) {
+  const SiteId known = process->sites.latest();
+  const SiteId site = process->sites.of(frames);
+  if (site <= known || !process->open) return;
+  process->sites.add_up_to(site, process->open->recorder);
+  process->open->instructions.report(
+      "division-by-zero", site,
+      "this divides a whole number by zero. The chip goes on with an undefined result, which is "
+      "harmless only if nothing uses it",
+      false);
+}
+
 void mark(abi::Mark what, std::uint64_t id, const char* message, const char* domain) {
   FramesText buffer;
   const Recorder* recorder = process->open ? &process->open->recorder : nullptr;
@@ -252,7 +297,9 @@ abi::Runtime runtime_for(const Job& job) {
                        .finding = finding,
                        .mark = mark,
                        .post = post,
-                       .await = await};
+                       .await = await,
+                       .add_cut = add_cut,
+                       .add_turn = add_turn};
   runtime.capacity_bytes[0] = chip.memory.l2_bytes;
   for (std::size_t memory = 1; memory < abi::kMemoryCount; ++memory)
     runtime.capacity_bytes[memory] = chip.buffers[memory].size_bytes;
@@ -274,7 +321,7 @@ void run_job(const Job& job) {
   only.runtime = runtime_for(only.job);
   process = &only;
   open_journal(job.folder);
-  watch_for_faults(job.most_idle_seconds);
+  watch_for_faults(job.most_idle_seconds, report_division);
   std::vector<void*> images;
   for (const std::string& path : job.images) {
     void* image = images.emplace_back(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL));

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "isa/sync_names.h"
+
 namespace tilecast {
 
 Subject::Subject(const Program& recorded, const ChipSpec& spec, std::vector<bool> library_sites)
@@ -31,7 +33,8 @@ std::size_t Subject::phase_of(InstructionId id) const {
 Changes propose_changes(const Subject& subject, bool manual_sync) {
   Changes changes;
   // The other changes work on tensors, and these instructions have only addresses.
-  if (std::ranges::any_of(subject.program.forms, &Form::is_laid_out)) {
+  if (is_ascend_c(subject.program)) {
+    propose_more_queue_buffers(subject, changes);
     propose_fewer_barriers(subject, manual_sync, changes);
     return changes;
   }

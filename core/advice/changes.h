@@ -49,6 +49,7 @@ struct Subject {
 void propose_gm_layouts(const Subject& subject, Changes& changes);
 void propose_no_padding_copies(const Subject& subject, Changes& changes);
 void propose_more_buffers(const Subject& subject, bool manual_sync, Changes& changes);
+void propose_more_queue_buffers(const Subject& subject, Changes& changes);
 void propose_kept_loads(const Subject& subject, Changes& changes);
 void propose_fewer_barriers(const Subject& subject, bool manual_sync, Changes& changes);
 void propose_larger_tiles(const Subject& subject, Changes& changes);

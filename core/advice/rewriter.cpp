@@ -30,6 +30,8 @@ Rewriter::Rewriter(const Program& original, const ChipSpec& chip)
   draft_.instructions.clear();
   draft_.operand_refs.clear();
   draft_.dumps.clear();
+  draft_.cuts.clear();
+  draft_.turns.clear();
   for (TypeId id = 1; id < draft_.types.size(); ++id)
     type_table_.add(hash_of(draft_.types[id].type), id);
 }

@@ -73,7 +73,9 @@ class FormChecker {
                        : concat("Sum in ", sums.sure, ", and cast on the way out of L0C"));
     }
     const Operand* bias = form_.find(Role::Extra);
-    if (bias && bias->type.memory == Memory::BT && rules_.mmad_without_bias.has(x)) {
+    // Ascend C's Matmul API takes a bias for every dtype, as its samples show.
+    if (bias && bias->type.memory == Memory::BT && rules_.mmad_without_bias.has(x) &&
+        !form_.is_laid_out) {
       add(Fault::DType, true, concat(chip_.name, " has no bias for ", x, " inputs"),
           "Add the bias on the vector unit");
     }

@@ -5,6 +5,7 @@
 
 #include "core/check/vector_clocks.h"
 #include "core/chip/sync_rules.h"
+#include "isa/sync_names.h"
 
 namespace tilecast {
 namespace {
@@ -105,9 +106,7 @@ class BarrierChecker {
       return std::pair(
           concat(program_.describe(second), " may start before ", program_.describe(first),
                  " has ended, and they use the same bytes of ", memory),
-          program_.form_of(second).is_laid_out
-              ? concat("Add PipeBarrier<PIPE_", pipe.substr(sizeof "PIPE"), ">() between them")
-              : concat("Add pipe_barrier(\"", pipe, "\") between them"));
+          concat("Add ", barrier_call(program_, pipe), " between them"));
     });
   }
 

@@ -12,6 +12,7 @@
 #include "core/check/scalar_writes.h"
 #include "core/check/vector_clocks.h"
 #include "core/link/access_set.h"
+#include "isa/sync_names.h"
 
 namespace tilecast {
 namespace {
@@ -284,16 +285,13 @@ Touch touch_of(const Program& program, const Aliases& aliases, InstructionId id,
   return touch;
 }
 
-std::string_view short_name_of(Pipe pipe) { return name_of(pipe).substr(sizeof "PIPE"); }
-
 std::string remedy_for(const Program& program, const Race& race, bool both_write) {
   const LaneId from = program.instructions[race.first].lane;
   const LaneId to = program.instructions[race.second].lane;
   const bool crosses = core_of(from) != core_of(to);
   if (program.form_of(race.first).is_laid_out) {
     if (crosses) return "Order them with CrossCoreSetFlag and CrossCoreWaitFlag, or with SyncAll";
-    const std::string event =
-        concat("<HardEvent::", short_name_of(pipe_of(from)), '_', short_name_of(pipe_of(to)), '>');
+    const std::string event = concat('<', hard_event(pipe_of(from), pipe_of(to)), '>');
     return concat("Add SetFlag", event, " after the first and WaitFlag", event,
                   " before the second");
   }

@@ -4,12 +4,12 @@
 #include <map>
 
 #include "core/link/access_set.h"
+#include "isa/sync_names.h"
 
 namespace tilecast {
 namespace {
 
 bool is_scalar_write(const Form& form) {
-  if (form.is_laid_out) return false;  // Ascend C's compiler adds these flags
   return form.kind == Kind::Scalar && !form.operands.empty() && !is_register(form.target().memory);
 }
 
@@ -23,6 +23,7 @@ bool flushes_scalar_writes(const Form& form) {
 void check_scalar_writes(const Program& program, const Linked& linked, const Options& options,
                          FindingList& findings) {
   if (std::ranges::none_of(program.forms, is_scalar_write)) return;
+  if (is_ascend_c(program) && !options.manual_vector_barriers) return;  // its compiler adds flags
   for (const Phase& phase : program.phases) {
     std::vector<std::map<StorageId, AccessSet>> unflushed(program.cores.size());
     for (InstructionId id = phase.begin; id < phase.end; ++id) {
@@ -44,8 +45,10 @@ void check_scalar_writes(const Program& program, const Linked& linked, const Opt
             return std::pair(
                 concat(program.describe(id), " may start before ",
                        program.describe(write.instruction), " has written the same bytes"),
-                concat("Add set_flag and wait_flag from \"PIPE-S\" to \"", pipe_of(lane),
-                       "\" between them"));
+                form.is_laid_out ? concat("Add SetFlag and WaitFlag of ",
+                                          hard_event(Pipe::S, pipe_of(lane)), " between them")
+                                 : concat("Add set_flag and wait_flag from \"PIPE-S\" to \"",
+                                          pipe_of(lane), "\" between them"));
           });
           return true;
         });

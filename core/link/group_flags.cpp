@@ -4,6 +4,7 @@
 
 #include "core/chip/sync_rules.h"
 #include "core/link/launched_cores.h"
+#include "isa/sync_names.h"
 
 namespace tilecast {
 namespace {
@@ -152,8 +153,9 @@ class GroupFlags {
     if (feeds.empty()) {
       const bool is_direct = program_.form_of(wait).route.mode == kCubeAndOneVector;
       fail_at(program_.site_of(wait), ErrorKind::Deadlock, "deadlock: ", program_.describe(wait),
-              " has no cross_core_set_flag to end it. Set this flag_id in ",
-              is_direct ? "mode 4" : "mode 0, 1 or 2 (a wait for mode 4 needs mode=4)",
+              " has no ", sync_names(program_).cross_core_set_flag,
+              " to end it. Set this flag_id in ", is_direct ? "mode 4" : "mode 0, 1 or 2",
+              is_direct || is_ascend_c(program_) ? "" : " (a wait for mode 4 needs mode=4)",
               " on the cores of its group");
     }
     return *std::ranges::min_element(feeds, {}, [&](const Feed& feed) -> std::uint64_t {
@@ -196,10 +198,11 @@ class GroupFlags {
     if (count_of(most) <= feed.taken) return;
     const InstructionId set = (*most.sets)[feed.taken];
     findings.add("flag-not-awaited", program_.instructions[set].site, false, [&] {
-      return std::pair(concat(program_.describe(set), " is never waited for on ",
-                              program_.cores[core].name, " (", count_of(most), " set, ", feed.taken,
-                              " waited for), and may disturb the next kernel"),
-                       "Remove it, or add a cross_core_wait_flag there");
+      return std::pair(
+          concat(program_.describe(set), " is never waited for on ", program_.cores[core].name,
+                 " (", count_of(most), " set, ", feed.taken,
+                 " waited for), and may disturb the next kernel"),
+          concat("Remove it, or add a ", sync_names(program_).cross_core_wait_flag, " there"));
     });
   }
 

@@ -152,7 +152,8 @@ class Linker {
 
   // Ascend C's compiler adds the flags to and from the scalar pipe, on vector cores.
   [[nodiscard]] bool compiler_orders_scalars(const Storage& storage) const {
-    return options_.manual_sync && (storage.pipes & (1U << index_of(Pipe::S))) != 0 &&
+    return options_.manual_sync && !options_.manual_vector_barriers &&
+           (storage.pipes & (1U << index_of(Pipe::S))) != 0 &&
            program_.form_of(builder_.id()).is_laid_out &&
            program_.cores[core_of(builder_.lane())].kind == kVectorSide;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "isa/error.h"
+#include "isa/sync_names.h"
 
 namespace tilecast {
 
@@ -43,8 +44,9 @@ void ScalarOrder::end_phase() {
   if (few.size() != many.size()) {
     const bool has_waves = std::ranges::count(program_->forms, Kind::NextBlock, &Form::kind) > 0;
     fail_at(program_->site_of(many[few.size()].id), ErrorKind::Deadlock,
-            "deadlock: ", program_->cores[many_core].name, " calls sync_all ", many.size(),
-            " times but ", program_->cores[few_core].name, " only ", few.size(),
+            "deadlock: ", program_->cores[many_core].name, " calls ",
+            sync_names(*program_).sync_all, ' ', many.size(), " times but ",
+            program_->cores[few_core].name, " only ", few.size(),
             "; every core that takes part must call it equally often",
             has_waves ? ", and it hangs in a launch of more blocks than cores" : "");
   }

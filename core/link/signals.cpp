@@ -7,6 +7,7 @@
 #include "core/link/access_set.h"
 #include "core/link/graph_builder.h"
 #include "isa/error.h"
+#include "isa/sync_names.h"
 
 namespace tilecast {
 namespace {
@@ -27,8 +28,9 @@ std::uint64_t flag_key(const Form& form, CoreId core) {
 
 std::string peer_text(const Program& program, InstructionId id) {
   const FlagRoute& route = program.form_of(id).route;
-  return route.crosses_cores ? concat(" in Core(\"", program.cores[route.peer_core].name, "\")")
-                             : "";
+  return route.crosses_cores && !is_ascend_c(program)
+             ? concat(" in Core(\"", program.cores[route.peer_core].name, "\")")
+             : "";
 }
 
 // The mistake that comes first in the script is the one reported.
@@ -54,6 +56,9 @@ class FirstMistake {
 void pair_flags(const Program& program, const std::unordered_map<std::uint64_t, FlagUses>& flags,
                 std::vector<LateEdge>& edges) {
   FirstMistake mistake;
+  const SyncNames& names = sync_names(program);
+  const std::string_view queue_hint =
+      is_ascend_c(program) ? ". If that line is an EnQue, its DeQue is missing" : "";
   for (const auto& [key, uses] : flags) {
     const auto& [sets, waits] = uses;
     const std::size_t pairs = std::min(sets.size(), waits.size());
@@ -65,22 +70,22 @@ void pair_flags(const Program& program, const std::unordered_map<std::uint64_t, 
         mistake.note(sets[i + 1], ErrorKind::Flag,
                      "the flag is set twice before its wait: ", program.describe(sets[i]),
                      ", and again here, before the wait at ", program.where(waits[i]),
-                     ". A flag is one bit; wait in between, or use another event_id");
+                     ". A flag is one bit; wait in between, or use another event_id", queue_hint);
         break;
       }
     }
     if (waits.size() > pairs) {
       const InstructionId wait = waits[pairs];
-      mistake.note(wait, ErrorKind::Deadlock, "deadlock: ", program.describe(wait),
-                   " has no set_flag to end it (", sets.size(), " set, ", waits.size(),
-                   " waited for). Add a set_flag with the same pipes and event_id",
+      mistake.note(wait, ErrorKind::Deadlock, "deadlock: ", program.describe(wait), " has no ",
+                   names.set_flag, " to end it (", sets.size(), " set, ", waits.size(),
+                   " waited for). Add a ", names.set_flag, " with the same pipes and event_id",
                    peer_text(program, wait));
     } else if (sets.size() > pairs) {
       const InstructionId set = sets[pairs];
       mistake.note(set, ErrorKind::Flag, program.describe(set), " is never waited for (",
                    sets.size(), " set, ", waits.size(),
-                   " waited for), and would disturb the next kernel. Remove it, or add a wait_flag",
-                   peer_text(program, set));
+                   " waited for), and would disturb the next kernel. Remove it, or add a ",
+                   names.wait_flag, peer_text(program, set), queue_hint);
     }
   }
   mistake.raise(program);

@@ -5,6 +5,7 @@
 
 #include "core/chip/sync_rules.h"
 #include "core/link/launched_cores.h"
+#include "isa/sync_names.h"
 
 namespace tilecast {
 namespace {
@@ -78,7 +79,10 @@ class SyncChecker {
       add("barrier-blocks", activity.barrier, true,
           " hangs, since the launch has more blocks than cores: a block cannot start until an "
           "earlier one has ended, and those wait for it here",
-          "Launch at most chip.core_count(kind) blocks, and loop over the work inside each");
+          concat("Launch at most ",
+                 is_ascend_c(program_) ? "as many blocks as there are cores"
+                                       : "chip.core_count(kind) blocks",
+                 ", and loop over the work inside each"));
     }
     for (const auto& [core, activity] : cores) {
       const auto call = calls.find(barrier_group(core));
@@ -86,8 +90,8 @@ class SyncChecker {
       // Chips without cross-core flags use a barrier in software, which may leave cores out.
       add("barrier-skipped", call->second, !rules_.cross_core_modes.empty(),
           concat(" waits for every core of its kind in the launch, but ", program_.cores[core].name,
-                 " runs and never calls sync_all"),
-          "Call sync_all() on every such core, even on one that has no work");
+                 " runs and never calls ", names().sync_all),
+          concat("Call ", names().sync_all, "() on every such core, even on one that has no work"));
     }
   }
 
@@ -136,8 +140,9 @@ class SyncChecker {
            std::string_view mend) {
     findings_.add(kind, program_.instructions[id].site, is_certain, [&] {
       const bool is_barrier = program_.form_of(id).kind == Kind::SyncAll;
-      return std::pair(concat(is_barrier ? "sync_all" : program_.describe(id), problem),
-                       std::string(mend));
+      return std::pair(
+          concat(is_barrier ? std::string(names().sync_all) : program_.describe(id), problem),
+          std::string(mend));
     });
   }
 
@@ -148,6 +153,8 @@ class SyncChecker {
                        "Use fewer buffers, and make them larger");
     });
   }
+
+  [[nodiscard]] const SyncNames& names() const { return sync_names(program_); }
 
   [[nodiscard]] const CoreInfo& core_at(InstructionId id) const {
     return program_.cores[core_of(program_.instructions[id].lane)];
@@ -174,8 +181,8 @@ class SyncChecker {
     add("flag-pipes", id, true,
         concat(" names ", pipe, ", which the ", kind_name(core.kind), " core ", core.name,
                " does not have"),
-        "Name the pipe that does the work. Between a cube and a vector core, use "
-        "cross_core_set_flag");
+        concat("Name the pipe that does the work. Between a cube and a vector core, use ",
+               names().cross_core_set_flag));
     return false;
   }
 
@@ -194,7 +201,7 @@ class SyncChecker {
       add("flag-pipes", id, rules_.flag_to_own_pipe_hangs,
           " goes from a pipe to itself, and the chip has no such flag",
           source == Pipe::S ? "Remove it: the scalar pipe keeps its own order"
-                            : concat("Use pipe_barrier(\"", source, "\")"));
+                            : "Use " + barrier_call(program_, name_of(source)));
       return;
     }
     const auto allows = [&](Side kind) {
@@ -204,7 +211,7 @@ class SyncChecker {
     add("flag-pipes", id, false,
         concat(" joins two pipes that have no flag between them on ",
                core.kind == kCubeSide ? "a cube core" : "any core", " of ", chip_.name),
-        "Go through a third pipe, or use pipe_barrier(\"PIPE-ALL\")");
+        "Go through a third pipe, or use " + barrier_call(program_, "PIPE-ALL"));
   }
 
   // Returns whether the chip has such flags at all.

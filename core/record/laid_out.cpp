@@ -96,6 +96,18 @@ void LaidOutRecorder::add_finding(Finding finding) {
   if (!is_known) findings.push_back(std::move(finding));
 }
 
+std::uint32_t LaidOutRecorder::add_cut(BufferCut cut) {
+  Program& program = recorder_.program_;
+  cut.position = program.size();
+  program.cuts.push_back(cut);
+  return static_cast<std::uint32_t>(program.cuts.size() - 1);
+}
+
+void LaidOutRecorder::add_turn(BufferTurn turn) {
+  turn.position = recorder_.program_.size();
+  recorder_.program_.turns.push_back(turn);
+}
+
 void LaidOutRecorder::append(const Program& other, std::span<const SiteId> sites,
                              std::span<StorageId> allocations) {
   Program& program = recorder_.program_;
@@ -128,6 +140,17 @@ void LaidOutRecorder::append(const Program& other, std::span<const SiteId> sites
   for (Tag tag : other.tags) {
     tag.instruction += program.size();
     program.tags.push_back(tag);
+  }
+  for (BufferTurn turn : other.turns) {
+    turn.position += program.size();
+    turn.cut += static_cast<std::uint32_t>(program.cuts.size());
+    program.turns.push_back(turn);
+  }
+  for (BufferCut cut : other.cuts) {
+    cut.position += program.size();
+    cut.storage = allocations[cut.storage];
+    cut.site = sites[cut.site];
+    program.cuts.push_back(cut);
   }
   recorder_.make_room(other.size());
   for (InstructionId id = 0; id < other.size(); ++id) {

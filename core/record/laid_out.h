@@ -27,6 +27,8 @@ class LaidOutRecorder {
   void set_l2(StorageId storage, L2Policy policy);
   void record(FormId form, SiteId site, std::span<const OperandRef> refs);
   void add_finding(Finding finding);
+  std::uint32_t add_cut(BufferCut cut);
+  void add_turn(BufferTurn turn);
 
   // Appends a finished program of such instructions. `sites` replace its own. `allocations` holds,
   // for each of its storages, the one here that is the same memory, or kNone; new ones are filled

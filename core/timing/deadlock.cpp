@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "isa/error.h"
+#include "isa/sync_names.h"
 
 namespace tilecast {
 namespace {
@@ -25,7 +26,8 @@ void report_deadlock(const Program& program, const Standstill& standstill) {
     std::string text = concat(program.describe(head), " waits for ", program.describe(awaited));
     if (awaited >= standstill.phase_end) {
       fail_at(program.site_of(head), ErrorKind::Deadlock, "deadlock: ", text,
-              ", which comes after an operator boundary or sync_all; move it before that");
+              ", which comes after an operator boundary or ", sync_names(program).sync_all,
+              "; move it before that");
     }
     LaneId next = program.instructions[awaited].lane;
     const auto stop = standstill.stopped_issue.find(core_of(next));
@@ -49,7 +51,8 @@ void report_deadlock(const Program& program, const Standstill& standstill) {
     message += "\n  " + step->text;
   }
   fail_at(program.site_of(first), ErrorKind::Deadlock, message, "\n  ", program.describe(first),
-          ", where the cycle began.\nRecord each set_flag or load before the wait that needs it.");
+          ", where the cycle began.\nRecord each ", sync_names(program).set_flag,
+          " or load before the wait that needs it.");
 }
 
 }  // namespace tilecast

@@ -35,7 +35,7 @@ def run(launch, *arguments, chip="910B3", findings=()):
 
 def test_block_copies_leave_gaps_and_drop_a_part_block(kernels):
     y = zeros(72)
-    run(kernels.blocks[1], ramp(48), y)
+    run(kernels.blocks[1], ramp(48), y, findings=["dropped-tail"])
     expected = np.zeros((3, 24))
     expected[:, :8] = np.arange(48).reshape(3, 16)[:, :8]
     np.testing.assert_array_equal(y.numpy(), expected.ravel())

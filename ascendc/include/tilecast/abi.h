@@ -166,6 +166,10 @@ struct Runtime {
   // holds this core's scalar pipe until each other core's latest `post` of the key so far.
   void (*post)(const void* key) = nullptr;
   void (*await)(const void* key) = nullptr;
+
+  // These tell advice what InitBuffer cuts from a memory, and when each part is taken and freed.
+  int (*add_cut)(Memory, std::int64_t first_byte, std::int64_t part_bytes, int parts) = nullptr;
+  void (*add_turn)(int cut, int part, bool is_freed) = nullptr;
 };
 
 using Thunk = void (*)(const void* arguments);

@@ -138,6 +138,21 @@ inline void copy_blocks(const Start& target, const Start& source, std::int64_t r
                      (blocks + target_gap) * kBlockBytes}));
 }
 
+// What is left after the last whole block is not copied, as on a board.
+inline void copy_elements(const Start& target, const Start& source, std::int64_t count,
+                          std::int64_t element_bits) {
+  const std::int64_t block_bits = kBlockBytes * 8;
+  if (const std::int64_t left = count * element_bits % block_bits / element_bits; left != 0) {
+    char text[192];
+    std::snprintf(text, sizeof text,
+                  "DataCopy moves only whole blocks of %ld B, so it leaves out the last %ld of "
+                  "these %ld elements. Use DataCopyPad, or round the count up",
+                  kBlockBytes, left, count);
+    runtime->finding("dropped-tail", text, false);
+  }
+  copy_blocks(target, source, 1, count * element_bits / block_bits, 0, 0);
+}
+
 // One side of a sliced copy.
 struct Slices {
   Start start;
@@ -210,11 +225,9 @@ void DataCopy(const LocalTensor<T>& target, const LocalTensor<U>& source,
                                 params.srcStride, params.dstStride);
 }
 
-// What is left after the last whole block is not copied.
 template <typename T, template <typename> class Target, template <typename> class Source>
 void DataCopy(const Target<T>& target, const Source<T>& source, uint32_t count) {
-  tilecast::copy_blocks(target.start(), source.start(), 1,
-                        count * tilecast::kBitsOf<PrimT<T>> / 256, 0, 0);
+  tilecast::copy_elements(target.start(), source.start(), count, tilecast::kBitsOf<PrimT<T>>);
 }
 
 template <typename T, typename U, template <typename> class Target,

@@ -163,7 +163,8 @@ class BufferUser {
   explicit BufferUser(AscendC::TPosition position) : position_(position) {}
 
   [[nodiscard]] AscendC::TPosition position() const { return position_; }
-  void adopt(QueueBuffer* buffers, int count) {
+  void adopt(QueueBuffer* buffers, int count, int cut = -1) {
+    cut_ = cut;
     buffers_ = buffers;
     count_ = count;
     next_ = length_ = 0;
@@ -184,6 +185,7 @@ class BufferUser {
   int count_ = 0;
   int next_ = 0;    // to allocate
   int length_ = 0;  // of the queue
+  int cut_ = -1;    // the runtime's number for these buffers, if it knows them
 };
 
 // All of a queue that needs no template.
@@ -215,6 +217,7 @@ class Queue : public BufferUser {
     next_ = (next_ + 1) % count_;
     buffer.is_in_use = true;
     pipe_state().await_free(&buffer, 1);
+    note_turn(buffer, false);
     return buffer;
   }
   void push(QueueBuffer& buffer, Route route) {
@@ -242,11 +245,17 @@ class Queue : public BufferUser {
     buffer.is_in_use = false;
     pipe_state().await_free(&buffer, 1);
     pipe_state().signal_free(buffer, event_between(route_.reader, route_.filler));
+    if (buffer.free_id >= 0) note_turn(buffer, true);
   }
 
   Route route_;
 
  private:
+  void note_turn(const QueueBuffer& buffer, bool is_freed) const {
+    if (cut_ >= 0 && &buffer >= buffers_ && &buffer < buffers_ + count_)
+      runtime->add_turn(cut_, static_cast<int>(&buffer - buffers_), is_freed);
+  }
+
   int depth_;
   QueueBuffer* waiting_[PipeState::kMostBuffers] = {};
 };
@@ -295,6 +304,7 @@ class TQueBind : public tilecast::Queue {
   LocalTensor<T> DeQue() {
     return tilecast::tensor_in<T>(pop(), position_);
   }
+  TBufHandle DeQue() { return reinterpret_cast<TBufHandle>(&pop()); }
   template <typename T>
   void DeQue(LocalTensor<T>& tensor) {
     tensor = tilecast::tensor_in<T>(pop(tilecast::buffer_of(tensor.GetBufferHandle())), position_);

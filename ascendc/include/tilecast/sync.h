@@ -27,11 +27,12 @@ constexpr abi::Pipe pipe_of(int pipe) {
   return pipe == PIPE_FIX ? P::FIX : kPipes[pipe];
 }
 
+inline bool is_mixed() { return core().kind >= abi::KernelKind::MixedOneToOne; }
+
 // A mixed kernel's cores pass over the flags and barriers of pipes that they lack.
 inline bool passes_over(int pipe) {
   const bool is_of_cube = pipe == PIPE_M || pipe == PIPE_MTE1 || pipe == PIPE_FIX;
-  const bool is_mixed = core().kind >= abi::KernelKind::MixedOneToOne;
-  return is_mixed && (kIsCube ? pipe == PIPE_V : is_of_cube);
+  return is_mixed() && (kIsCube ? pipe == PIPE_V : is_of_cube);
 }
 
 inline void flag(bool is_set, int source, int target, int id) {
@@ -129,7 +130,13 @@ void CrossCoreWaitFlag(uint16_t id) {
 
 template <bool IsVectorOnly = true>
 void SyncAll() {
-  if (!IsVectorOnly || !tilecast::kIsCube) tilecast::runtime->sync_all(!IsVectorOnly);
+  if (IsVectorOnly && tilecast::kIsCube) return;
+  if (!IsVectorOnly || !tilecast::is_mixed()) return tilecast::runtime->sync_all(!IsVectorOnly);
+  // The cube cores go on, so this is no barrier of the whole launch. The manual reserves the id.
+  constexpr uint16_t kFlagId = 14;
+  pipe_barrier(PIPE_ALL);
+  CrossCoreSetFlag<0, PIPE_MTE3>(kFlagId);
+  CrossCoreWaitFlag(kFlagId);
 }
 
 // The scalar unit's accesses are in order here already.
