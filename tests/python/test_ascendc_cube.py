@@ -102,7 +102,7 @@ def test_a_product_costs_what_it_costs_in_a_script(run):
 @pytest.mark.parametrize(
     ("case", "line", "words"),
     [
-        ("no_hand_over", "// drains", "no Mmad before it has a unitFlag of 3"),
+        ("no_hand_over", "// drains", "no Mmad with unitFlag 3 has handed over"),
         ("wrong_mode", "// drains", "quantPre must be F322F16"),
         ("transposed_bytes", "LoadData(a0[i", "ifTranspose needs elements of 16 bits, not 8"),
     ],

@@ -8,8 +8,8 @@ namespace tilecast::mm {
 
 template <typename Type>
 constexpr Setup::Side side_of() {
-  return {Type::pos,     Type::format,  Type::layout, dtype_of<typename Type::T>(),
-          Type::ibShare, Type::isSparse};
+  return {Type::pos,     Type::format,   Type::layout, dtype_of<typename Type::T>(),
+          Type::ibShare, Type::isSparse, Type::isTrans};
 }
 constexpr MatmulConfig config_of(const MatmulConfig& config) { return config; }
 constexpr MatmulConfig config_of(const MatmulApiStaticTiling& tiling) { return tiling.cfg; }
@@ -98,10 +98,15 @@ class MatmulImpl : public tilecast::mm::Object {
     return tensor_at(next_of_stream());
   }
 
+  void AsyncGetTensorC(const LocalTensor<DstT>& c) { GetTensorC<false>(c, 0, true); }
+  // Here GetTensorC itself makes the vector pipe wait.
+  void WaitGetTensorC() {}
+
   template <bool Sync = true>
   void IterateAll(const GlobalTensor<DstT>& c, uint8_t atomic = 0, bool is_sequential = false,
                   bool will_wait = false, bool is_fake = false) {
-    if (!is_fake) iterate_all(Sync, will_wait, c.start(), atomic, is_sequential);
+    if (is_fake) return expect_wait(will_wait);
+    iterate_all(Sync, will_wait, c.start(), atomic, is_sequential);
   }
   template <bool Sync = true>
   void IterateAll(const LocalTensor<DstT>& c, uint8_t atomic = 0) {
@@ -132,6 +137,10 @@ class MatmulImpl : public tilecast::mm::Object {
   void GetBatchTensorC(const LocalTensor<DstT>& c, uint32_t /*batch_a*/, uint32_t /*batch_b*/,
                        bool = false) {
     get_round(c.start());
+  }
+  template <bool Sync = true, typename... Arguments>
+  auto GetBatchC(const Arguments&... arguments) {
+    return GetBatchTensorC<Sync>(arguments...);
   }
 
  private:

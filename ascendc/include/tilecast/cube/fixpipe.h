@@ -143,6 +143,7 @@ class Drain {
   void run(const Start* l1_scales = nullptr) const {
     if (p_.nSize == 0 || p_.mSize == 0 || matrices() == 0) return;
     check();
+    if (kIsCube) take_sums();
     if (!l1_scales || !scales_each_column(p_.quantPre))
       return write(0, p_.nSize, core_local<FixpipeRegisters>().column_scales);
     require_memory("Fixpipe: the tensor of scales", *l1_scales, abi::Memory::L1);
@@ -173,9 +174,18 @@ class Drain {
     require_mode(p_.quantPre, source_.dtype, target_.dtype);
     if (p_.isChannelSplit && (converts_to_nd_ || target_.dtype != abi::DType::FP32))
       fault("Fixpipe splits channels only where it writes float in the format NZ");
-    const MmadRegisters& cube = core_local<MmadRegisters>();
-    if (p_.unitFlag != 0 && cube.has_run && !cube.has_handed_over)
-      fault("Fixpipe with a unitFlag would wait for ever: no Mmad before it has a unitFlag of 3");
+  }
+
+  void take_sums() const {
+    Sums& sums = core_local<Sums>();
+    const std::int64_t strips = ceil_div(p_.nSize, kRows);
+    const std::int64_t together = p_.srcStride == round_up(p_.mSize, kRows) ? strips : 1;
+    for (std::int64_t matrix = 0; matrix < matrices(); ++matrix) {
+      for (std::int64_t strip = 0; strip < strips; strip += together) {
+        const std::int64_t rows = (matrix * p_.srcNdStride * kRows) + (strip * p_.srcStride);
+        sums.read({source_.plus(rows * kRows), p_.mSize, together}, p_.unitFlag);
+      }
+    }
   }
 
   // In NZ, two strips of bytes merge into one, and a strip of floats may split into two.
@@ -293,11 +303,12 @@ inline void SetFixpipeNz2ndFlag(uint16_t matrices, uint16_t source_stride, uint1
   registers.has_matrices = true;
 }
 
-// With a tensor in L0C, this only clears the unit flags, which are not kept for each fractal here.
+// With a tensor in L0C, this only clears the unit flags.
 template <typename T, bool SetsRelu = false>
 void SetFixPipeConfig(const LocalTensor<T>& scales, bool clears_unit_flags = false) {
   if (SetsRelu) tilecast::unsupported("SetFixPipeConfig with setRelu");
   const tilecast::Start start = scales.start().as(tilecast::abi::DType::UINT64);
+  if (clears_unit_flags) tilecast::core_local<tilecast::cube::Sums>().clear_unit_flags();
   if (clears_unit_flags && start.memory != tilecast::abi::Memory::FB) return;
   tilecast::cube::require_memory("SetFixPipeConfig: the tensor", start, tilecast::abi::Memory::FB);
   tilecast::core_local<tilecast::cube::FixpipeRegisters>().column_scales = start;

@@ -1,7 +1,7 @@
 // The matrix product.
 #pragma once
 
-#include "fractals.h"
+#include "sums.h"
 
 namespace AscendC {
 
@@ -49,12 +49,8 @@ struct MmadParams {
 
 namespace tilecast::cube {
 
-inline constexpr std::uint8_t kUnitFlagHandsOver = 3;
-
 struct MmadRegisters {
   bool uses_hf32 = false;
-  bool has_run = false;
-  bool has_handed_over = false;
 };
 
 inline void require_unit_flag(const char* name, int flag) {
@@ -72,9 +68,6 @@ inline abi::Call mmad_call(const Start& sum, const Start& left, const Start& rig
   require_range("Mmad: n", p.n, 0, 4095);
   require_range("Mmad: k", p.k, 0, 4095);
   require_unit_flag("Mmad", p.unitFlag);
-  MmadRegisters& registers = core_local<MmadRegisters>();
-  registers.has_run = true;
-  registers.has_handed_over |= p.unitFlag == kUnitFlagHandsOver;
 
   abi::Call product = call("mmad");
   // One row is read as a plain vector (GEMV).
@@ -83,13 +76,17 @@ inline abi::Call mmad_call(const Start& sum, const Start& left, const Start& rig
   product.y = zn(right, p.k, p.n, p.n);
   product.out = nz(sum, p.m, p.n, kRows, round_up(p.m, kRows) * kRows);
   product.options.accumulate = p.isBias || !p.cmatrixInitVal;
-  product.options.hf32 = registers.uses_hf32 && left.dtype == abi::DType::FP32;
+  product.options.hf32 = core_local<MmadRegisters>().uses_hf32 && left.dtype == abi::DType::FP32;
   product.options.unit_flag = p.unitFlag != 0;
   if (bias && bias->address != sum.address)
     require_memory("Mmad: the bias", *bias, abi::Memory::BT);
   if (product.options.accumulate && (bias ? bias->memory == abi::Memory::BT : p.cmatrixSource)) {
     const Start table{memory_start(abi::Memory::BT), nullptr, abi::Memory::BT};
     product.extra = (bias ? *bias : table).as(sum.dtype).dense(p.n);
+  }
+  if (kIsCube && p.m != 0 && p.n != 0 && p.k != 0) {
+    core_local<Sums>().write({sum, p.m, ceil_div(p.n, kRows)},
+                             product.options.accumulate && product.extra.rank == 0, p.unitFlag);
   }
   return product;
 }

@@ -4,8 +4,8 @@
 
 #include "../pipe.h"
 #include "fitted_costs.h"
+#include "rules.h"
 #include "sparse.h"
-#include "work.h"
 
 namespace tilecast::mm {
 
@@ -29,9 +29,6 @@ class Guard {
   QueueBuffer flag_;
 };
 
-inline std::int64_t capacity_of(abi::Memory memory) {
-  return runtime->capacity_bytes[static_cast<int>(memory)];
-}
 inline Start start_in(abi::Memory memory, std::int64_t offset_bytes, abi::DType dtype) {
   return {memory_start(memory) + offset_bytes, nullptr, memory, dtype};
 }
@@ -239,7 +236,6 @@ class CubeCore {
     const std::uint8_t* source = nullptr;
     abi::View view;
   };
-  static constexpr std::int64_t kSumBytes = 4;
   // The manual asks for a barrier between sums with fewer fractals.
   static constexpr std::int64_t kLeastUnorderedFractals = 10;
 
@@ -296,12 +292,6 @@ class CubeCore {
     layout_ = wanted;
   }
 
-  static void require_room(abi::Memory memory, const char* what, std::int64_t size_bytes) {
-    if (size_bytes > capacity_of(memory))
-      fault("Matmul: %s takes %ld bytes, but its buffer has %ld", what, size_bytes,
-            capacity_of(memory));
-  }
-
   // Nothing but mmad reads L0A and L0B, so a tile lies there row by row.
   static abi::View to_l0(const Matrix& tile, bool turns, abi::Memory memory, int half,
                          std::int64_t rows, std::int64_t columns) {
@@ -353,10 +343,6 @@ class CubeCore {
     const TCubeTiling& t = p.tiling;
     lay_out(p);
     const std::int64_t bits = bits_of(p.a.stored.start.dtype);
-    require_room(abi::Memory::L0A, "baseM * baseK * dbL0A", bits * t.baseM * t.baseK * t.dbL0A / 8);
-    require_room(abi::Memory::L0B, "baseK * baseN * dbL0B", bits * t.baseK * t.baseN * t.dbL0B / 8);
-    require_room(abi::Memory::L0C, "baseM * baseN * dbL0C",
-                 kSumBytes * t.baseM * t.baseN * t.dbL0C);
 
     const bool is_own = request.own_sums.address != nullptr;
     if (is_own) {

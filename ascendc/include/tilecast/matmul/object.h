@@ -27,6 +27,7 @@ class Object {
         setup_->config.iterateOrder != IterateOrder::UNDEF)
       t.iterateOrder = setup_->config.iterateOrder == IterateOrder::ORDER_N;
     has_tiling_ = true;
+    has_unchecked_tiling_ = tiling != nullptr;
     is_walking_ = false;
   }
 
@@ -61,7 +62,13 @@ class Object {
   void SetSubBlockIdx(uint8_t index) { sub_block_ = index; }
   uint8_t GetSubBlockIdx() const { return kIsCube ? sub_block_ : core().sub_block; }
   void SetBatchNum(int32_t a, int32_t b) { batches_a_ = a, batches_b_ = b; }
-  void WaitIterateAll() { await_product(); }
+  void WaitIterateAll() {
+    if (sends() && !expects_wait_ && client().replies_taken == client().replies_due)
+      report(true,
+             "WaitIterateAll would wait for ever: give IterateAll<false> true for its "
+             "argument waitIterateAll");
+    await_product();
+  }
   void WaitIterateBatch() { await_product(); }
   void End() {
     is_walking_ = false;
@@ -85,12 +92,18 @@ class Object {
     is_walking_ = false;
   }
 
+  void expect_wait(bool will_wait) { expects_wait_ = will_wait; }
+
   bool iterate(bool is_sync, bool adds_to_sums, const Start& own_sums = {}) {
     if (setup_->config.scheduleType == ScheduleType::OUTER_PRODUCT)
       unsupported("Iterate with ScheduleType::OUTER_PRODUCT; use IterateAll");
     if (is_for_both()) unsupported("Iterate where both A and B are shared; use IterateAll");
     if (!is_walking_) {
       begin();
+      check_input_pitches();
+      const TCubeTiling& t = product_.tiling;
+      if (adds_to_sums && !own_sums.address && (t.singleCoreM > t.baseM || t.singleCoreN > t.baseN))
+        report(false, "Iterate: with enPartialSum, the single-core shape must be one base block");
       is_streaming_ = !is_sync && sends() && memory_of(setup_->c.position) == abi::Memory::UB;
       if (is_streaming_) start_stream();
     }
@@ -113,6 +126,7 @@ class Object {
     if (block_.rows == 0) fault("GetTensorC: no block has been computed; call Iterate first");
     const Matrix place =
         is_sequential ? packed_c(target) : whole_c(target).from(block_.row, block_.column);
+    check_pitch("C", place, block_.rows, block_.columns);
     Request request = request_for(Task::Store, atomic);
     request.target = is_for_ub ? packed_c(stage_c()) : place;
     submit(request, is_sync || is_for_ub);
@@ -136,7 +150,11 @@ class Object {
     block_ = {0, 0, 0, t.singleCoreM, t.singleCoreN, t.singleCoreK};
     if (is_sequential && (t.singleCoreM > t.baseM || t.singleCoreN > t.baseN))
       unsupported("IterateAll with enSequentialWrite, for more than one base block");
-    write_whole(is_sequential ? packed_c(target) : whole_c(target), atomic, is_sync, will_wait);
+    const Matrix place = is_sequential ? packed_c(target) : whole_c(target);
+    check_input_pitches();
+    check_pitch("C", place, block_.rows, block_.columns);
+    expect_wait(is_sync || will_wait);
+    write_whole(place, atomic, is_sync, will_wait);
   }
 
   struct Batches {
@@ -363,6 +381,11 @@ class Object {
                       std::int64_t whole_outer, std::int64_t whole_k, std::int64_t outer,
                       std::uint64_t version) const {
     if (!given.start.address) fault("Matmul: call SetTensorA and SetTensorB first");
+    if (given.is_transposed && !side.may_be_transposed)
+      report(false,
+             "Matmul: %s is given as transposed, but its MatmulType has ISTRANS false. A "
+             "board may then give wrong values",
+             what == Staged::A ? "A" : "B");
     const std::int64_t k = product_.tiling.singleCoreK;
     if (given.start.memory != abi::Memory::GM && !has_own_shape_) whole_outer = outer, whole_k = k;
     Matrix stored{given.start, rows_are_k ? whole_outer : whole_k};
@@ -391,6 +414,7 @@ class Object {
       fault("Matmul: the single-core shape is %d by %d by %d, but each must be above 0",
             t.singleCoreM, t.singleCoreN, t.singleCoreK);
     check_setup();
+    require_room_in_l0(t, bits_of(setup_->a.dtype));
     const std::uint64_t version = ++core_local<Versions>().last;
     product_.a =
         operand_for(a_, setup_->a, Staged::A, a_.is_transposed, t.M, t.Ka, t.singleCoreM, version);
@@ -410,6 +434,21 @@ class Object {
     product_.sum_dtype = bits_of(setup_->a.dtype) <= 8 ? abi::DType::INT32 : abi::DType::FP32;
     walk_ = {};
     is_walking_ = is_streaming_ = false;
+    if (has_unchecked_tiling_) check_tiling(*setup_, product_);
+    has_unchecked_tiling_ = false;
+    if (product_.bias.address && t.isBias == 0)
+      report(false,
+             "Matmul: SetBias needs a tiling whose isBias is 1; call EnableBias on the host");
+  }
+
+  void check_input_pitches() const {
+    const TCubeTiling& t = product_.tiling;
+    const auto check = [&](const char* name, const Operand& operand, std::int64_t outer) {
+      check_pitch(name, operand.stored, operand.rows_are_k ? t.singleCoreK : outer,
+                  operand.rows_are_k ? outer : t.singleCoreK);
+    };
+    if (!setup_->copy_a) check("A", product_.a, t.singleCoreM);
+    if (!setup_->copy_b && !setup_->b.is_sparse) check("B", product_.b, t.singleCoreN);
   }
 
   // Refuses what would change the results, and tells of what would change only the time.
@@ -462,6 +501,8 @@ class Object {
   int number_ = 0;
   uint8_t sub_block_ = 0;
   bool has_tiling_ = false;
+  bool has_unchecked_tiling_ = false;
+  bool expects_wait_ = true;
   bool has_own_shape_ = false;
   bool is_checked_ = false;
   bool is_walking_ = false;

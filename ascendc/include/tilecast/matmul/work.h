@@ -61,6 +61,7 @@ struct Setup {
     abi::DType dtype;
     bool is_shared;
     bool is_sparse;
+    bool may_be_transposed;
   };
   Side a, b, c;
   MatmulConfig config;
