@@ -10,7 +10,7 @@ namespace {
 template <bool Reads>
 class Archive {
  public:
-  std::string written;
+  ByteSink write;
   std::string_view unread;
 
   template <typename... Values>
@@ -28,7 +28,7 @@ class Archive {
       std::memcpy(static_cast<void*>(values), unread.data(), size_bytes);
       unread.remove_prefix(size_bytes);
     } else {
-      written.append(reinterpret_cast<const char*>(values), size_bytes);
+      write({reinterpret_cast<const char*>(values), size_bytes});
     }
   }
 
@@ -106,10 +106,16 @@ class Archive {
 
 }  // namespace
 
-std::string to_bytes(const Program& program) {
+void write_bytes(const Program& program, const ByteSink& sink) {
   Archive<false> archive;
+  archive.write = sink;
   archive(program);
-  return std::move(archive.written);
+}
+
+std::string to_bytes(const Program& program) {
+  std::string bytes;
+  write_bytes(program, [&](std::string_view part) { bytes += part; });
+  return bytes;
 }
 
 Program program_from_bytes(std::string_view bytes) {

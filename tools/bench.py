@@ -174,7 +174,7 @@ class Report:
         misses = most is not None and value > most
         self.missed |= misses
         target = "" if most is None else f"  (at most {most:g}{': MISSED' if misses else ''})"
-        print(f"{name:44}{value:9.2f} {unit}{target}", flush=True)
+        print(f"{name:48}{value:9.2f} {unit}{target}", flush=True)
 
     def compare(
         self,
@@ -247,7 +247,7 @@ def measure_source(report: Report) -> None:
 
 def recording_seconds(record: Callable[[], None]) -> float:
     """For each instruction, with the launch's own process but without the simulation."""
-    with Chip(CHIP, sync="manual", quiet=True):
+    with Chip(CHIP, quiet=True):
         start = sum(os.times()[:4])
         record()
         return (sum(os.times()[:4]) - start) / require_block("bench").recording.size
@@ -258,12 +258,13 @@ def measure_recording(report: Report) -> None:
     x, y = (Tensor("GM", "FP16", [4096], "ND") for _ in range(2))
     launch = partial(ascendc.build(PING_PONG_KERNEL).ping_pong[1], x, y, values=False)
     recording_seconds(partial(launch, 1))  # the compiler is not the recording's cost
-    report.compare(
-        "recording from Ascend C / from a script",
-        partial(recording_seconds, partial(launch, tiles)),
-        partial(recording_seconds, partial(ping_pong, tiles)),
-        1,
-    )
+    from_source = partial(recording_seconds, partial(launch, tiles))
+    for name, script in (
+        ("the same loop as a script", partial(ping_pong, tiles)),
+        ("the matmul script", partial(matmul_tiles, 1_000_000 // INSTRUCTIONS_A_TILE)),
+    ):
+        from_script = partial(recording_seconds, script)
+        report.compare(f"recording Ascend C / {name}", from_source, from_script, 1)
 
 
 def measure_scaling(report: Report) -> None:

@@ -63,11 +63,16 @@ void add_image(const void* inside) {
 // that lies in the call, and so on its line.
 Frames frames_above(const void* frame) {
   Frames frames;
-  for (const auto* words = static_cast<const std::uintptr_t*>(frame);
-       frames.count < frames.addresses.size() && is_in_image(words[1]);
+  const auto* words = static_cast<const std::uintptr_t*>(frame);
+  const std::size_t index = image_of(words[1]);
+  if (index == images.size()) return frames;
+  const Image image = images[index];  // the images call each other only through the runtime
+  std::size_t count = 0;
+  for (; count < frames.addresses.size() && image.base <= words[1] && words[1] < image.end;
        words = *reinterpret_cast<const std::uintptr_t* const*>(words)) {
-    frames.addresses[frames.count++] = words[1] - 1;
+    frames.addresses[count++] = words[1] - 1;
   }
+  frames.count = count;
   return frames;
 }
 

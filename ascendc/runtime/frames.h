@@ -8,10 +8,17 @@
 namespace tilecast::ascendc {
 
 // Addresses in the images, the innermost first.
-struct Frames {
-  std::array<std::uintptr_t, 24> addresses{};
+struct Frames {                              // NOLINT(*-member-init)
+  std::array<std::uintptr_t, 24> addresses;  // not cleared, since each instruction makes these
   std::size_t count = 0;
-  bool operator==(const Frames&) const = default;
+
+  bool operator==(const Frames& other) const {
+    if (count != other.count) return false;
+    for (std::size_t i = 0; i < count; ++i) {
+      if (addresses[i] != other.addresses[i]) return false;
+    }
+    return true;
+  }
 };
 
 // An image is known by the address of anything in it.

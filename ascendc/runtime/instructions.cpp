@@ -1,5 +1,6 @@
 #include "ascendc/runtime/instructions.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -47,10 +48,13 @@ Attributes attributes_of(const abi::Call& call) {
           .window = tilecast::bit_cast<Window>(given.window)};
 }
 
-void append_words(std::vector<std::uint64_t>& key, const void* data, std::size_t size_bytes) {
-  const std::size_t size = key.size();
-  key.resize(size + (size_bytes / sizeof key[0]));
-  std::memcpy(&key[size], data, size_bytes);
+constexpr std::size_t kWordBytes = sizeof(std::uint64_t);
+
+// Returns the end of the words.
+std::uint64_t* copy_words(std::uint64_t* words, const void* data, std::size_t size_bytes) {
+  for (std::size_t at = 0; at < size_bytes; at += kWordBytes)
+    std::memcpy(words++, static_cast<const char*>(data) + at, kWordBytes);
+  return words;
 }
 
 std::string_view verb_of(Use use) { return writes(use) ? "writes" : "reads"; }
@@ -58,24 +62,29 @@ std::string_view verb_of(Use use) { return writes(use) ? "writes" : "reads"; }
 }  // namespace
 
 Instructions::Plan& Instructions::plan_for(const abi::Call& call) {
-  key_.assign({tilecast::bit_cast<std::uintptr_t>(call.name), index_of(call.part)});
-  append_words(key_, &call.options, sizeof call.options);
+  std::array<std::uint64_t, sizeof call / kWordBytes> words;  // NOLINT(*-member-init)
+  words[0] = tilecast::bit_cast<std::uintptr_t>(call.name);
+  words[1] = index_of(call.part);
+  std::uint64_t* end = copy_words(&words[2], &call.options, sizeof call.options);
   for (const abi::View* view : {&call.x, &call.y, &call.extra, &call.out}) {
     // The fields from `memory` on lie together, with no padding.
-    append_words(key_, &view->memory, sizeof key_[0] + (view->rank * sizeof(abi::Axis)));
+    end = copy_words(end, &view->memory, kWordBytes + (view->rank * sizeof(abi::Axis)));
   }
+  const std::span<const std::uint64_t> key(words.data(), end);
   std::uint64_t hash = 0;
-  for (const std::uint64_t word : key_) hash = (std::rotl(hash, 7) ^ word) * 3;
-  hash = mix_hash(mix_hash(0, hash), key_[0]);
-  const std::uint32_t known =
-      plan_table_.find(hash, [&](std::uint32_t index) { return plans_[index].key == key_; });
+  for (const std::uint64_t word : key) hash = (std::rotl(hash, 7) ^ word) * 3;
+  hash = mix_hash(mix_hash(0, hash), key[0]);
+  const std::uint32_t known = plan_table_.find(
+      hash, [&](std::uint32_t index) { return std::ranges::equal(plans_[index].key, key); });
   if (known != kNone) return plans_[known];
   plan_table_.add(hash, static_cast<std::uint32_t>(plans_.size()));
-  return plans_.emplace_back(make_plan(call));
+  Plan& plan = plans_.emplace_back(make_plan(call));
+  plan.key.assign(key.begin(), key.end());
+  return plan;
 }
 
 Instructions::Plan Instructions::make_plan(const abi::Call& call) {
-  Plan plan{.key = key_};
+  Plan plan;
   std::array<Layout, 4> layouts;
   std::array<TensorType, 4> types;
   std::array<const TensorType*, 4> given{};

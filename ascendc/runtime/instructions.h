@@ -62,7 +62,6 @@ class Instructions {
   const abi::Runtime& runtime_;
   InternTable plan_table_;
   std::deque<Plan> plans_;
-  std::vector<std::uint64_t> key_;
   std::vector<Buffer> buffers_;  // by core and memory
 };
 

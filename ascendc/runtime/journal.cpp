@@ -10,6 +10,8 @@
 #include <fstream>
 #include <vector>
 
+#include "isa/program_bytes.h"
+
 namespace tilecast::ascendc {
 namespace {
 
@@ -67,11 +69,14 @@ void write_event(std::initializer_list<std::string_view> fields) {
   if (write(events_file, line.data(), size) < 0) _exit(kStoppedStatus);
 }
 
-void write_file(const std::string& name, std::string_view bytes) {
+void write_program(const std::string& name, const Program& program) {
   std::ofstream file(journal_folder + '/' + name, std::ios::binary);
-  file.write(bytes.data(), static_cast<std::streamsize>(bytes.size()));
+  write_bytes(program, [&](std::string_view bytes) {
+    file.write(bytes.data(), static_cast<std::streamsize>(bytes.size()));
+  });
   file.close();
-  if (!file) fail(ErrorKind::Limit, "cannot write ", bytes.size(), " bytes to ", journal_folder);
+  if (!file)
+    fail(ErrorKind::Limit, "cannot write ", program.size(), " instructions to ", journal_folder);
 }
 
 void stop(ErrorKind kind, std::string_view message) {

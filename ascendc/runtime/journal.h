@@ -7,6 +7,7 @@
 
 #include "ascendc/runtime/frames.h"
 #include "isa/error.h"
+#include "isa/program.h"
 
 namespace tilecast::ascendc {
 
@@ -14,7 +15,7 @@ namespace tilecast::ascendc {
 void open_journal(const std::string& folder);
 // Takes no memory, so that a signal handler may call it.
 void write_event(std::initializer_list<std::string_view> fields);
-void write_file(const std::string& name, std::string_view bytes);
+void write_program(const std::string& name, const Program& program);
 
 // Ends the process. The place is that of the user's code that is running.
 [[noreturn]] void stop(ErrorKind kind, std::string_view message);

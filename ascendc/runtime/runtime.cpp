@@ -11,7 +11,6 @@
 #include "ascendc/runtime/instructions.h"
 #include "ascendc/runtime/journal.h"
 #include "ascendc/runtime/posts.h"
-#include "isa/program_bytes.h"
 
 namespace tilecast::ascendc {
 namespace {
@@ -51,11 +50,16 @@ class Sites {
   std::vector<Frames> frames_{Frames{}};
 };
 
+constexpr std::size_t kPipes = index_of(abi::Pipe::All) + 1;
+constexpr std::size_t kEventIds = 8;
+
 struct OpenLaunch {
   Recorder& recorder;
   Instructions& instructions;
   Cores& cores;
   Posts posts;
+  // The forms of flags within a core, by their pipes, id and kind. This spares reading names.
+  std::vector<FormId> flag_forms = std::vector<FormId>(kPipes * kPipes * kEventIds * 2, kNone);
 };
 
 // The images call plain functions, so the process has one of these.
@@ -95,22 +99,31 @@ void run(const abi::Call& call) {
   enter([&](SiteId site) { in_kernel().instructions.run(call, site); });
 }
 
+void flag_to_peer(FlagCall call, int peer) {
+  Recorder& recorder = in_kernel().recorder;
+  const bool is_set = call.kind == Kind::SetFlag;
+  const std::string own = recorder.program().cores[recorder.core()].name;
+  const std::string other = concat(in_kernel().cores.is_on_cube() == (peer >= 0) ? "aic" : "aiv",
+                                   peer >= 0 ? peer : -2 - peer);
+  const std::string from = concat(is_set ? own : other, '_', call.source);
+  const std::string to = concat(is_set ? other : own, '_', call.target);
+  call.source = from;
+  call.target = to;
+  recorder.record_flag(call);
+}
+
 void flag(bool is_set, abi::Pipe source, abi::Pipe target, int id, int peer) {
   enter([&](SiteId site) {
     Recorder& recorder = in_kernel().recorder;
-    FlagCall call{is_set ? Kind::SetFlag : Kind::WaitFlag, name_of(source), name_of(target), id,
-                  site};
-    std::string from;
-    std::string to;
-    if (peer != -1) {
-      const std::string own = recorder.program().cores[recorder.core()].name;
-      const std::string other =
-          concat(in_kernel().cores.is_on_cube() == (peer >= 0) ? "aic" : "aiv",
-                 peer >= 0 ? peer : -2 - peer);
-      call.source = from = concat(is_set ? own : other, '_', call.source);
-      call.target = to = concat(is_set ? other : own, '_', call.target);
-    }
+    const FlagCall call{is_set ? Kind::SetFlag : Kind::WaitFlag, name_of(source), name_of(target),
+                        id, site};
+    if (peer != -1) return flag_to_peer(call, peer);
+    if (id < 0 || std::cmp_greater_equal(id, kEventIds)) return recorder.record_flag(call);
+    const std::size_t route = (index_of(source) * kPipes) + index_of(target);
+    FormId& form = in_kernel().flag_forms[(((route * kEventIds) + id) * 2) + (is_set ? 1 : 0)];
+    if (form != kNone) return LaidOutRecorder(recorder).record(form, site, {});
     recorder.record_flag(call);
+    form = recorder.program().instructions.back().form;
   });
 }
 
@@ -202,7 +215,7 @@ void save_launch(const abi::Launch& launch, SiteId site, Recorder& recorder) {
   recorder.finish();
   process->instructions += recorder.program().size();
   const std::string file = concat(process->launches++, ".program");
-  write_file(file, to_bytes(recorder.program()));
+  write_program(file, recorder.program());
   write_event({"launch", launch.kernel, std::to_string(index_of(launch.kind)),
                std::to_string(launch.blocks), std::to_string(site), file});
 }
