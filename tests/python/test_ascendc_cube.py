@@ -126,3 +126,8 @@ def test_an_example_is_right_and_has_no_finding(run, recwarn, name):
     status, out, err = run(source=EXAMPLES / f"{name}.asc")
     assert (status, err, list(recwarn)) == (0, "", [])
     assert out.startswith("0 of ")
+
+
+def test_a_misspelt_option_does_not_reach_the_compiler(capfd):
+    assert _cli.main(["run", str(SOURCE), "--chip", "910B3", "--advice"]) == 1
+    assert "unknown option --advice; did you mean --advise?" in capfd.readouterr().err

@@ -81,6 +81,7 @@ def multiply(kernels, way=PLAIN, **changes):
     ("changes", "words"),
     [
         ({}, None),
+        ({"depthA1": 5}, None),
         ({"way": AWAITED}, None),
         ({"way": BIAS, "isBias": 1}, None),
         ({"stepM": 2, "stepKa": 6, "depthA1": 12}, None),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import difflib
 import os
 import runpy
 import sys
@@ -75,9 +76,16 @@ def _is_source(file: str) -> bool:
     return file.lower().endswith(_SOURCE_SUFFIXES)
 
 
+def _refuse_misspelt_options(words: list[str]) -> None:
+    for name in (word.partition("=")[0] for word in words if word.startswith("--")):
+        if meant := difflib.get_close_matches(name, (*_WITH_A_VALUE, *_SWITCHES), 1, 0.85):
+            raise UsageError(f"unknown option {name}; did you mean {meant[0]}?")
+
+
 def run(arguments: argparse.Namespace) -> int:
     script = arguments.script
     if _is_source(script):
+        _refuse_misspelt_options(arguments.compiler)
         from tilecast._commands.run_source import run_source
 
         return run_source(arguments)

@@ -36,10 +36,11 @@ struct Steps {
 
   // Returns the loads along K.
   [[nodiscard]] std::int64_t check(const TCubeTiling& t, bool loads_panels) const {
-    if (outer <= 0 || k <= 0 || (depth != outer * k && depth != 2 * outer * k)) {
-      report(outer <= 0 || k <= 0 || depth < outer * k,
+    // The manual asks for once or twice the product, but its own samples leave more.
+    if (outer <= 0 || k <= 0 || depth < outer * k) {
+      report(true,
              "Matmul: %s is %ld, %s is %ld and %s is %ld. The steps must be above 0, and the depth "
-             "once or twice their product",
+             "at least their product",
              depth_name, depth, outer_name, outer, k_name, k);
       return 1;
     }
