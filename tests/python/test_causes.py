@@ -181,3 +181,15 @@ def test_charges_add_up_to_each_pipes_time(name, model, rows, columns, spare, co
         assert min(line.us_by_charge.values()) >= 0
         if line.pipe == "PIPE-MTE2":
             assert line.hit_bytes / line.size_bytes == pytest.approx(chip.result.l2_hit_ratio)
+
+
+def test_the_start_of_further_blocks_is_named(charged):
+    def three_blocks_on_one_core(chip):
+        cores = chip.core_count("aiv")
+        for block in chip.blocks(2 * cores + 1, "aiv"):
+            if block % cores == 0:
+                load_rows(1, 128, 128)
+
+    # Three loads of 158 cycles, and two starts of 1,000 between them.
+    _, verdict = charged(three_blocks_on_one_core, launch={"next_block_us": 1})
+    assert "81% of the run goes to starting further blocks" in verdict

@@ -63,6 +63,14 @@ def verdict_text(
         if stalls and (share := stalls[0].cycles / run.simulation.elapsed_cycles) >= _WORTH_NAMING:
             reason = _stall_text(run, result, stalls[0])
             clauses.append(f"for {share:.0%} of the run {unit} waits {reason}")
+    starts_us = sum(
+        each.duration_us for each in result.critical_path if each.instruction == "NEXT_BLOCK"
+    )
+    if (share := starts_us / result.elapsed_us) >= _WORTH_NAMING:
+        clauses.append(
+            f"{share:.0%} of the run goes to starting further blocks, since there are more blocks "
+            "than cores"
+        )
     launch_us = result.task_duration_us - sum(op.elapsed_us for op in result.ops)
     if launch_us > result.task_duration_us / 2:
         clauses.append(f"launch overhead is {launch_us / result.task_duration_us:.0%} of the task")
