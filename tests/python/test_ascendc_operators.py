@@ -13,8 +13,12 @@ SOURCE = ROOT / "tests" / "ascendc" / "operators" / "math" / "root" / "op_kernel
 
 
 @pytest.fixture(scope="module")
-def kernel():
-    kernels = ascendc.build(SOURCE, defines={"DTYPE_X": "float", "FORMAT_X": "FORMAT_ND"})
+def kernels():
+    return ascendc.build(SOURCE, defines={"DTYPE_X": "float", "FORMAT_X": "FORMAT_ND"})
+
+
+@pytest.fixture(scope="module")
+def kernel(kernels):
     return kernels.root.specialize("ROOT_PLAIN", True)
 
 
@@ -32,6 +36,14 @@ def test_an_error_names_the_header_where_it_really_is(kernel):
     place = r"math/shared/op_kernel/steps\.h:\d+: the count is -1"
     with pytest.raises(tilecast.Error, match=place), Chip("910B3", quiet=True):
         kernel[1](Tensor.from_numpy(np.ones(64, np.float32)), {"start": -1})
+
+
+def test_each_block_has_its_own_block_local_variables(kernels):
+    x = Tensor.from_numpy(np.zeros(64, np.int32))
+    with Chip("910B3", quiet=True) as run:
+        kernels.apart[2](x)
+    assert x.numpy()[::16].tolist() == [10, 12, 14, 16]
+    assert run.result.findings == []
 
 
 def test_a_format_that_picks_code_must_be_given():

@@ -5,12 +5,15 @@
 #include "cache.h"
 #include "copy.h"
 #include "copy_intrinsics.h"
+#include "cube.h"
+#include "sync.h"
 #include "vector.h"
 
 namespace AscendC {
 
 inline constexpr uint32_t BRCB_BROADCAST_NUMBER = 8;
 inline constexpr uint64_t FULL_MASK = ~uint64_t{0};
+inline constexpr uint32_t F32_NEG_INF = 0xFF800000;
 // Values of unitFlag.
 inline constexpr uint8_t UFMode0 = 0;
 inline constexpr uint8_t UFMode2 = 2;
@@ -26,6 +29,21 @@ template <typename T, typename U, typename... None,
           typename = std::enable_if_t<sizeof...(None) == 0>>
 constexpr T CeilDiv(T value, U step, None...) {
   return step == 0 ? 0 : (value + step - 1) / step;
+}
+template <typename T, typename U, typename... None,
+          typename = std::enable_if_t<sizeof...(None) == 0>>
+constexpr decltype(+T{}) CeilAlign(T value, U step, None...) {
+  return step == 0 ? 0 : (value + step - 1) / step * step;
+}
+
+// Flags between a cube core and its vector cores.
+template <pipe_t Pipe>
+void NotifyEvent(uint16_t id) {
+  CrossCoreSetFlag<2, Pipe>(id);
+}
+template <pipe_t Pipe = PIPE_S>
+void WaitEvent(uint16_t id) {
+  CrossCoreWaitFlag<2, Pipe>(id);
 }
 
 }  // namespace AscendC
@@ -75,6 +93,28 @@ template <typename T>
 void TransDataTo5HDImpl(T* const* dstList, T* const* srcList, const TransDataTo5HDParams& params) {
   TransDataTo5HD<T>(reinterpret_cast<const uint64_t*>(dstList),
                     reinterpret_cast<const uint64_t*>(srcList), params);
+}
+
+// The form of older chips. Sources keep it in branches that A2 never runs.
+template <typename T>
+struct FixpipeParams {
+  struct Ignored {
+    template <typename... Values>
+    Ignored(const Values&...) {}
+  };
+  template <typename... Values>
+  FixpipeParams(const Values&...) {}
+
+  Ignored nz2ndParams, quantParams, reluEn, unitFlag;
+};
+template <typename Target, typename Source, typename T>
+void Fixpipe(const Target&, const Source&, const FixpipeParams<T>&) {
+  tilecast::unsupported("Fixpipe with FixpipeParams; use FixpipeParamsV220");
+}
+template <typename Target, typename Source, typename Scales, typename T>
+void Fixpipe(const Target& target, const Source& source, const Scales&,
+             const FixpipeParams<T>& params) {
+  Fixpipe(target, source, params);
 }
 
 template <typename = void>

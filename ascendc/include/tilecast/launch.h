@@ -58,6 +58,34 @@ auto launch(Kernel kernel, std::int64_t blocks, const Rest&...) {
   return [=](auto... arguments) { launch_body(blocks, [=]() { kernel(arguments...); }); };
 }
 
+// What a __BLOCK_LOCAL__ variable is rewritten to.
+template <typename T>
+class BlockLocal {
+ public:
+  BlockLocal(const T& first = {}) : first_(first) {}
+
+  operator T&() {
+    const abi::Core& own = core();
+    if (std::exchange(turns_[own.slot], own.turn) != own.turn) values_[own.slot] = first_;
+    return values_[own.slot];
+  }
+  void operator=(const BlockLocal&) = delete;
+
+ private:
+  T first_;
+  T values_[abi::kMostCores];
+  std::uint64_t turns_[abi::kMostCores] = {};
+};
+template <typename T>
+T& of_this_block(BlockLocal<T>& variable) {
+  return variable;
+}
+// Another variable may have the same name.
+template <typename T>
+T&& of_this_block(T&& other) {
+  return static_cast<T&&>(other);
+}
+
 // The kernel's side of ACLRT_LAUNCH_KERNEL; see launch_by_name.h.
 struct UntypedArgument {
   bool is_number = false;

@@ -3,6 +3,7 @@
 
 #include "scalar.h"
 
+using float16_t = half;
 using float32_t = float;
 
 // The compiler's own names for three scalar instructions. As templates, they yield to a source's

@@ -56,6 +56,14 @@ const T* address_of(T* const& part) {
   return part;
 }
 
+template <typename Part, typename Source>
+Part copy_of_tiling(const Source& source) {
+  if constexpr (std::is_convertible_v<Source, const std::uint8_t*>)
+    return read_tiling<Part>(source);
+  else
+    return *address_of(source);
+}
+
 inline bool lacks_tiling_key() {
   fault("the kernel asks for its tiling key, so define TILING_KEY_VAR as that number");
 }
@@ -92,8 +100,9 @@ constexpr bool is_among(std::uint64_t key, Keys... keys) {
   auto name##_copy = ::tilecast::read_tiling<Tiling, ::tilecast::Held<decltype(Tiling::member)>>( \
       (const void*)(address), offsetof(Tiling, member));                                          \
   auto& name = name##_copy.value
-#define COPY_TILING_WITH_STRUCT(Part, source, name) \
-  const Part* name = ::tilecast::address_of(source)
+#define COPY_TILING_WITH_STRUCT(Part, source, name)                  \
+  const Part name##_copy = ::tilecast::copy_of_tiling<Part>(source); \
+  const Part* name = &name##_copy
 #define COPY_TILING_WITH_ARRAY(Element, count, source, name) \
   const Element(*name)[count] =                              \
       reinterpret_cast<const Element(*)[count]>(::tilecast::address_of(source))

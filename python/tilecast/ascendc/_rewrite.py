@@ -6,6 +6,7 @@ import re
 import zlib
 from collections.abc import Container, Iterator
 
+from tilecast.ascendc._block_locals import block_local_edits
 from tilecast.ascendc._kinds import Kinds, find_kernels, kinds_by_key
 from tilecast.ascendc._launch_headers import launcher_edits
 from tilecast.ascendc._lookup import lookup_declarations
@@ -103,6 +104,7 @@ def rewrite(unit: Unit, kinds: Kinds, name: str, launched: Container[str] = ()) 
         *launcher_edits(code, launched),
         *specialization_edits(code),
         *member_edits(code),
+        *block_local_edits(code),
     ]
     for pattern in (_KEYWORDS, _INLINE_TWICE):
         edits += [(*found.span(), " ") for found in pattern.finditer(code)]
