@@ -58,7 +58,9 @@ def test_any_tiling_is_right_and_has_no_finding(build, case, shape, cores, l1, f
     assert (status, result.findings) == (0, [])
 
 
-@pytest.mark.parametrize("case", ["whole", "blocks", "stream", "from_ub", "batches", "shared"])
+@pytest.mark.parametrize(
+    "case", ["whole", "blocks", "stream", "from_ub", "from_tscm", "batches", "shared"]
+)
 def test_vector_cores_get_their_products_from_the_cube_core(build, case):
     cores, has_bias = (1, 0) if case in ("batches", "shared") else (2, 1)
     shape, base = (128, 128, 96), (32, 32, 32)
@@ -95,6 +97,10 @@ def test_a_base_block_too_large_for_l0_names_the_line(build):
 
 def test_the_host_refuses_a_base_block_too_large_for_l0c(build):
     assert run(build, "norm", (256, 256, 32), base=(256, 256, -1))[0] == NO_TILING
+
+
+def test_the_host_does_not_share_out_an_input_in_tscm(build):
+    assert run(build, "whole_a", (128, 32, 32), cores=4)[0] == 0
 
 
 def test_the_scalar_costs_are_the_fitted_ones():

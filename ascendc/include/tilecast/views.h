@@ -65,11 +65,15 @@ inline void run_on_vector(const abi::Call& instruction) {
     fault("this needs a vector core, but the kernel is launched on cube cores only");
   }
 }
+// Set once a Matmul's cube core serves the vector cores, and so also copies into L1 for them.
+inline void (*offer_to_cube)(const abi::Call&) = nullptr;
 inline void run_on_cube(const abi::Call& instruction) {
   if (kIsCube) {
     runtime->run(instruction);
   } else if (core().kind == abi::KernelKind::Vector) {
     fault("this needs a cube core, but the kernel is launched on vector cores only");
+  } else if (offer_to_cube) {
+    offer_to_cube(instruction);
   }
 }
 

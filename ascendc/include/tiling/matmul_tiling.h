@@ -111,6 +111,9 @@ struct TilingSearch {
   std::int64_t input_bits = 16;
   std::int64_t output_bits = 32;
   bool output_is_in_ub = false;
+  // Each core has such an input whole in its L1, so it is not shared out.
+  bool a_is_in_l1 = false;
+  bool b_is_in_l1 = false;
   bool splits_k = false;
   bool has_scales = false;
   std::int64_t l1_bytes = capacity(abi::Memory::L1);
@@ -141,7 +144,8 @@ struct TilingSearch {
     for (std::int64_t ks = 1; ks <= (splits_k ? cores : 1); ++ks) {
       for (std::int64_t ms = 1; ms * ks <= cores; ++ms) {
         for (std::int64_t ns = 1; ns * ms * ks <= cores; ++ns) {
-          const Extents own{share(&Extents::m, ms, kFractalRows), share(&Extents::n, ns, grain()),
+          const Extents own{share(&Extents::m, a_is_in_l1 ? 1 : ms, kFractalRows),
+                            share(&Extents::n, b_is_in_l1 ? 1 : ns, grain()),
                             share(&Extents::k, ks, kLeastKBytes * 8 / input_bits)};
           const std::int64_t used = ceil_div(all.m, own.m) * ceil_div(all.n, own.n) *
                                     (splits_k ? ceil_div(all.k, own.k) : 1);
@@ -237,12 +241,16 @@ class MatmulApiTilingBase {
     search_.ub_bytes = platform.ubSize;
   }
 
-  // The search needs only the sizes of the elements; the kernel's types say the rest.
-  int32_t SetAType(TPosition, CubeFormat, DataType dtype, bool /*is_transposed*/ = false) {
+  // The search needs only positions and sizes of elements; the kernel's types say the rest.
+  int32_t SetAType(TPosition position, CubeFormat, DataType dtype, bool /*is_transposed*/ = false) {
+    search_.a_is_in_l1 = position == TPosition::TSCM;
     search_.input_bits = tilecast::mm::width_bits(dtype);
     return 0;
   }
-  int32_t SetBType(TPosition, CubeFormat, DataType, bool /*is_transposed*/ = false) { return 0; }
+  int32_t SetBType(TPosition position, CubeFormat, DataType, bool /*is_transposed*/ = false) {
+    search_.b_is_in_l1 = position == TPosition::TSCM;
+    return 0;
+  }
   int32_t SetBiasType(TPosition, CubeFormat, DataType) { return 0; }
   int32_t SetCType(TPosition position, CubeFormat, DataType dtype) {
     search_.output_bits = tilecast::mm::width_bits(dtype);

@@ -194,6 +194,10 @@ class CubeCore {
       multiply(setup, request, request.block);
     } else if (request.task == Task::Store) {
       store(request, request.block, request.target);
+    } else if (request.task == Task::Copy) {
+      order(PIPE_MTE1, PIPE_MTE2);
+      load(request.source, request.copy);
+      order(PIPE_MTE2, PIPE_MTE1);
     } else if (request.task == Task::Finish) {
       pipe_barrier(PIPE_ALL);
     } else {

@@ -8,7 +8,7 @@ namespace tilecast::mm {
 
 // One vector core's. It starts out as zeros, and lasts through all blocks of that core.
 struct Mailbox {
-  static constexpr std::int64_t kRequests = 32;
+  static constexpr std::int64_t kRequests = 24;
   std::int64_t sent, served, replies_sent, replies_taken;
   Request requests[kRequests];
 };
@@ -41,7 +41,9 @@ struct Client {
   std::int64_t send(const Request& request, std::int64_t replies) {
     Mailbox& box = mailbox_of(core().sub_block);
     while (box.sent - box.served == Mailbox::kRequests) runtime->yield();
-    box.requests[box.sent++ % Mailbox::kRequests] = request;
+    Request& sent = box.requests[box.sent++ % Mailbox::kRequests] = request;
+    sent.l1_start = memory_start(abi::Memory::L1);
+    sent.l1_bytes = pipe_state().arena(AscendC::TPosition::A1).next_byte;
     flag_with_peer(true, abi::Pipe::S, 0);
     has_unanswered_work = replies == 0;
     return replies_due += replies;
@@ -72,11 +74,53 @@ struct Client {
 
 inline Client& client() { return core_local<Client>(); }
 
+inline void send_copy(const abi::Call& instruction) {
+  if (!client().is_connected || instruction.out.memory != abi::Memory::L1) return;
+  if (instruction.x.rank == 0 || instruction.x.memory != abi::Memory::GM)
+    unsupported("filling L1 or TSCM from a vector core, except by a copy from GM");
+  Request request;
+  request.task = Task::Copy;
+  request.source = instruction.x;
+  request.copy = instruction.out;
+  client().send(request, 0);
+}
+
+// The part of the cube core's L1 that holds one vector core's buffers.
+class LentL1 {
+ public:
+  void place(Request& request) {
+    Product& p = request.product;
+    if (request.task == Task::Copy) return move(request, request.copy);
+    for (Start* start : {&p.a.stored.start, &p.b.stored.start, &p.bias, &p.scales})
+      move(request, *start);
+  }
+
+ private:
+  template <typename Place>
+  void move(const Request& request, Place& place) {
+    if (place.memory != abi::Memory::L1) return;
+    if (size_bytes_ == 0) {
+      size_bytes_ = request.l1_bytes;
+      first_byte_ = pipe_state().arena(AscendC::TPosition::A1).take("TSCM", size_bytes_);
+    }
+    const std::int64_t offset_bytes = place.address - request.l1_start;
+    if (offset_bytes >= size_bytes_)
+      unsupported("a vector core's tensor in L1, unless InitBuffer made it before the first use");
+    std::uint8_t* moved = memory_start(abi::Memory::L1) + first_byte_ + offset_bytes;
+    if (place.buffer_end) place.buffer_end = moved + (place.buffer_end - place.address);
+    place.address = moved;
+  }
+
+  std::int64_t first_byte_ = 0;
+  std::int64_t size_bytes_ = 0;
+};
+
 // The cube core's end. It takes the vector cores in turn, but stays with one whose sums are in L0C.
 inline void serve(const Setup* const* setups) {
   const int clients = vector_cores_per_cube();
   bool has_quit[2] = {false, clients == 1};
   std::int64_t shared_products[2] = {};
+  LentL1 lent[2];
   int idle_turns = 0;
   bool is_held = false;
   for (int sub = 0; !has_quit[0] || !has_quit[1]; sub = is_held ? sub : (sub + 1) % clients) {
@@ -86,7 +130,7 @@ inline void serve(const Setup* const* setups) {
       continue;
     }
     idle_turns = 0;
-    const Request& request = box.requests[box.served % Mailbox::kRequests];
+    Request& request = box.requests[box.served % Mailbox::kRequests];
     const auto reply = [&] {
       flag_with_peer(true, abi::Pipe::FIX, sub);
       ++box.replies_sent;
@@ -97,9 +141,10 @@ inline void serve(const Setup* const* setups) {
     } else if (request.is_for_both && ++shared_products[sub] <= shared_products[1 - sub]) {
       if (request.wants_reply) reply();
     } else {
+      lent[sub].place(request);
       cube_core().run(*setups[request.object], request, reply);
     }
-    is_held = request.task == Task::Multiply;
+    if (request.task != Task::Copy) is_held = request.task == Task::Multiply;
     ++box.served;
   }
   cube_core().drain();

@@ -363,8 +363,6 @@ class Object {
 
   // Where the cube core finds an input.
   static Start within_reach(const Start& start, Staged what, std::int64_t elements) {
-    if (start.memory == abi::Memory::L1 && sends())
-      unsupported("a Matmul input in L1 or TSCM that a vector core gives");
     if (start.memory != abi::Memory::UB) return start;
     if (!sends())
       fault("Matmul: an input comes from UB only in a mixed kernel, without ASCENDC_CUBE_ONLY");
@@ -526,6 +524,7 @@ class Registration {
       serve(setups_);
     } else {
       client().is_connected = true;
+      offer_to_cube = send_copy;
     }
   }
   Registration(const Registration&) = delete;

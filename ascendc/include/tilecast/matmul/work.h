@@ -116,6 +116,7 @@ enum class Task : std::uint8_t {
   Store,     // `block`, from L0C to `target`
   Whole,     // both, for every block, each to its place in `target`
   Stream,    // the same, but the blocks follow each other in `target`, with a reply for each
+  Copy,      // `source` in GM to `copy` in L1
   Finish,    // all earlier work
   Quit
 };
@@ -131,6 +132,10 @@ struct Request {
   Block block;
   Matrix target;
   Start own_sums;  // the kernel's own tensor in L0C, if any
+  abi::View source, copy;
+  // A vector core has no L1. Its buffers there lie in a stand-in, which starts at this address.
+  const std::uint8_t* l1_start = nullptr;
+  std::int64_t l1_bytes = 0;
 };
 
 // A block that is stored by itself, with no gaps.
