@@ -62,7 +62,7 @@ if(TILECAST_PYTHON)
   endif()
   install(TARGETS _core DESTINATION tilecast)
   install(DIRECTORY chips DESTINATION tilecast)
-  install(DIRECTORY ascendc/include DESTINATION tilecast/ascendc)
+  install(DIRECTORY ascendc/include DESTINATION tilecast/ascendc PATTERN .clang-tidy EXCLUDE)
 endif()
 
 if(TILECAST_TESTS)

@@ -28,8 +28,10 @@ struct Polls {
     };
     for (Place& place : places) {
       if (place.address != address) continue;
-      if (place.bits == read() && (++place.repeats < patience || place.repeats % patience == 0))
-        runtime->yield();
+      if (place.bits == read()) {
+        ++place.repeats;
+        if (place.repeats < patience || place.repeats % patience == 0) runtime->yield();
+      }
       if (place.bits != read()) place = {address, read()};
       return;
     }

@@ -194,7 +194,7 @@ inline int launch_request(const char* folder, const KernelEntry* const* kernels)
     place += next();
     const std::uint8_t* target = memories[next()];
     target += next();
-    std::memcpy(place, &target, sizeof target);
+    std::memcpy(place, static_cast<const void*>(&target), sizeof target);
   }
   const std::int64_t parameters = next();
   auto* const offsets = new std::int64_t[parameters];

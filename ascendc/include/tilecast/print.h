@@ -54,7 +54,9 @@ inline int print_one(std::FILE* file, char* spec, char conversion, const Printed
     return values[used++];
   };
   for (const char* at = format; *at; ++at) {
-    if (*at != '%' || !at[1] || *++at == '%') {
+    const bool is_escape = *at == '%' && at[1] != 0;
+    if (is_escape) ++at;
+    if (!is_escape || *at == '%') {
       length += std::fputc(*at, file) != EOF;
       continue;
     }

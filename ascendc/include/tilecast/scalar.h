@@ -23,7 +23,7 @@ U Cast(T value) {
     const float nearest = static_cast<float>(result);
     uint16_t bits = 0;
     std::memcpy(&bits, &result, sizeof bits);
-    if (nearest != value && value == value && bits % 2 == 0)
+    if (nearest != value && !__builtin_isnan(value) && bits % 2 == 0)
       bits += __builtin_fabsf(nearest) < __builtin_fabsf(value) ? 1 : -1;
     std::memcpy(static_cast<void*>(&result), &bits, sizeof bits);
     return result;

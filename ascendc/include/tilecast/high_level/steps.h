@@ -251,7 +251,7 @@ inline Step row_means(const Matrix& x) { return row_sums(x) * (1.0 / x.columns()
 inline Step reduce_columns(const char* combine, const Matrix& x) {
   if (x.rows() <= 1) return copy_of(x);
   const int64_t part = x.rows() / 2;
-  const Step halved = step(combine, x.some_rows(0, part), x.some_rows(part, part));
+  Step halved = step(combine, x.some_rows(0, part), x.some_rows(part, part));
   if (x.rows() == 2) return halved;
   const Step even = part == 1 ? halved : reduce_columns(combine, halved);
   return x.rows() % 2 == 0 ? even : step(combine, even, x.some_rows(2 * part, 1));

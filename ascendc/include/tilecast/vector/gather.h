@@ -113,7 +113,7 @@ inline void gather_by_offsets(const Strided& out, const Start& table, const Star
       const std::int64_t offset = offset_of(repeat, lane);
       if (offset % bytes != 0) {
         fault("%s: offset %lld is %lld, but must be a multiple of %lld bytes", name,
-              (long long)(repeat * repeats.width + lane), (long long)offset, (long long)bytes);
+              ((long long)repeat * repeats.width) + lane, (long long)offset, (long long)bytes);
       }
       if (end == 0 || offset < least) least = offset;
       if (offset + bytes > end) end = offset + bytes;

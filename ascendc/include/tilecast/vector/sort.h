@@ -66,8 +66,9 @@ inline std::int64_t merge_once(std::uint8_t* out, const Start* lists, const std:
     for (int list = 0; list < kMergedLists; ++list) {
       if (state.taken[list] == lengths[list]) continue;
       const float score = float_at(next(list), lists[list].dtype);
-      if (best >= 0 && !(score > best_score || (score != score && best_score == best_score)))
-        continue;
+      const bool is_better =
+          score > best_score || (__builtin_isnan(score) && !__builtin_isnan(best_score));
+      if (best >= 0 && !is_better) continue;
       best = list;
       best_score = score;
     }
