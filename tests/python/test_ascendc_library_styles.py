@@ -11,6 +11,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 SOURCE = """
+#include "acl/acl.h"
 #include "kernel_operator.h"
 #include "opdev/fp16_t.h"
 using namespace AscendC;
@@ -33,6 +34,7 @@ struct Point {
 static_assert(Point<2>(3).last() == 7);
 
 __global__ __vector__ void kernel() {
+  icache_preload(1);
   Duplicate(LocalTensor<float>(TPosition::VECCALC, 0, 8), 0.0f, 8);
 }
 
@@ -40,11 +42,16 @@ int main() {
   kernel<<<1, nullptr, nullptr>>>();
   const op::fp16_t large = 2048, one = 1;
   printf("%g\\n", float(large + one + one));
+  void *first, *second;
+  aclrtMallocHost(&first, 8);
+  aclrtMallocHost(&second, 8);
+  const bool refuses_the_stack = aclrtFreeHost(&first) != ACL_SUCCESS;
+  return !refuses_the_stack || aclrtFreeHost(first) || aclrtFreeHost(second);
 }
 """
 
 
-def test_late_members_and_the_hosts_half(tmp_path, capfd):
+def test_late_members_the_hosts_half_and_a_careless_free(tmp_path, capfd):
     source = tmp_path / "styles.asc"
     source.write_text(SOURCE)
     assert _cli.main(["run", str(source), "--chip", "910B3", "-O0"]) == 0

@@ -64,6 +64,13 @@ enum aclrtMemcpyKind {
 
 namespace tilecast {
 
+// What aclrtMallocHost has given out, the latest first.
+struct HostBlock {
+  void* address;
+  HostBlock* next;
+};
+inline HostBlock* host_blocks = nullptr;
+
 inline void check_host_access(const char* name, const void* address, size_t size_bytes) {
   const int64_t left = runtime->bytes_left(address);
   if (left >= 0 && static_cast<int64_t>(size_bytes) > round_up(left, kBlockBytes) + kBlockBytes)
@@ -179,9 +186,17 @@ inline aclError aclrtFree(void* address) {
 }
 inline aclError aclrtMallocHost(void** address, size_t size_bytes) {
   *address = std::calloc(size_bytes + 64, 1);
+  tilecast::host_blocks = new tilecast::HostBlock{*address, tilecast::host_blocks};
   return ACL_SUCCESS;
 }
+// An address from elsewhere is only an error code, which many hosts ignore.
 inline aclError aclrtFreeHost(void* address) {
+  tilecast::HostBlock** link = &tilecast::host_blocks;
+  while (*link && (*link)->address != address) link = &(*link)->next;
+  tilecast::HostBlock* block = *link;
+  if (!block) return address ? ACL_ERROR_INVALID_PARAM : ACL_SUCCESS;
+  *link = block->next;
+  delete block;
   std::free(address);
   return ACL_SUCCESS;
 }

@@ -91,3 +91,5 @@ inline void dcci(const void* address, uint64_t lines, uint64_t /*target*/ = 0) {
 }
 enum mem_dsb_t { DSB_ALL, DSB_DDR, DSB_UB, DSB_SEQ };
 inline void dsb(mem_dsb_t) {}
+
+inline void icache_preload(int64_t length) { AscendC::ICachePreLoad(length); }
