@@ -77,16 +77,35 @@ def overhead() -> None:
         print(f"sweep / bare, at {each_ms:.2g} ms a candidate: {ratio:.2f} (target: at most 1.2)")
 
 
-def workers() -> None:
-    """In wall time, with the pool's start. Two plain processes show what the machine allows."""
-    wall_s, cpu_s = [], []
-    for count in (1, 2):
-        before_s = sum(os.times()[:4])  # with the workers' own
-        wall_s.append(seconds(time.perf_counter, run_sweep, 2048, count))
-        cpu_s.append(sum(os.times()[:4]) - before_s)
+def wall_and_cpu_seconds(size: int, count: int) -> tuple[float, float]:
+    before_s = sum(os.times()[:4])  # with the workers' own
+    wall_s = seconds(time.perf_counter, run_sweep, size, count)
+    return wall_s, sum(os.times()[:4]) - before_s
+
+
+def workers(size: int = 2048) -> None:
+    """In wall time, with the pool's start. Two plain processes show what the machine allows.
+
+    The machine's speed drifts, so a single pair of runs can show a gain of more than 2. The CPU
+    times show that drift: both runs do the same work.
+    """
+    run_sweep(128, 1)  # imports, which would slow only the first run
+    gains, cpu_ratios = [], []
+    for index in range(ROUNDS):
+        order = (2, 1) if index % 2 else (1, 2)
+        runs = {count: wall_and_cpu_seconds(size, count) for count in order}
+        (one_s, one_cpu_s), (two_s, two_cpu_s) = runs[1], runs[2]
+        gains.append(one_s / two_s)
+        cpu_ratios.append(two_cpu_s / one_cpu_s)
+        print(
+            f"one worker {one_s:.1f} s, two {two_s:.1f} s; "
+            f"CPU time {one_cpu_s:.1f} s and {two_cpu_s:.1f} s",
+            flush=True,
+        )
     print(
-        f"one worker {wall_s[0]:.1f} s, two {wall_s[1]:.1f} s: {wall_s[0] / wall_s[1]:.2f} "
-        f"(target: at least 1.7); CPU time {cpu_s[0]:.1f} s and {cpu_s[1]:.1f} s"
+        f"two workers / one: median {statistics.median(gains):.2f} times as fast, from "
+        f"{min(gains):.2f} to {max(gains):.2f} (target: at least 1.7), with "
+        f"{statistics.median(cpu_ratios):.2f} times the CPU time"
     )
     spin = [sys.executable, "-c", "for _ in range(30_000_000): pass"]
 
