@@ -15,8 +15,8 @@ from tilecast._errors import Located
 _COMMANDS = {
     "run": "run a tiling script, or an Ascend C source",
     "tune": "find the best tilings of a matmul, or of a profile's operators",
-    "replay": "simulate the operators of a profile, and compare",
-    "calibrate": "fit a chip file to measurements",
+    "replay": "simulate the operators of a profile, and compare with the measured times",
+    "calibrate": "fit a chip file to the measured times of a profile",
     "chips": "list the chips, or show one",
 }
 _INTERRUPTED = 130

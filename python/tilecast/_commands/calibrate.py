@@ -63,7 +63,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "measurements", metavar="MEASUREMENTS", help="a profile as for replay, or a folder of them"
     )
     add_setup_arguments(parser)
-    parser.add_argument("-o", "--output", required=True, metavar="CHIP.json")
+    parser.add_argument(
+        "-o", "--output", required=True, metavar="CHIP.json", help="the chip file to write"
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:

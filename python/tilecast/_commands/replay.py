@@ -29,13 +29,14 @@ def add_setup_arguments(parser: argparse.ArgumentParser) -> None:
         "--l2",
         choices=("cold", "warm"),
         type=str.lower,
-        help="where inputs start; by default, as in a model: activations warm, parameters cold",
+        help="warm: all inputs start in L2; cold: none do. By default this is estimated for each "
+        "input, from the earlier rows or from its shape",
     )
     parser.add_argument(
         "--freq-mhz",
         type=float,
         metavar="F",
-        help="the clock during the capture; by default, what the file shows",
+        help="the clock during the capture; by default the profile's, or else the chip's",
     )
 
 
@@ -55,7 +56,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "or the profiler's .db file or output folder",
     )
     add_setup_arguments(parser)
-    parser.add_argument("-o", "--output", required=True, metavar="OUT.csv")
+    parser.add_argument(
+        "-o",
+        "--output",
+        required=True,
+        metavar="OUT.csv",
+        help="write the profile's rows with their simulated times",
+    )
     parser.add_argument("--report", metavar="FILE.html", help="also write a report with charts")
 
 

@@ -20,23 +20,46 @@ _L2_STATES = ("cold", "warm")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("script", metavar="FILE", help="a Python script, or a .asc or .cpp file")
-    parser.add_argument("arguments", nargs="*", metavar="ARG", help="for the program, after --")
     parser.add_argument(
-        "--chip", metavar="NAME", help="a chip or chip file, in place of the script's"
+        "script",
+        metavar="FILE",
+        help="a Python script, or an Ascend C source (.asc, .cpp, .cc, .cxx, .cce)",
     )
-    parser.add_argument("--model", choices=catalog.MODELS, type=str.lower)
-    parser.add_argument("--output-dir", metavar="DIR")
     parser.add_argument(
-        "--advise", action="store_true", help="simulate some changes, and print those that gain"
+        "arguments", nargs="*", metavar="ARG", help="arguments for the program, after --"
+    )
+    parser.add_argument(
+        "--chip",
+        metavar="NAME",
+        help="a chip or chip file. It replaces a script's chip, and is required for Ascend C",
+    )
+    parser.add_argument(
+        "--model",
+        choices=catalog.MODELS,
+        type=str.lower,
+        help="the timing model, in place of the script's. mskpp is only for scripts",
+    )
+    parser.add_argument(
+        "--output-dir", metavar="DIR", help="the folder for the trace, metrics and report"
+    )
+    parser.add_argument(
+        "--advise",
+        action="store_true",
+        help="simulate some changes, and print those that save time",
     )
     source = parser.add_argument_group(
         "for Ascend C", "Other compiler options and source files may follow the file's name."
     )
-    source.add_argument("-I", action="append", default=[], metavar="DIR", help="look for headers")
-    source.add_argument("-D", action="append", default=[], metavar="NAME=VALUE", help="a macro")
     source.add_argument(
-        "--no-values", action="store_true", help="only time it: faster, if the kernel reads none"
+        "-I", action="append", default=[], metavar="DIR", help="search DIR for headers"
+    )
+    source.add_argument(
+        "-D", action="append", default=[], metavar="NAME=VALUE", help="define a macro"
+    )
+    source.add_argument(
+        "--no-values",
+        action="store_true",
+        help="compute only times, which is faster. The kernel must not read its own results",
     )
     source.add_argument(
         "--l2",
@@ -44,7 +67,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         const="warm",
         type=str.lower,
-        help="whether the inputs start in L2 (default: cold)",
+        help="warm: the inputs start in L2. --l2 alone means warm (default: cold)",
     )
     source.add_argument("--compiler", action="append", default=[], help=argparse.SUPPRESS)
 

@@ -41,7 +41,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             found.kernel = value
             if value == "profile":
                 m.type, m.metavar, output.required = str, "PROFILE", True
+                m.help = "any file or folder that `tilecast replay` reads"
                 n.required = k.required = False
+                n.help = k.help = argparse.SUPPRESS
 
     parser.usage = (
         "%(prog)s matmul M N K --chip NAME [options]\n"
@@ -51,32 +53,58 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "kernel",
         choices=list(_ONLY_FOR),
         action=Target,
-        help="[M, K] times [K, N], or the operators of a profile that `tilecast replay` reads",
+        help="matmul: tune A [M, K] times B [K, N]. profile: tune the operators of a profile",
     )
     m = parser.add_argument(
-        "subject", metavar="M", type=_sizes, help="one size, or a list such as 1,16,256"
+        "subject",
+        metavar="M",
+        type=_sizes,
+        help="the rows of A: one size, or a list such as 1,16,256",
     )
-    n, k = (parser.add_argument(name, type=int) for name in "NK")
+    n = parser.add_argument("N", type=int, help="the columns of B")
+    k = parser.add_argument("K", type=int, help="the columns of A, and the rows of B")
     parser.add_argument("--chip", metavar="NAME", required=True, help="a chip or a chip file")
     parser.add_argument(
         "--l2",
         choices=("cold", "warm", "mixed"),
         type=str.lower,
-        help="where inputs start. mixed: activations (A) warm, weights (B) cold. "
+        help="warm: all inputs start in L2; cold: none do; mixed: activations (A) do, and "
+        "weights (B) do not. "
         "Default: cold for a matmul, mixed for a profile",
     )
-    parser.add_argument("--model", choices=catalog.MODELS, default="silicon", type=str.lower)
     parser.add_argument(
-        "--freq-mhz", type=float, metavar="F", help="default: the profile's clock, or the chip's"
+        "--model",
+        choices=catalog.MODELS,
+        default="silicon",
+        type=str.lower,
+        help="the timing model (default: silicon)",
     )
-    parser.add_argument("--workers", type=int, metavar="N", help="default: every core")
+    parser.add_argument(
+        "--freq-mhz",
+        type=float,
+        metavar="F",
+        help="the clock (default: the profile's, or else the chip's)",
+    )
+    parser.add_argument(
+        "--workers",
+        type=int,
+        metavar="N",
+        help="the number of processes (default: one per CPU core)",
+    )
     output = parser.add_argument(
-        "-o", "--output", metavar="OUT.csv", help="every candidate of one shape, or else the table"
+        "-o",
+        "--output",
+        metavar="OUT.csv",
+        help="for one M, write every candidate; for a list or a profile, one row per shape",
     )
 
     add = parser.add_argument_group("for a matmul").add_argument
     add("--dtype", metavar="D", help=f"{_DTYPES} (default: fp16)")
-    add("--out-dtype", metavar="D", help="default: the same; for integers int32, or fp16 if scaled")
+    add(
+        "--out-dtype",
+        metavar="D",
+        help="default: as --dtype; for integers int32, or fp16 if scaled",
+    )
     add("--transpose-a", action="store_true", default=None, help="A is stored as [K, M]")
     add("--transpose-b", action="store_true", default=None, help="B is stored as [N, K]")
     add("--b-format", choices=("nd", "nz"), type=str.lower, help="nz: B is stored as fractals")
@@ -88,11 +116,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         dest="library",
         choices=("catlass", "ascendc"),
         type=str.lower,
-        help="search only what this library can express, as it runs it",
+        help="search only the tilings that this library supports, and export the best",
     )
-    add("--top", type=int, metavar="N", help=f"how many places matter (default: {_USUAL_TOP})")
+    add(
+        "--top",
+        type=int,
+        metavar="N",
+        help=f"search for and show the N fastest tilings (default: {_USUAL_TOP})",
+    )
     add("--no-prune", action="store_true", default=None, help="simulate every candidate")
-    add("--report", metavar="OUT.html", help="write a report for the browser, of one shape")
+    add("--report", metavar="OUT.html", help="write an HTML report (needs a single M)")
 
     add = parser.add_argument_group("for a profile").add_argument
     add(
