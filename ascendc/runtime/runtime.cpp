@@ -75,6 +75,16 @@ struct Process {
 };
 Process* process = nullptr;
 
+void stop_if_too_long() {
+  if (!process->open) return;
+  const std::uint64_t count = process->instructions + process->open->recorder.program().size();
+  if (std::cmp_less(count, process->job.max_instructions)) return;
+  stop(ErrorKind::Limit,
+       concat("the kernel has run ", count,
+              " instructions, which is the limit, so it may loop for ever. If it does not, give it "
+              "a smaller input, or launch it from Python in Chip(..., max_instructions=N)"));
+}
+
 // No exception may pass through the user's code. Inlined, so that the frame is the entry's.
 template <typename Body>
 [[gnu::always_inline]] inline auto enter(Body body) {
@@ -84,6 +94,7 @@ template <typename Body>
     note_progress(process->open != nullptr);
     return body(site);
   } catch (const Error& error) {
+    if (error.kind() == ErrorKind::Limit) stop_if_too_long();
     stop(error.kind(), error.reason());
   } catch (const std::exception& error) {
     stop(ErrorKind::Limit, error.what());
