@@ -39,14 +39,19 @@ def summary_text(
     return "\n".join(lines)
 
 
-def _details(result: Result) -> list[str]:
-    busiest: dict[str, tuple[str, PipeResult]] = {}  # of each kind of pipe
+def busiest_pipes(result: Result) -> list[tuple[str, PipeResult]]:
+    """One of each kind, with its name, the busiest first."""
+    busiest: dict[str, tuple[str, PipeResult]] = {}
     for name, pipe in sorted(result.pipes.items(), key=lambda item: -item[1].cycles):
         busiest.setdefault(name.rpartition("-")[2], (name, pipe))
+    return list(busiest.values())
+
+
+def _details(result: Result) -> list[str]:
     lines = [
         f"  {'' if row else 'pipes':9} {name} {pipe.utilization:.0%} "
         f"busy{_idle_text(pipe, result.elapsed_us)}"
-        for row, (name, pipe) in enumerate(list(busiest.values())[:_PIPES_SHOWN])
+        for row, (name, pipe) in enumerate(busiest_pipes(result)[:_PIPES_SHOWN])
     ]
     shares: dict[str, float] = {}  # entries that read alike are shown as one
     for entry in result.critical_path[:_LINES_SHOWN]:

@@ -33,6 +33,9 @@ def line_text(file: str, line: int, instruction: str) -> str:
     """A line of a ready kernel means nothing to its caller, so its instruction is named."""
     if is_library_file(file):
         return f"the kernel's {instruction}"
+    # Jupyter keeps each cell in a numbered file of such a folder.
+    if os.path.basename(os.path.dirname(file)).startswith("ipykernel_"):
+        return f"line {line} of its cell"
     return f"line {line} of {os.path.basename(file)}"
 
 

@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from tilecast._base.notebook import notebook_html
 from tilecast._base.table import table_text
 from tilecast._errors import Error, UsageError
 from tilecast._results.result import Result
@@ -79,7 +80,7 @@ class Comparison:
         return "\n".join([self._title, *table, *self._notes()])
 
     def _repr_html_(self) -> str:
-        return tables.notebook_html(self._title, self._cells(), self._notes())
+        return notebook_html(self._title, self._cells(), self._notes())
 
     def _notes(self) -> list[str]:
         rejected = [

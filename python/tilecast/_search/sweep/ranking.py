@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tilecast._base.files import as_text, csv_text, write_file
+from tilecast._base.notebook import notebook_html
 from tilecast._base.table import table_text
 from tilecast._dsl.chip import record
 from tilecast._errors import Error, UsageError
@@ -81,7 +82,7 @@ class RankedRows:
         return "\n".join([self._title(), *table, *self._notes()])
 
     def _repr_html_(self) -> str:
-        return tables.notebook_html(self._title(), self._cells(), self._notes())
+        return notebook_html(self._title(), self._cells(), self._notes())
 
     def _has_best(self) -> bool:
         return bool(self.rows) and self.rows[0].rejected is None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from html import escape
 from typing import Any
 
 from tilecast._results.verdict import unit_name
@@ -81,12 +80,3 @@ def ranking_cells(rows: Sequence[Row], best_us: float, names: list[str]) -> list
             ]
         )
     return cells
-
-
-def notebook_html(title: str, cells: list[list[str]], notes: Iterable[str]) -> str:
-    lines = "".join(
-        f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in line)}</tr>"
-        for tag, line in zip(["th", *["td"] * len(cells)], cells, strict=False)
-    )
-    paragraphs = "".join(f'<p style="white-space:pre-wrap">{escape(note)}</p>' for note in notes)
-    return f"<p><b>{escape(title)}</b></p><table>{lines}</table>{paragraphs}"
