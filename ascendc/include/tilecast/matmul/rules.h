@@ -66,9 +66,10 @@ inline void check_tiling(const Setup& setup, const Product& p) {
   multiple("baseM", t.baseM, kFractalRows);
   multiple("baseN", t.baseN, kFractalRows);
   multiple("baseK", t.baseK, k_is_inner ? block_elements(setup.a.dtype) : kFractalRows);
-  either("dbL0A", t.dbL0A, 1);
-  either("dbL0B", t.dbL0B, 1);
-  either("dbL0C", t.dbL0C, 1);
+  // Huawei's sample matmul_s4 leaves these at 0, which acts as 1.
+  either("dbL0A", t.dbL0A == 0 ? 1 : t.dbL0A, 1);
+  either("dbL0B", t.dbL0B == 0 ? 1 : t.dbL0B, 1);
+  either("dbL0C", t.dbL0C == 0 ? 1 : t.dbL0C, 1);
   either("iterateOrder", t.iterateOrder, 0);
   const bool is_mdl = setup.config.doMultiDataLoad;
   const std::int64_t a = Steps{"depthA1", "stepM", "stepKa", t.depthA1, t.stepM, t.stepKa}.check(
