@@ -1,4 +1,4 @@
-// The parts of the layout check. docs/rules-layout.md states the rules.
+// The parts of the layout check. docs/rules.md states the rules.
 #pragma once
 
 #include <functional>

@@ -136,7 +136,7 @@ def test_an_assumption_is_noted_and_keeps_its_row_out_of_the_advice(replay, monk
     assert "Relu" in advice(printed)
     assert "Exp" not in advice(printed)
     _, printed = replay([["Exp", 8, "FLOAT", 300]], "--report", "r.html")
-    assert "No advice: every simulated row rests on an assumption" in printed
+    assert "No advice: every simulated row depends on an assumption" in printed
     assert "every row is taken as used" in Path("r.html").read_text(encoding="utf-8")
 
 

@@ -173,7 +173,7 @@ def _grouped(rows: Sequence[Row], chip: ChipFile) -> list[_Calls]:
 
 
 def _assuming(guesses: Sequence[str]) -> str:
-    return f"rests on an assumption: {'; '.join(dict.fromkeys(guesses))}" if guesses else ""
+    return f"depends on an assumption: {'; '.join(dict.fromkeys(guesses))}" if guesses else ""
 
 
 def _examine(operator: Operator, bench: Chip) -> tuple[str, frozenset[int]]:

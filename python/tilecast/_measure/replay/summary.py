@@ -245,7 +245,7 @@ class Summary:
         if all(each.prediction.is_timing_assumed for each in self._compared):
             return f"the timing of {self._chip.name} is assumed"
         if not any(each.is_trusted for each in self._compared):
-            return "every simulated row rests on an assumption"
+            return "every simulated row depends on an assumption"
         return None
 
     def _advice(self) -> TitledTable:

@@ -32,6 +32,8 @@ def touched_bytes(operator: Operator) -> tuple[list[int], list[int]]:
 def why_no_copy(operator: Operator) -> str | None:
     sized = [each for each in (*operator.inputs, *operator.outputs) if each.shape]
     for each in sized:
+        if each.elements > 0 and not each.dtype:
+            return "the row gives no data type for one of its shapes"
         if each.elements > 0 and each.size_bytes is None:
             return f"the size of dtype {each.dtype[:40]!r} is not known"
     if not any(each.elements > 0 for each in sized):

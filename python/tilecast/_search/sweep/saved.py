@@ -47,7 +47,7 @@ def load_sweep(path: str | os.PathLike[str]) -> SavedSweep:
     if reader.bad_lines:
         raise UsageError(
             f"{file}:{reader.bad_lines[0]}: this line is not a row of a saved sweep; "
-            "mend it or delete it"
+            "repair it or delete it"
         )
     # A sweep that resumed after a crash has written on behind the unfinished line.
     if cut := [number for number in reader.cut_lines if number != reader.last_line]:
