@@ -1,4 +1,4 @@
-"""Rewrites the measured parts of docs/accuracy.md and README.md, and draws the plot."""
+"""Rewrites the measured parts of docs/accuracy.md and the READMEs, and draws the plot."""
 
 from __future__ import annotations
 
@@ -14,12 +14,23 @@ from tools.accuracy.measurements import FAMILIES, KERNELS, REBUILT, ROOT, TRUSTE
 from tools.accuracy.parameters import Parameter, update_json
 from tools.accuracy.scores import KNOWN, Durations, Scores, scores, set_name
 
-PAGES = (ROOT / "docs" / "accuracy.md", ROOT / "README.md")
+PAGES = (ROOT / "docs" / "accuracy.md", ROOT / "README.md", ROOT / "README.zh-CN.md")
 PLOT = ROOT / "docs" / "images" / "accuracy.png"
 HELD_OUT = Path(__file__).with_name("held_out.json")
 # A chip with a `calibration` of its own does not inherit its family's.
 _MEASURED_FILES = {"A2": ["families/a2.json"], "950": ["Ascend950PR_9589.json"]}
 _WORST_SHOWN = 10
+_CHINESE = {
+    "Measurements": "实测数据",
+    "Rows": "行数",
+    "Median": "中位数",
+    "Mean regret": "平均选优损失",
+    "Worst regret": "最大选优损失",
+    "Mean": "平均值",
+    "A2 and A3": "A2 和 A3",
+    ": known tilings, held out": "：Tiling 已知，留出",  # noqa: RUF001
+    ": known tilings, in sample": "：Tiling 已知，参与拟合",  # noqa: RUF001
+}
 _NOT_VALIDATED = "Not cross-validated yet."
 
 
@@ -131,8 +142,10 @@ def write_page(durations: Durations, parameters: Sequence[Parameter]) -> None:
     fitted = scores(durations)
     held_out = json.loads(HELD_OUT.read_text(encoding="utf-8")) if HELD_OUT.exists() else {}
     trusted = {row: us for row, us in durations.items() if row.trust == TRUSTED}
+    summary = _summary_text(fitted, held_out)
     parts = {
-        "accuracy": _summary_text(fitted, held_out),
+        "accuracy": summary,
+        "accuracy_zh": re.sub("|".join(_CHINESE), lambda words: _CHINESE[words[0]], summary),
         "held_out": _scores_text(held_out) if held_out else _NOT_VALIDATED,
         "in_sample": _scores_text(fitted),
         "sources": _sources_text(durations),
