@@ -7,6 +7,7 @@
 #include "isa/bit_cast.h"
 #include "isa/img2col.h"
 #include "python/bindings/arguments.h"
+#include "python/bindings/docstrings.h"
 #include "python/bindings/errors.h"
 #include "python/bindings/recording.h"
 #include "python/bindings/tensor_object.h"
@@ -337,12 +338,9 @@ std::span<const Param> params_of(const Opcode& opcode) {
 // The types live as long as the process, as static ones do.
 PyObject* make_type(const Opcode& opcode) {
   std::vector<std::string_view> names;
-  std::string parameters;
   std::size_t required = 0;
   std::size_t positional = 0;
   for (const Param param : params_of(opcode)) {
-    if (is_keyword_only(param) && positional == names.size()) append_item(parameters, '*');
-    append_item(parameters, name_of(param), is_optional(param) ? "=" : "", default_of(param));
     names.push_back(name_of(param));
     required += is_optional(param) ? 0 : 1;
     positional += is_keyword_only(param) ? 0 : 1;
@@ -353,10 +351,8 @@ PyObject* make_type(const Opcode& opcode) {
                                    new Signature(opcode.name, names, required, positional)};
   PyTypeObject& type = made->type;
   type.tp_name = (new std::string(concat("tilecast.", opcode.name)))->c_str();
-  type.tp_doc = (new std::string(concat(opcode.name, '(', parameters, ")\n--\n\nComputes ",
-                                        opcode.summary, ". Call the instance to queue it.")))
-                    ->c_str();
   // NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)
+  type.tp_doc = docstring_of(std::string(opcode.name));
   type.tp_basicsize = sizeof(InstructionObject);
   type.tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_HAVE_GC;
   type.tp_traverse = traverse;

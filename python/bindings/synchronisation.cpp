@@ -1,5 +1,6 @@
 #include "core/chip/sync_rules.h"
 #include "python/bindings/arguments.h"
+#include "python/bindings/docstrings.h"
 #include "python/bindings/errors.h"
 #include "python/bindings/instructions.h"
 #include "python/bindings/recording.h"
@@ -83,28 +84,16 @@ PyObject* sync_all(PyObject* /*module*/, PyObject* /*unused*/) {
 void bind_synchronisation(pybind11::module_& module) {
   constexpr int kFast = METH_FASTCALL | METH_KEYWORDS;
   static auto functions = std::to_array<PyMethodDef>({
-      {"set_flag", as_method(flag<Kind::SetFlag>), kFast,
-       "set_flag(pipe_src, pipe_dst, event_id)\n--\n\nSignal pipe_dst once pipe_src's earlier work "
-       "has ended."},
-      {"wait_flag", as_method(flag<Kind::WaitFlag>), kFast,
-       "wait_flag(pipe_src, pipe_dst, event_id)\n--\n\nHold pipe_dst until the matching set_flag."},
-      {"cross_core_set_flag", as_method(cross_core_set_flag), kFast,
-       "cross_core_set_flag(mode, pipe, flag_id)\n--\n\nSignal the mode's group of cores once the "
-       "pipe's earlier work has ended."},
-      {"cross_core_wait_flag", as_method(cross_core_wait_flag), kFast,
-       "cross_core_wait_flag(flag_id, mode=0, pipe='PIPE-S')\n--\n\nHold this core, or on the 950 "
-       "one pipe, until its group has set the flag."},
-      {"pipe_barrier", as_method(pipe_barrier), kFast,
-       "pipe_barrier(pipe='PIPE-ALL')\n--\n\nLet one pipe, or all of this core's, drain before "
-       "going on."},
-      {"scalar", as_method(scalar), kFast,
-       "scalar(cycles)\n--\n\nSpend cycles on scalar code, during which the core issues nothing."},
-      {"sync_all", sync_all, METH_NOARGS,
-       "sync_all()\n--\n\nA barrier that every running core of this kind must call; outside any "
-       "core, over the whole "
-       "chip."},
+      {"set_flag", as_method(flag<Kind::SetFlag>), kFast},
+      {"wait_flag", as_method(flag<Kind::WaitFlag>), kFast},
+      {"cross_core_set_flag", as_method(cross_core_set_flag), kFast},
+      {"cross_core_wait_flag", as_method(cross_core_wait_flag), kFast},
+      {"pipe_barrier", as_method(pipe_barrier), kFast},
+      {"scalar", as_method(scalar), kFast},
+      {"sync_all", sync_all, METH_NOARGS},
       {},
   });
+  add_docstrings(functions);
   if (PyModule_AddFunctions(module.ptr(), functions.data()) < 0)
     throw pybind11::error_already_set();
   module.def("event_id_count", [] {  // of the chip being recorded; 0 where no rule applies

@@ -6,6 +6,7 @@
 
 #include "core/record/slicing.h"
 #include "python/bindings/arguments.h"
+#include "python/bindings/docstrings.h"
 #include "python/bindings/errors.h"
 #include "python/bindings/recording.h"
 
@@ -317,40 +318,28 @@ py::object values_of(TensorObject& tensor) {
 
 void bind_tensor(py::module_& module) {
   static auto methods = std::to_array<PyMethodDef>({
-      {"load", as_method(load_tensor), METH_FASTCALL | METH_KEYWORDS,
-       "load($self, tensor, repeat=1, set_value=-1, expect_value=-1, *, atomic_add=False, "
-       "scale=None, relu=False, atomic=None, pad=None, compact=False, split=None)\n--\n\n"
-       "Queue a transfer from `tensor` into this one."},
-      {"is_valid", is_valid, METH_NOARGS, "Whether it can be read without waiting for a write."},
-      {"set_valid", set_ready<true>, METH_NOARGS,
-       "Mark it as holding data from the start of the block."},
-      {"set_invalid", set_ready<false>, METH_NOARGS, "Make its readers wait for a write."},
-      {"is_complete", is_complete, METH_NOARGS, "Whether dtype, size and format are all known."},
-      {"reshape", reshape, METH_O, "A view of the same elements with another size."},
-      {"view", as_method(view_as), METH_FASTCALL | METH_KEYWORDS,
-       "view($self, dtype)\n--\n\nThe same bytes as another dtype."},
-      {"get_value", as_method(get_value), METH_FASTCALL | METH_KEYWORDS,
-       "get_value($self, index)\n--\n\n"
-       "Queue the scalar unit's read of one element. Instructions take the result as a scalar."},
-      {"set_value", as_method(set_value), METH_FASTCALL | METH_KEYWORDS,
-       "set_value($self, index, value)\n--\n\n"
-       "Queue the scalar unit's write of a number, or of a result of get_value."},
-      {"numpy", to_numpy, METH_NOARGS, "A GM tensor's values, after the block."},
-      {"from_numpy", from_numpy, METH_O | METH_STATIC,
-       "A GM tensor that holds the array's values."},
+      {"load", as_method(load_tensor), METH_FASTCALL | METH_KEYWORDS},
+      {"is_valid", is_valid, METH_NOARGS},
+      {"set_valid", set_ready<true>, METH_NOARGS},
+      {"set_invalid", set_ready<false>, METH_NOARGS},
+      {"is_complete", is_complete, METH_NOARGS},
+      {"reshape", reshape, METH_O},
+      {"view", as_method(view_as), METH_FASTCALL | METH_KEYWORDS},
+      {"get_value", as_method(get_value), METH_FASTCALL | METH_KEYWORDS},
+      {"set_value", as_method(set_value), METH_FASTCALL | METH_KEYWORDS},
+      {"numpy", to_numpy, METH_NOARGS},
+      {"from_numpy", from_numpy, METH_O | METH_STATIC},
       {"__reduce__", reduce, METH_NOARGS, nullptr},
       {},
   });
+  add_docstrings(methods, "Tensor.");
   static auto functions =
       std::to_array<PyMethodDef>({{"restore_tensor", restore, METH_VARARGS, nullptr}, {}});
   static PyMappingMethods mapping{.mp_subscript = slice_tensor};
 
   PyTypeObject& type = tensor_type;
   type.tp_name = "tilecast.Tensor";
-  type.tp_doc =
-      "Tensor(mem_type, dtype=None, size=None, format=None, is_inited=False, *, address=None, "
-      "l2=None)\n--\n\n"
-      "One piece of storage in GM or in a buffer. What is left unset comes from its first load.";
+  type.tp_doc = docstring_of("Tensor");
   type.tp_basicsize = sizeof(TensorObject);
   type.tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC;
   type.tp_traverse = traverse;

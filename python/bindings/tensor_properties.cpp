@@ -1,5 +1,6 @@
 // A tensor's attributes.
 #include "python/bindings/arguments.h"
+#include "python/bindings/docstrings.h"
 #include "python/bindings/errors.h"
 #include "python/bindings/recording.h"
 #include "python/bindings/tensor_object.h"
@@ -155,20 +156,23 @@ PyGetSetDef* tensor_properties() {
       {"mem_type", getter<get_memory>, setter<set_memory>},
       {"dtype", getter<get_dtype>, setter<set_dtype>},
       {"size", getter<get_size>, setter<set_size>},
-      {"shape", getter<get_shape>, nullptr, "The size, as a tuple."},
-      {"strides", getter<get_strides>, nullptr, "The step of each axis, in elements."},
+      {"shape", getter<get_shape>},
+      {"strides", getter<get_strides>},
       {"format", getter<get_format>, setter<set_format>},
       {"is_inited", getter<get_is_inited>, setter<set_is_inited>},
       {"valid", getter<get_valid>, setter<set_valid>},
       {"tensor_value", getter<get_tag>, setter<set_tag>},
-      {"father_tensor", getter<get_parent>, nullptr,
-       "The tensor that this is a slice of, or None."},
-      {"T", getter<get_transposed>, nullptr, "A view with the last two axes swapped."},
+      {"father_tensor", getter<get_parent>},
+      {"T", getter<get_transposed>},
       {"_layout", getter<get_layout>, nullptr, "The storage's owner, the offset and the strides."},
       {"_l2", getter<get_l2>, nullptr, "The L2Policy of its storage."},
       {"_values", getter<values_of>, setter<set_values>},
       {},
   });
+  for (PyGetSetDef& property : properties) {
+    if (property.name && !property.doc)
+      property.doc = docstring_of(concat("Tensor.", property.name));
+  }
   return properties.data();
 }
 

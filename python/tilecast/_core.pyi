@@ -1,3 +1,5 @@
+# The docstrings here are also the extension's own. After an edit, run tools/generate.py.
+
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from typing import Any, SupportsIndex
@@ -15,13 +17,44 @@ open_place: ContextVar[Any]
 ascendc = _core_ascendc
 
 class Tensor:
+    """One piece of storage, in GM or in an on-chip buffer.
+
+    A dtype, size or format that you leave out comes from the first write. `t[a:b, c]` gives a
+    view, with NumPy's slices and integers. A view shares the storage and takes no time.
+
+    Args:
+        mem_type: "GM", "UB", "L1", "L0A", "L0B", "L0C", "BT" (bias table), "FB" (FixPipe buffer),
+            or "VEC" (the 950's vector registers).
+        dtype: "FP16", "BF16", "FP32", "BOOL", "INT4", "INT8" to "INT64", "UINT8" to "UINT64",
+            "UINT1", "UINT2", "FP8_E4M3", "FP8_E5M2", "FP8_E8M0", "HIF8", "FP4_E2M1", "FP4_E1M2",
+            or a NumPy dtype.
+        size: The shape: a list of 1 to 8 integers.
+        format: "ND", "NZ", "NCHW", "NHWC", "NC1HWC0", "FRACTAL" or "FRACTAL_NZ".
+        is_inited: True says that an on-chip tensor holds data from the start, so a read needs no
+            earlier write. Its values are zeros.
+        address: The first byte of an on-chip tensor in its buffer. By default tilecast chooses it.
+        l2: For a tensor in GM: "warm" starts in L2, "cold" starts outside L2, and "bypass" does
+            not use L2. The default is the `l2` of the `Chip`.
+
+    Example:
+        x = Tensor("GM", "FP16", [64, 256], "ND")
+        assert x[:8, 128:].shape == (8, 128)
+    """
+
     mem_type: str
+    """The memory, such as "UB". You can set it only before the tensor is used."""
     dtype: str | None
+    """The dtype's name, such as "FP16", or None while it is unknown. You can set it."""
     size: list[int] | None
+    """The shape as a list, or None while it is unknown. You can set it, or edit it in place."""
     format: str | None
+    """The format, such as "ND", or None while it is unknown. You can set it."""
     is_inited: bool
+    """Whether the tensor holds data from the start. Setting it to True also sets `valid`."""
     valid: bool
+    """The same as `is_valid()`. Setting it acts as `set_valid()` or `set_invalid()`."""
     tensor_value: int
+    """The tag that the last `load(..., set_value=n)` gave this tensor. You can set it."""
     _values: Any
     def __init__(
         self,
@@ -35,13 +68,17 @@ class Tensor:
         l2: str | None = None,
     ) -> None: ...
     @property
-    def shape(self) -> tuple[int, ...] | None: ...
+    def shape(self) -> tuple[int, ...] | None:
+        """The shape as a tuple, or None while it is unknown."""
     @property
-    def strides(self) -> tuple[int, ...]: ...
+    def strides(self) -> tuple[int, ...]:
+        """The step of each axis, in elements."""
     @property
-    def father_tensor(self) -> Tensor | None: ...
+    def father_tensor(self) -> Tensor | None:
+        """The tensor that this one is a view of, or None."""
     @property
-    def T(self) -> Tensor: ...
+    def T(self) -> Tensor:
+        """A view with the last two axes swapped."""
     @property
     def _l2(self) -> int: ...
     @property
@@ -63,30 +100,217 @@ class Tensor:
         pad: float | None = None,
         compact: bool = False,
         split: str | None = None,
-    ) -> None: ...
-    def view(self, dtype: object) -> Tensor: ...
-    def get_value(self, index: SupportsIndex | tuple[SupportsIndex, ...]) -> Tensor: ...
+    ) -> None:
+        """Record a transfer from `tensor` into this tensor.
+
+        The two memories decide the pipe. A store to GM is also a `load`, on the GM tensor. Into L1
+        and out of L0C, the transfer converts between the formats of the two tensors. Out of L0C it
+        also casts to this tensor's dtype. See docs/transfers.md.
+
+        Args:
+            tensor: The source.
+            repeat: msKPP's repeat count. It has an effect only under `model="mskpp"`.
+            set_value: A tag to give this tensor, or -1 for none.
+            expect_value: Wait for the load that gives the source this tag, also if that load is on
+                another core. -1 waits for no tag.
+            atomic_add: True is the same as `atomic="add"`.
+            scale: Out of L0C: a number, or a tensor of scales, for quantisation. From L1 to L0A or
+                L0B on the 950: the scales of MXFP8 or MXFP4.
+            relu: Out of L0C: apply ReLU before the scale.
+            atomic: To GM: "add", "max" or "min" combines the data with what is there.
+            pad: From GM to UB: the number that fills each row up to a whole block of 32 bytes.
+            compact: Between GM and UB on the 950: leave no gaps between the rows in UB.
+            split: From L0C to UB on the 950: "rows" or "columns" gives one half to each of the two
+                vector cores.
+
+        Raises:
+            Error: The chip has no such path, or the shapes or dtypes do not match.
+
+        Example:
+            x, y = (Tensor("GM", "FP16", [4096], "ND") for _ in range(2))
+            with Chip("Ascend910B1"):
+                tile = Tensor("UB")
+                tile.load(x[:2048])
+                y[:2048].load(tile)
+        """
+    def view(self, dtype: object) -> Tensor:
+        """Read the same bytes as another dtype, as Ascend C's ReinterpretCast does.
+
+        Args:
+            dtype: The new dtype.
+
+        Returns:
+            A view. Its last dimension grows or shrinks, as in NumPy.
+
+        Example:
+            assert Tensor("UB", "FP32", [4, 8], "ND").view("UINT16").shape == (4, 16)
+        """
+    def get_value(self, index: SupportsIndex | tuple[SupportsIndex, ...]) -> Tensor:
+        """Record the scalar unit's read of one element, in UB or GM.
+
+        Args:
+            index: The element's position in row-major order, or a tuple with one index per axis.
+
+        Returns:
+            A tensor of one element in SCALAR. Give it to an instruction as a scalar, or to
+            `set_value`. Values are computed when the block ends, so using it as a Python number
+            raises an error.
+        """
     def set_value(
         self, index: SupportsIndex | tuple[SupportsIndex, ...], value: Tensor | float
-    ) -> None: ...
-    def is_valid(self) -> bool: ...
-    def set_valid(self) -> None: ...
-    def set_invalid(self) -> None: ...
-    def is_complete(self) -> bool: ...
-    def reshape(self, size: Sequence[SupportsIndex], /) -> Tensor: ...
-    def numpy(self) -> npt.NDArray[Any]: ...
-    @staticmethod
-    def from_numpy(array: npt.ArrayLike, /) -> Tensor: ...
+    ) -> None:
+        """Record the scalar unit's write of one element, in UB or GM.
 
-def set_flag(pipe_src: str, pipe_dst: str, event_id: SupportsIndex) -> None: ...
-def wait_flag(pipe_src: str, pipe_dst: str, event_id: SupportsIndex) -> None: ...
-def cross_core_set_flag(mode: SupportsIndex, pipe: str, flag_id: SupportsIndex) -> None: ...
+        Args:
+            index: The element's position in row-major order, or a tuple with one index per axis.
+            value: A number, or a result of `get_value`.
+        """
+    def is_valid(self) -> bool:
+        """Return whether the tensor holds data from before the block's instructions.
+
+        It is True in GM, with `is_inited=True`, after `set_valid()`, and if an earlier block wrote
+        the tensor.
+        """
+    def set_valid(self) -> None:
+        """Say that the tensor holds data from the start, so a read needs no earlier write."""
+    def set_invalid(self) -> None:
+        """Say that the tensor holds no data yet, so a read waits for a write."""
+    def is_complete(self) -> bool:
+        """Return whether the dtype, size and format are all known."""
+    def reshape(self, size: Sequence[SupportsIndex], /) -> Tensor:
+        """Give the same elements another shape.
+
+        Args:
+            size: The new shape. It must have the same number of elements.
+
+        Returns:
+            A view.
+
+        Raises:
+            Error: The element counts differ, or the tensor is a view with gaps.
+        """
+    def numpy(self) -> npt.NDArray[Any]:
+        """Return the values of a GM tensor, or of a view of one, as a NumPy array.
+
+        Call it after the `with Chip(...)` block that wrote the tensor. Elements that nothing wrote
+        read as NaN, or with every bit set, and give a warning. See docs/values.md.
+
+        Raises:
+            Error: The tensor is not in GM, has no values, or its block is still open.
+        """
+    @staticmethod
+    def from_numpy(array: npt.ArrayLike, /) -> Tensor:
+        """Make a GM tensor that has values.
+
+        Args:
+            array: An array of float16, float32, bool, an integer type, or one of the ml_dtypes
+                types that the chip has, such as bfloat16. It is copied.
+
+        Returns:
+            A tensor with the array's shape and dtype, in format ND.
+
+        Raises:
+            Error: No chip has the array's dtype, for example float64.
+
+        Example:
+            x, y = Tensor.from_numpy(np.full(8, -2, np.float32)), Tensor("GM")
+            with Chip("Ascend910B1"):
+                tile = Tensor("UB")
+                tile.load(x)
+                y.load(vabs(tile, tile)()[0])
+            assert y.numpy().tolist() == [2] * 8
+        """
+
+def set_flag(pipe_src: str, pipe_dst: str, event_id: SupportsIndex) -> None:
+    """Signal `pipe_dst` when the earlier work of `pipe_src` has ended, as Ascend C's SetFlag does.
+
+    Each set needs one `wait_flag` with the same arguments. If it has none, or the flag is set
+    again before the wait, the block ends with a `FlagError`. Within a core you need flags only with
+    `Chip(..., sync="manual")`.
+
+    Args:
+        pipe_src: The pipe that signals: "PIPE-S", "PIPE-V", "PIPE-M", "PIPE-MTE1", "PIPE-MTE2",
+            "PIPE-MTE3" or "PIPE-FIX". For a flag between two cores, put a core before both pipes,
+            as in "aic0_PIPE-FIX".
+        pipe_dst: The pipe that waits.
+        event_id: The flag's number. The chip has 0 to 7, and the 910A has 0 to 3.
+
+    Example:
+        with Chip("Ascend910B1", sync="manual"):
+            tile = Tensor("UB")
+            tile.load(Tensor("GM", "FP16", [128], "ND"))
+            set_flag("PIPE-MTE2", "PIPE-V", 0)
+            wait_flag("PIPE-MTE2", "PIPE-V", 0)
+            vabs(tile, tile)()
+    """
+
+def wait_flag(pipe_src: str, pipe_dst: str, event_id: SupportsIndex) -> None:
+    """Stop `pipe_dst` until the matching `set_flag`, as Ascend C's WaitFlag does.
+
+    If nothing sets the flag, the block ends with a `DeadlockError`.
+
+    Args:
+        pipe_src: The pipe that signals, as in `set_flag`.
+        pipe_dst: The pipe that waits. A wait on "PIPE-S" stops the core from issuing instructions.
+        event_id: The flag's number.
+    """
+
+def cross_core_set_flag(mode: SupportsIndex, pipe: str, flag_id: SupportsIndex) -> None:
+    """Signal a group of cores when a pipe's earlier work has ended, as CrossCoreSetFlag does.
+
+    Call it inside a `Core` or `chip.blocks`. See docs/rules.md#cross-core-flags-by-mode.
+
+    Args:
+        mode: The group. 0: all cores of this kind. 1: the two vector cores of one AI Core. 2: a
+            cube core and both of its vector cores. 4, on the 950: a cube core and one vector core.
+        pipe: The pipe that wrote the data, such as "PIPE-FIX" or "PIPE-MTE3".
+        flag_id: The flag's number, 0 to 15. In mode 4, a cube core adds 16 for its second vector
+            core.
+
+    Example:
+        with Chip("Ascend910B1"):
+            with Core("aic0"):
+                cross_core_set_flag(2, "PIPE-FIX", 0)
+            for name in ("aiv0", "aiv1"):
+                with Core(name):
+                    cross_core_wait_flag(0)
+    """
+
 def cross_core_wait_flag(
     flag_id: SupportsIndex, mode: SupportsIndex = 0, pipe: str = "PIPE-S"
-) -> None: ...
-def pipe_barrier(pipe: str = "PIPE-ALL") -> None: ...
-def scalar(cycles: SupportsIndex) -> None: ...
-def sync_all() -> None: ...
+) -> None:
+    """Wait until the group has called `cross_core_set_flag`, as CrossCoreWaitFlag does.
+
+    If a set is missing, the block ends with a `DeadlockError`.
+
+    Args:
+        flag_id: The flag's number.
+        mode: The mode of the set. You need it only for mode 4.
+        pipe: On the 950, the pipe that waits; "PIPE-S" stops the whole core. On A2 and A3 the
+            whole core always waits.
+    """
+
+def pipe_barrier(pipe: str = "PIPE-ALL") -> None:
+    """Start a pipe's later work only when its earlier work has ended, as PipeBarrier does.
+
+    Args:
+        pipe: One pipe, such as "PIPE-V", or "PIPE-ALL" for all pipes of this core.
+    """
+
+def scalar(cycles: SupportsIndex) -> None:
+    """Record scalar code, such as address arithmetic. The core issues nothing during that time.
+
+    Args:
+        cycles: The time that the code takes, in cycles.
+    """
+
+def sync_all() -> None:
+    """Record a barrier between cores, as Ascend C's SyncAll does.
+
+    Inside a core, it waits for all running cores of the kinds (cube, vector) that call it. Each
+    of those cores must call it. Outside any core, it is a barrier for the whole chip.
+    """
+
 def event_id_count() -> int: ...
 def place_in_buffer(tensor: Tensor, buffer: Tensor, /) -> None: ...
 def join_queue(buffer: Tensor, queue: int, site: int, /) -> None: ...

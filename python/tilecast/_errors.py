@@ -12,7 +12,10 @@ _PASSED_THROUGH = ("contextlib", "dataclasses", "tilecast.")
 
 
 class Error(Exception):
-    """The base of every error that tilecast raises."""
+    """The base class of tilecast's errors. See docs/rules.md#errors.
+
+    An error for a bad argument is also a `ValueError`, and for a wrong type also a `TypeError`.
+    """
 
     _subject = ""  # what it is about, where code needs to know
     _headline = ""  # the reason without its advice and details, where it has any
@@ -39,7 +42,7 @@ class ChipError(Error, ValueError):
 
 
 class CapacityError(Error, RuntimeError):
-    """The live tensors do not fit a buffer."""
+    """With `strict=True`: the tensors that are live at one time do not fit their buffer."""
 
     @property
     def buffer(self) -> str:
@@ -48,15 +51,15 @@ class CapacityError(Error, RuntimeError):
 
 
 class DeadlockError(Error, RuntimeError):
-    """Instructions wait for something that never comes."""
+    """An instruction waits for a flag, a barrier or a write that never comes."""
 
 
 class FlagError(Error, RuntimeError):
-    """A flag is never waited for, or is set twice before its wait."""
+    """A `set_flag` has no `wait_flag`, or a flag is set twice before its wait."""
 
 
 class RaceError(Error, RuntimeError):
-    """Nothing orders two accesses to the same bytes."""
+    """With `strict=True`: two accesses use the same bytes, one writes, and nothing orders them."""
 
 
 class RuleError(Error, RuntimeError):
@@ -64,7 +67,7 @@ class RuleError(Error, RuntimeError):
 
 
 class LimitError(Error, RuntimeError):
-    """A run is larger than a stated limit."""
+    """A run is larger than a limit of tilecast, such as the `max_instructions` of `Chip`."""
 
 
 class ValuesError(Error, ValueError):
@@ -84,7 +87,7 @@ class BoardRequiredError(Error, RuntimeError):
 
 
 class TilecastWarning(UserWarning):
-    """Something in a script is probably a mistake."""
+    """The category of tilecast's warnings, for `warnings.filterwarnings`. Findings use it too."""
 
 
 def is_library_file(file: str) -> bool:

@@ -1,4 +1,7 @@
-"""msKPP's `mskpp.core`: the DSL's classes, and what custom instructions are made from."""
+"""The classes for custom instructions, as in `mskpp.core`. See docs/custom-instructions.md.
+
+It also has `Chip`, `Core`, `Tensor`, `VecScope`, `set_flag` and `wait_flag`, as in `tilecast`.
+"""
 
 from tilecast._core import Tensor, set_flag, wait_flag
 from tilecast._dsl.chip import Chip

@@ -1,7 +1,7 @@
 """Marks and ranges, named as in `torch_npu.npu.mstx`.
 
-A range spans the simulated time of the instructions recorded inside it. `stream` is accepted and
-ignored: every event has device times. Bad input warns and never raises.
+A range spans the simulated time of the instructions recorded inside it. All events have device
+times. A bad argument gives a warning, never an error.
 """
 
 from __future__ import annotations
@@ -22,13 +22,28 @@ _range_ids = _itertools.count(1)
 
 
 def mark(message: str, stream: object = None, domain: str = "default") -> None:
-    """Mark the time at which everything recorded so far on this core has ended."""
+    """Mark the time at which all work recorded so far on this core has ended.
+
+    Args:
+        message: The mark's name.
+        stream: Ignored.
+        domain: The name of a group of marks and ranges.
+    """
     if _are_texts(message=message, domain=domain):
         _events.add_event(message, domain, is_mark=True)
 
 
 def range_start(message: str, stream: object = None, domain: str = "default") -> int:
-    """Open a range. Returns the id for `range_end`, or 0 on bad input."""
+    """Open a range.
+
+    Args:
+        message: The range's name.
+        stream: Ignored.
+        domain: The name of a group of marks and ranges.
+
+    Returns:
+        The id for `range_end`, or 0 for a bad argument.
+    """
     if not _are_texts(message=message, domain=domain):
         return 0
     event, ranges = _events.add_event(message, domain, is_mark=False)
@@ -38,7 +53,12 @@ def range_start(message: str, stream: object = None, domain: str = "default") ->
 
 
 def range_end(range_id: int, domain: str = "default") -> None:
-    """End the range that `range_start` opened. The id alone identifies it."""
+    """End a range.
+
+    Args:
+        range_id: The id that `range_start` returned.
+        domain: Ignored, because the id identifies the range.
+    """
     if not isinstance(range_id, _typing.SupportsIndex) or isinstance(range_id, bool):
         _events.complain(f"range_end needs an id from range_start, not {range_id!r}")
         return
@@ -58,7 +78,16 @@ def range_end(range_id: int, domain: str = "default") -> None:
 
 
 def range_push(message: str, stream: object = None, domain: str = "default") -> int:
-    """Open a range on the domain's stack. Returns the depth before it, or -1 on bad input."""
+    """Open a range, and put it on the domain's stack for `range_pop`.
+
+    Args:
+        message: The range's name.
+        stream: Ignored.
+        domain: The name of a group of marks and ranges.
+
+    Returns:
+        The depth of the stack before the call, or -1 for a bad argument.
+    """
     range_id = range_start(message, stream, domain)
     if range_id == 0:
         return -1
@@ -68,7 +97,14 @@ def range_push(message: str, stream: object = None, domain: str = "default") -> 
 
 
 def range_pop(domain: str = "default") -> int:
-    """End the domain's innermost pushed range. Returns its depth, or -1 if there is none."""
+    """End the innermost range that `range_push` opened.
+
+    Args:
+        domain: The domain of the range.
+
+    Returns:
+        The depth of the stack after the call, or -1 if it has no range.
+    """
     if not _are_texts(domain=domain):
         return -1
     stack = _events.ranges_of(_current_block()).pushed[domain]
@@ -80,7 +116,18 @@ def range_pop(domain: str = "default") -> int:
 
 
 class annotate:
-    """A range, as a context manager or a decorator. A decorator defaults to the function's name."""
+    """A range around a `with` block, or as a decorator around each call of a function.
+
+    Args:
+        message: The range's name. For a decorator, the default is the function's name.
+        stream: Ignored.
+        domain: The name of a group of marks and ranges.
+
+    Example:
+        with Chip("Ascend910B1") as chip, mstx.annotate("copy in"):
+            Tensor("UB").load(Tensor("GM", "FP16", [4096], "ND"))
+        assert chip.result.ranges[0].name == "copy in"
+    """
 
     def __init__(self, message: str = "", stream: object = None, domain: str = "default") -> None:
         self._message = message
@@ -109,7 +156,13 @@ class annotate:
 
 
 def mstx_range(message: str, stream: object = None, domain: str = "default") -> annotate:
-    """A decorator that puts a range around each call."""
+    """Return a decorator that puts a range around each call of a function.
+
+    Args:
+        message: The range's name.
+        stream: Ignored.
+        domain: The name of a group of marks and ranges.
+    """
     return annotate(message, stream, domain)
 
 

@@ -9,10 +9,17 @@ from tilecast._errors import Located, warn
 
 @dataclass(frozen=True)
 class Finding:
-    """One probable mistake. `str()` gives its place and message, as in `result.warnings`."""
+    """A probable mistake in a kernel, or a note on its result. `str()` gives the place and text.
 
-    kind: str  # such as "overflow" or "race"
-    file: str  # empty where no one line is the cause
+    Attributes:
+        kind: A short name, such as "overflow" or "race". All kinds are in docs/rules.md.
+        file: The script or source file. It is empty if no single line is the cause.
+        line: The line in that file.
+        message: What is wrong, and how to fix it.
+    """
+
+    kind: str
+    file: str
     line: int
     message: str
 

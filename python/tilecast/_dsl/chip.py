@@ -34,12 +34,38 @@ command_line_overrides: dict[str, Any] = {}
 
 
 class Chip:
-    """Records the instructions inside its `with` block, then simulates them.
+    """Records the instructions inside its `with` block, and simulates them when the block ends.
 
-    `name` is a chip's name or a chip file's path. `model="mskpp"` takes msKPP's assumptions.
-    `strict` turns what is certain to fail on the board into errors. With `sync="manual"` only flags
-    and barriers order the pipes, and `vector_barriers="manual"` then says that the compiler adds
-    none to the vector pipe. `l2="warm"` starts with the inputs in L2. `quiet` prints nothing.
+    It then prints a summary, writes the files that you enabled, and sets `result`.
+
+    Args:
+        name: A chip's name, such as "Ascend910B1" or "910B1", or the path of a chip file.
+        debug_mode: As in msKPP: True writes no files, and also prints the text of a deadlock.
+        model: "silicon" predicts the real chip. "mskpp" uses msKPP's assumptions.
+        strict: True raises an error for a finding that is certain to fail on a board.
+        sync: With "auto", data dependencies order the pipes of a core. With "manual", only your
+            flags and barriers do.
+        vector_barriers: "manual" says that the compiler adds no barriers to the vector pipe. It
+            needs `sync="manual"`.
+        l2: "cold" starts with an empty L2. "warm" starts with the inputs and the code in L2.
+        freq_mhz: The clock of the cores. The default is in the chip file.
+        output_dir: The folder for output files. The default is a new `MSKPP<timestamp>` folder.
+        quiet: True prints no summary, warnings or progress bars.
+        max_instructions: The most instructions that the block may record. One more raises
+            `LimitError`.
+
+    Attributes:
+        support_list: The names of the chips that come with tilecast.
+        output_dir: The folder of the block's output files.
+
+    Raises:
+        Error: The chip is unknown, or an option is wrong. The end of the block raises the errors of
+            the simulation, such as `DeadlockError`.
+
+    Example:
+        with Chip("Ascend910B1", quiet=True) as chip:
+            Tensor("UB").load(Tensor("GM", "FP16", [4096], "ND"))
+        print(chip.result.task_duration_us, chip.result.verdict)
     """
 
     support_list: list[str] = list(catalog.shipped_names())  # noqa: RUF012
@@ -97,20 +123,33 @@ class Chip:
 
     @property
     def chip_name(self) -> str:
+        """The chip's full name, such as "Ascend910B1"."""
         return self._chip.name
 
     @staticmethod
     def current() -> Chip:
-        """The chip whose `with` block this thread or asyncio task is in."""
+        """Return the chip whose `with` block this thread or asyncio task is in.
+
+        Raises:
+            Error: No block is open.
+        """
         chip: Chip = require_block("this call").owner
         return chip
 
     def core_count(self, kind: str) -> int:
-        """How many "aic" or "aiv" cores the chip has."""
+        """Return the number of cores of one kind.
+
+        Args:
+            kind: "aic" for cube cores, or "aiv" for vector cores.
+        """
         return self._chip.core_counts[checks.choice(kind, "kind", ("aic", "aiv"))]
 
     def capacity_bytes(self, mem_type: str) -> int:
-        """The size of one core's buffer, or of "L2"; 0 if the chip has none."""
+        """Return the size of a memory in bytes, or 0 if the chip does not have it.
+
+        Args:
+            mem_type: A buffer of one core ("UB", "L1", "L0A", "L0B", "L0C", "FB", "BT"), or "L2".
+        """
         name = checks.choice(
             mem_type, "mem_type", ("ub", "l1", "l0a", "l0b", "l0c", "fb", "bt", "l2")
         )
@@ -121,12 +160,21 @@ class Chip:
         )
 
     def has_path(self, source: str, target: str) -> bool:
-        """Whether a tensor in `target` can be loaded from one in `source`."""
+        """Return whether the chip can transfer data directly from one memory to another.
+
+        Args:
+            source: The memory to read, such as "L0C".
+            target: The memory to write, such as "UB".
+        """
         return self._chip.has_path(source, target)
 
     @property
     def result(self) -> Result:
-        """The figures of the block that ended last."""
+        """The `Result` of this chip's last block.
+
+        Raises:
+            Error: The block has not ended, or it ended with an error.
+        """
         if self._result is None:
             raise UsageError(
                 located(
@@ -142,25 +190,43 @@ class Chip:
         cores: Iterable[str] | None = None,
         window_us: tuple[float, float] | None = None,
     ) -> None:
-        """Write trace.json, or trace.json.gz, for all or some cores and times."""
+        """Write trace.json, a timeline for Perfetto, when the block ends. See docs/outputs.md.
+
+        Args:
+            gzip: True writes trace.json.gz.
+            cores: The cores to include, such as `["aic0", "aiv0"]`. The default is all.
+            window_us: The start and end of the time to include, in microseconds. The default is the
+                whole run.
+        """
         from tilecast._outputs.trace import make_request
 
         self._requests.trace = make_request(gzip, cores, window_us)
 
     def enable_metrics(self, aic_metrics: str = "PipeUtilization") -> None:
-        """Write the statistics, the pie chart, and op_summary with one metric group or "all"."""
+        """Write the statistics CSVs, the pie chart and the profiler's files when the block ends.
+
+        Args:
+            aic_metrics: The group of metric columns in op_summary, such as "Memory", or "all". The
+                groups are in docs/outputs.md.
+        """
         from tilecast._outputs.profiler import check_metric_group
 
         check_metric_group(aic_metrics, self._chip.family)
         self._requests.aic_metrics = aic_metrics
 
     def enable_report(self) -> None:
-        """Write report.html."""
+        """Write report.html, which shows the results on one page, when the block ends."""
         self._requests.report = True
 
     @staticmethod
     def set_cache_hit_ratio(config: Mapping[str, float]) -> None:
-        """Give this block's later GM transfers a fixed L2 hit ratio, in place of the L2 model."""
+        """Use a fixed L2 hit ratio for the block's later GM transfers, in place of the L2 model.
+
+        Outside a block, it applies to the next block.
+
+        Args:
+            config: `{"cache_hit_ratio": r}`, with `r` from 0 to 1.
+        """
         if not hasattr(config, "keys") or list(config) != ["cache_hit_ratio"]:
             raise ArgumentTypeError(
                 located(f'config must be {{"cache_hit_ratio": r}}, not {config!r}')
@@ -173,7 +239,16 @@ class Chip:
 
     @staticmethod
     def set_prof_summary_path(file_path: str | os.PathLike[str]) -> None:
-        """Set a real run's times beside the simulated ones in Pipe_statistic.csv."""
+        """Put the times of a real run beside the simulated times in Pipe_statistic.csv.
+
+        Outside a block, it applies to the next block.
+
+        Args:
+            file_path: A CSV file from the profiler. See docs/outputs.md.
+
+        Raises:
+            Error: The file cannot be read as a profile.
+        """
         from tilecast._outputs.profile_compare import read_profile
 
         if not isinstance(file_path, (str, os.PathLike)):
@@ -186,10 +261,26 @@ class Chip:
 
     @staticmethod
     def disable_instr_log() -> None:
-        """Accepted for msKPP's scripts; tilecast logs no instructions."""
+        """Do nothing. It exists so that msKPP's scripts run."""
 
     def blocks(self, n: int, kind: str) -> Iterator[int]:
-        """Yield 0 to n - 1, recording each turn on one "aic" or "aiv" core, in waves if need be."""
+        """Loop over the blocks of a launch, and record each pass of the loop on one core.
+
+        Block `i` runs on core `i % cores`. A core finishes one block before it starts its next.
+
+        Args:
+            n: The number of blocks (Ascend C's blockDim), at most 65,535.
+            kind: "aic" for cube cores, or "aiv" for vector cores.
+
+        Returns:
+            An iterator over 0 to n - 1, the values of Ascend C's GetBlockIdx.
+
+        Example:
+            x = Tensor("GM", "FP16", [8, 4096], "ND")
+            with Chip("Ascend910B1") as chip:
+                for block in chip.blocks(8, "aiv"):
+                    Tensor("UB").load(x[block])
+        """
         return self._open_block("chip.blocks").blocks(
             checks.integer(n, "the number of blocks", 0, _MOST_BLOCKS),
             checks.choice(kind, "kind", ("aic", "aiv")),
@@ -202,7 +293,27 @@ class Chip:
         inputs: Iterable[_core.Tensor] | None = None,
         outputs: Iterable[_core.Tensor] | None = None,
     ) -> _OpScope:
-        """One operator: it is launched once the one before has ended, and gets its own row."""
+        """Record the instructions inside a `with` block as one operator.
+
+        An operator is launched when the one before it has ended. It has its own entry in
+        `result.ops` and its own row in op_summary. Operators cannot be nested.
+
+        Args:
+            name: The operator's name.
+            op_type: Its type in the profiler's files, such as "MatMulV3".
+            inputs: The tensors that op_summary lists as inputs. By default, the GM tensors that it
+                reads.
+            outputs: The tensors that op_summary lists as outputs. By default, the GM tensors that
+                it writes.
+
+        Returns:
+            A context manager.
+
+        Example:
+            with Chip("Ascend910B1") as chip, chip.op("first"):
+                Tensor("UB").load(Tensor("GM", "FP16", [4096], "ND"))
+            assert chip.result.ops[0].name == "first"
+        """
         info = OpInfo(
             checks.text(name, "name"),
             None if op_type is None else checks.text(op_type, "op_type"),

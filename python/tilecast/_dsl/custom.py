@@ -17,7 +17,11 @@ _MOST_CYCLES = 1e12
 
 
 def get_size_of(dtype: object) -> int:
-    """The bytes of one element, rounded up."""
+    """Return the size of one element in bytes, rounded up: INT4 gives 1.
+
+    Args:
+        dtype: A name such as "FP16", or a NumPy dtype.
+    """
     return math.ceil(_core.dtype_bits(dtype) / 8)
 
 
@@ -26,6 +30,11 @@ class _Register:
 
     @classmethod
     def register(cls, name: str) -> Callable[[_Class], _Class]:
+        """Return a class decorator that registers the class. It replaces any class of that name.
+
+        Args:
+            name: The instruction's name.
+        """
         def add(registered: _Class) -> _Class:
             cls._classes[name] = registered
             return registered
@@ -34,12 +43,17 @@ class _Register:
 
     @classmethod
     def get(cls, name: str) -> Any:
-        """The class registered under that name, or None."""
+        """Return a registered class, or None if there is none.
+
+        Args:
+            name: The instruction's name.
+        """
         return cls._classes.get(name)
 
 
 class InstrApiRegister(_Register):
-    """Instruction classes by name. The built-in ones are there under their report names."""
+    """The instruction classes by name. Built-in ones have their names in reports, such as "VADD".
+    """
 
     _classes: ClassVar[dict[str, Any]] = {
         row["report_name"]: _core.instructions[row["name"]] for row in _core.opcode_table()
@@ -47,13 +61,22 @@ class InstrApiRegister(_Register):
 
 
 class ProfDataRegister(_Register):
-    """The cost classes of custom instructions, by name."""
+    """The cost classes of custom instructions, by the instruction's name."""
 
     _classes: ClassVar[dict[str, Any]] = {}
 
 
 class PrefModel:
-    """A custom instruction's cost. Subclasses are built with (inputs, outputs)."""
+    """The base class for the cost of a custom instruction. See docs/custom-instructions.md.
+
+    Register your subclass with `ProfDataRegister`. tilecast builds it as `cls(inputs, outputs)` for
+    each call of the instruction, so its `__init__` must take those two arguments.
+
+    Args:
+        name: The instruction's name.
+        inputs: The tensors that the instruction reads.
+        outputs: The tensors that it writes, after `infer_shape`.
+    """
 
     def __init__(
         self, name: str, inputs: Sequence[_core.Tensor], outputs: Sequence[_core.Tensor]
@@ -63,21 +86,37 @@ class PrefModel:
         self.outputs = outputs
 
     def size(self) -> float:
-        """The Ops to report."""
+        """Return the number of operations, for Ops in reports. A subclass must define it."""
         raise UsageError(located(f"{type(self).__name__} must define size(), which gives its Ops"))
 
     def time(self) -> float:
-        """The cycles that it takes."""
+        """Return the instruction's time in cycles. A subclass must define it."""
         raise UsageError(
             located(f"{type(self).__name__} must define time(), which gives its cycles")
         )
 
     def pipe_name(self) -> str:
+        """Return the pipe that runs the instruction. The default is "PIPE-V" of the current core.
+        """
         return Core.get_aicore_pipe_name("PIPE-V")
 
 
 class ComputationInstruction:
-    """A custom instruction. Calling an instance infers its outputs and queues it."""
+    """The base class of a custom instruction. See docs/custom-instructions.md.
+
+    Calling an instance runs `infer_shape`, records the instruction and returns the outputs in a
+    tuple. To compute values, add a method `compute_values(self, *inputs)`.
+
+    Args:
+        name: The name in reports, and the name of its cost in `ProfDataRegister`.
+        inputs: The tensors that it reads.
+        outputs: The tensors that it writes.
+        attr: Any object. It is passed to `infer_shape`.
+        instr_type: Kept for msKPP's scripts. It has no effect.
+
+    Raises:
+        Error: In the call, if no cost is registered, or a tensor lacks its dtype, size or format.
+    """
 
     def __init__(
         self,
@@ -101,7 +140,13 @@ class ComputationInstruction:
     def infer_shape(
         self, inputs: Sequence[_core.Tensor], outputs: Sequence[_core.Tensor], attr: Any
     ) -> None:
-        """Give the outputs their dtype, size and format."""
+        """Set the `dtype`, `size` and `format` of each output. The default does nothing.
+
+        Args:
+            inputs: The input tensors.
+            outputs: The output tensors, to change in place.
+            attr: The `attr` that the instruction was built with.
+        """
 
     def __call__(self) -> tuple[_core.Tensor, ...]:
         cost_class = ProfDataRegister.get(self.name)

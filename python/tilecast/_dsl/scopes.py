@@ -22,7 +22,17 @@ _queue_ids = itertools.count(1)
 
 
 class Core:
-    """Records the instructions inside its `with` block on one core, such as "aic0" or "aiv3"."""
+    """Records the instructions inside its `with` block on one core.
+
+    Args:
+        core_type_name: "aicN" for cube core N, or "aivN" for vector core N. On chips that do not
+            separate the two kinds, both mean the same core. Any other name of ASCII letters and
+            digits gives a core that does both kinds of work.
+
+    Example:
+        with Chip("Ascend910B1"), Core("aiv3"):
+            Tensor("UB").load(Tensor("GM", "FP16", [4096], "ND"))
+    """
 
     def __init__(self, core_type_name: str) -> None:
         name = checks.text(core_type_name, "core_type_name")
@@ -46,14 +56,30 @@ class Core:
 
     @staticmethod
     def get_aicore_pipe_name(pipe_name: str) -> str:
-        """The pipe's name with the prefix of the core being recorded."""
+        """Return a pipe's name on the core that is being recorded, such as "aiv3-PIPE-V".
+
+        Args:
+            pipe_name: The pipe, such as "PIPE-V". Outside any core it is returned unchanged.
+        """
         block = current_block()
         core = block.recording.cores[block.recording.core].name if block else ""
         return f"{core}-{pipe_name}" if core else pipe_name
 
 
 class VecScope:
-    """The stretch of a script in which register instructions may stand."""
+    """A `with` block for the 950's register instructions. See docs/instructions.md#registers.
+
+    Args:
+        vec_scope_name: The name of the scope.
+
+    Example:
+        with Chip("Ascend950PR_9599"), Core("aiv0"):
+            tile, register = Tensor("UB"), Tensor("VEC")
+            tile.load(Tensor("GM", "FP32", [64], "ND"))
+            with VecScope("double"):
+                register.load(tile)
+                tile.load(rv_vadd(register, register, Tensor("VEC"))()[0])
+    """
 
     def __init__(self, vec_scope_name: str) -> None:
         self.vec_scope_name = checks.text(vec_scope_name, "vec_scope_name")
@@ -69,7 +95,25 @@ class VecScope:
 
 
 class Queue:
-    """Ascend C's TQue: `depth` buffers, handed out in turn and reserved together."""
+    """A fixed number of buffers that are used in turn, as in Ascend C's TQue and InitBuffer.
+
+    Each buffer that is used stays reserved until the queue's last use. There is no EnQue, DeQue or
+    FreeTensor: with `sync="auto"`, tilecast finds the dependencies.
+
+    Args:
+        mem_type: An on-chip memory, such as "UB" or "L1".
+        depth: The number of buffers; 2 gives double buffering. More buffers than the chip has event
+            ids give a `queue-events` finding.
+
+    Example:
+        x = Tensor("GM", "FP16", [8, 4096], "ND")
+        with Chip("Ascend910B1"):
+            queue = Queue("UB", 2)
+            for row in range(8):
+                tile = queue.next()
+                tile.load(x[row])
+                x[row].load(vexp(tile, tile)()[0])
+    """
 
     def __init__(self, mem_type: str, depth: int) -> None:
         self.depth = checks.integer(depth, "depth", 1, _MOST_QUEUE_DEPTH)
@@ -97,7 +141,17 @@ class Queue:
         size: Sequence[SupportsIndex] | None = None,
         format: str | None = None,
     ) -> _core.Tensor:
-        """A tensor in the next buffer. Writing it waits until that buffer's last use has ended."""
+        """Take the next buffer, as Ascend C's AllocTensor does.
+
+        Args:
+            dtype: The tensor's dtype. By default it comes from the first write.
+            size: Its shape, with the same default.
+            format: Its format, with the same default.
+
+        Returns:
+            A tensor in that buffer. A write to it waits until the buffer's previous use has ended.
+            The tensor is valid until the queue gives out its buffer again.
+        """
         tensor = _core.Tensor(self.mem_type, dtype, size, format)
         _core.place_in_buffer(tensor, next(self._turns))
         return tensor

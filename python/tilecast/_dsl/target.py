@@ -18,11 +18,18 @@ _Step = TypeVar("_Step", bound=Callable[..., None])
 
 
 class Target:
-    """What a reusable kernel needs from the block that it is called in."""
+    """Static methods that tell a reusable kernel about the open chip, and help it to record."""
 
     @staticmethod
     def figure(key: str) -> float:
-        """A number of the open chip's file, such as "vector.repeat_bytes"."""
+        """Return a number from the open chip's file. See docs/chip-files.md.
+
+        Args:
+            key: Its path in the file, such as "vector.repeat_bytes".
+
+        Raises:
+            Error: The file has no number there.
+        """
         chip = Chip.current()
         value = chip._chip.figure(key) if isinstance(key, str) else None
         if isinstance(value, bool) or not isinstance(value, (int, float)):
@@ -31,16 +38,19 @@ class Target:
 
     @staticmethod
     def family() -> str:
-        """Of the open chip, as its file names it, such as "A2" or "950"."""
+        """Return the open chip's family, such as "A2" or "950"."""
         return Chip.current()._chip.family
 
     @staticmethod
     def has(feature: str, *dtypes: str | None) -> bool:
-        """Whether the open chip surely has something that some families lack.
+        """Return whether the open chip is known to have a feature that some families lack.
 
-        Ask for ("unaligned_copy"), ("cross_core_flags"), ("vector_registers"), ("bias", input
-        dtype), (a vector instruction's name, dtype), or ("casts", "l0c_plain" or "l0c_scaled",
-        from, to).
+        Args:
+            feature: "unaligned_copy", "cross_core_flags", "vector_registers", "bias", "casts",
+                "l0c_plain", "l0c_scaled", or the name of a vector instruction.
+            *dtypes: The input's dtype for "bias" and for an instruction. The source's and the
+                result's dtype for "casts", "l0c_plain" and "l0c_scaled". None for the other
+                features.
         """
         family = Chip.current()._chip.family
         rules = family_rules("layout", family)
@@ -63,14 +73,25 @@ class Target:
 
     @staticmethod
     def has_values(tensor: Tensor) -> bool:
-        """Whether the tensor came from NumPy, or was written. Unlike `numpy`, this is cheap."""
+        """Return whether a tensor came from NumPy or was written. It computes no values.
+
+        Args:
+            tensor: A tensor in GM.
+        """
         return tensor._layout[0]._values is not None
 
     @staticmethod
     def operator(
         op_type: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor], tiling: object = None
     ) -> AbstractContextManager[None]:
-        """An operator of its own, unless the script has opened one."""
+        """Return a context manager that opens an operator, unless the script has opened one.
+
+        Args:
+            op_type: The operator's name and type.
+            inputs: Its input tensors, as in `Chip.op`.
+            outputs: Its output tensors.
+            tiling: The tiling that `default_tiling` reports for this call.
+        """
         block = require_block(op_type)
         block.tilings.append(tiling)
         if block.in_op:
@@ -79,11 +100,14 @@ class Target:
 
     @staticmethod
     def repeatable(step: _Step) -> _Step:
-        """A decorator that makes a step of a loop cheap to record.
+        """A decorator that makes one step of a loop faster to record. See docs/operators.md.
 
         The step runs once. A later call with equal plain arguments, and tensors of the same shapes,
-        copies its instructions, moved to that call's tensors, Queues and core. So the step must get
-        all that changes between calls as arguments, by position, and must do nothing but record.
+        copies its instructions to that call's tensors, queues and core.
+
+        Args:
+            step: A function that only records instructions. It must get everything that changes
+                between calls as positional arguments.
         """
 
         @functools.wraps(step)
@@ -94,7 +118,15 @@ class Target:
 
     @staticmethod
     def check_length(kernel: str, least_instructions: int) -> None:
-        """Refuses at once what would reach `max_instructions` only after long work."""
+        """Refuse a kernel that would pass `max_instructions`, before it records anything.
+
+        Args:
+            kernel: The kernel's name, for the message.
+            least_instructions: A lower bound on the number of its instructions.
+
+        Raises:
+            LimitError: The bound is over the limit.
+        """
         limit = Chip.current()._max_instructions
         if least_instructions > limit:
             raise LimitError(
@@ -106,12 +138,23 @@ class Target:
 
     @staticmethod
     def refuse(message: str, *, wrong_type: bool = False) -> NoReturn:
-        """Raises an Error that names the script's line. It is a ValueError too."""
+        """Raise an `Error` that names the script's line. It is also a `ValueError`.
+
+        Args:
+            message: What is wrong.
+            wrong_type: True makes it a `TypeError` too.
+        """
         raise (ArgumentTypeError if wrong_type else UsageError)(located(message))
 
 
 def default_tiling(kernel: Callable[..., None], *arguments: Any, **keywords: Any) -> Any:
-    """The tiling that this call of a kernel would use on the open chip. Records nothing."""
+    """Return the tiling that a call of a kernel would use on the open chip. It records nothing.
+
+    Args:
+        kernel: A kernel of `tilecast.ops`, or a function that calls one.
+        *arguments: The arguments of the call.
+        **keywords: Its keyword arguments.
+    """
     if make_plan := getattr(kernel, "make_plan", None):
         return make_plan(*arguments, **keywords).tiling()
     with record(Chip.current(), most_blocks=0) as block:  # any function that calls a kernel

@@ -26,12 +26,19 @@ _FAULTS = frozenset({"race", "overflow", "overwritten", "pipe-barrier", "queue-d
 
 @dataclass(frozen=True)
 class Advice:
-    """One change to a script."""
+    """One change that makes a script faster. See docs/advice.md.
+
+    Attributes:
+        file: The script.
+        line: The line to change.
+        text: What to change.
+        duration_us: The simulated `task_duration_us` with only this change.
+    """
 
     file: str
     line: int
     text: str
-    duration_us: float  # the task's, with this change alone
+    duration_us: float
     _kind: str = field(default="", repr=False, compare=False)
 
     def __str__(self) -> str:

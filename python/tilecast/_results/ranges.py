@@ -21,7 +21,17 @@ Span = tuple[int | None, str, str, int, int]
 
 @dataclass(frozen=True)
 class RangeResult:
-    """One mstx range: from the first start to the last end of the instructions inside it."""
+    """One mstx range: from the first start to the last end of the instructions inside it.
+
+    Attributes:
+        name: The range's message.
+        domain: Its domain.
+        file: The file that opened it.
+        line: The line that opened it.
+        start_us: When its first instruction starts.
+        elapsed_us: The time from then until its last instruction ends.
+        pipes: The busy microseconds of its instructions, by pipe.
+    """
 
     name: str
     domain: str
@@ -29,7 +39,7 @@ class RangeResult:
     line: int
     start_us: float
     elapsed_us: float
-    pipes: dict[str, float]  # busy microseconds of those instructions, by pipe
+    pipes: dict[str, float]
 
 
 def resolve(run: Run) -> None:

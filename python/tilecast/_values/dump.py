@@ -77,10 +77,16 @@ def dump_tensor(
     dump_size: SupportsIndex,
     shape: Iterable[SupportsIndex] | None = None,
 ) -> None:
-    """Print the first `dump_size` elements of `t`, as they are at this point, when the block ends.
+    """Print a tensor's values as they are at this point, as Ascend C's DumpTensor does.
 
-    `desc` is a number that tells dumps apart, and `shape` lays the values out in rows.
-    ASCENDC_DUMP=0 in the environment turns dumps off.
+    It takes no simulated time. The text is printed when the block ends. `ASCENDC_DUMP=0` in the
+    environment turns dumps off. `DumpTensor` is another name for it. See docs/values.md.
+
+    Args:
+        t: A tensor in UB, L1, L0C or GM.
+        desc: A number that is printed with the dump, to identify it.
+        dump_size: How many elements to print, from the first.
+        shape: A shape for the printed values. By default they form one list.
     """
     if os.environ.get("ASCENDC_DUMP", "").strip() == "0":
         return

@@ -1,4 +1,4 @@
-"""Runs Ascend C kernels as they stand. See docs/ascend-c.md and docs/ascend-c-python.md."""
+"""Runs Ascend C kernels unchanged. See docs/ascend-c.md and docs/ascend-c-python.md."""
 
 __all__ = ["build"]
 

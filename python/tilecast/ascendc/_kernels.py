@@ -24,9 +24,21 @@ def build(
     include_dirs: Iterable[str | os.PathLike[str]] = (),
     defines: Mapping[str, object] | None = None,
 ) -> Kernels:
-    """Compile an Ascend C source. `kernels.name[blocks](*arguments)` launches in a Chip block.
+    """Compile an Ascend C source file, to launch its kernels from Python. Builds are cached.
 
-    The source runs on this machine, with your rights. See docs/ascend-c-python.md.
+    The source runs on this machine with your rights, so build only code that you trust. See
+    docs/ascend-c-python.md.
+
+    Args:
+        source: The path of the file.
+        include_dirs: Folders to search for `#include`.
+        defines: Macros, as a dict from names to values.
+
+    Returns:
+        The `Kernels` of the source. Launch one as `kernels.name[blocks](*arguments)`.
+
+    Raises:
+        Error: There is no C++ compiler, the source does not compile, or it has no kernel.
     """
     if isinstance(include_dirs, str | os.PathLike) or not isinstance(include_dirs, Iterable):
         include_dirs = [include_dirs]
@@ -44,7 +56,10 @@ def build(
 
 
 class Kernels:
-    """The kernels of one source, as attributes. `kernels["space::name"]` names a namespace too."""
+    """What `build` returns. Each `Kernel` of the source is an attribute.
+
+    Write `kernels["space::name"]` if two namespaces have a kernel of the same name.
+    """
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -84,7 +99,12 @@ class Kernels:
 
 
 class Kernel:
-    """`kernel[blocks](*arguments)` launches it. With `values=False` it computes no values."""
+    """One Ascend C kernel. `kernel[blocks](*arguments, values=True)` launches it.
+
+    Launch it inside `with Chip(...)`, on 1 to 65,535 blocks. Give a GM `Tensor` for a GM pointer, a
+    number for a number, and a dict or bytes for a struct. `values=False` computes no values, which
+    is faster.
+    """
 
     def __init__(self, source: Source, name: KernelName, template_arguments: str = "") -> None:
         self._source = source
@@ -92,7 +112,14 @@ class Kernel:
         self._template_arguments = template_arguments
 
     def specialize(self, *arguments: object) -> Kernel:
-        """A template kernel with its template arguments: numbers, dtypes, or texts of C++."""
+        """Compile a template kernel for one set of template arguments.
+
+        Args:
+            *arguments: Numbers, dtypes, or C++ text such as "half".
+
+        Returns:
+            A `Kernel` that can be launched.
+        """
         if not self._name.is_template or self._template_arguments:
             raise UsageError(located(f"{self._name.name}{self._template_arguments} is no template"))
         texts = (cpp_text(each, "a template argument", may_be_dtype=True) for each in arguments)

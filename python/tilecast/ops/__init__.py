@@ -1,6 +1,8 @@
-"""Ready kernels, written in the public DSL. Call them inside a Chip block, on GM tensors.
+"""Ready kernels. Call them inside a `with Chip(...)` block, on GM tensors.
 
-Each takes a tiling, and by default chooses the one that Huawei's library would.
+Each kernel records one operator, writes its output tensors and returns None. Wrong shapes, dtypes
+or tilings raise `Error`. The default tiling follows Huawei's library where that is known. Inputs of
+elementwise kernels broadcast as in NumPy. See docs/operators.md.
 """
 
 from tilecast._dsl.target import Target, default_tiling  # the kernels import Target from here

@@ -59,19 +59,37 @@ def _gelu_power(x: Value, approximate: str) -> Value:
 
 @kernel
 def sigmoid(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = 1 / (1 + exp(-x))"""
+    """out = 1 / (1 + exp(-x))
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
     return mapped("Sigmoid", _sigmoid, out, tiling, x=x)
 
 
 @kernel
 def silu(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = x * sigmoid(x)"""
+    """out = x * sigmoid(x)
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
     return mapped("Swish", _swish, out, tiling, x=x)
 
 
 @kernel
 def tanh(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = tanh(x)"""
+    """out = tanh(x)
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
 
     def expression(x: Value) -> Value:
         power = exp(least(x, _TANH_SATURATES) * 2)
@@ -82,7 +100,14 @@ def tanh(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
 
 @kernel
 def gelu(x: Tensor, out: Tensor, tiling: Tiling = None, *, approximate: str = "none") -> MapPlan:
-    """out = x * Phi(x), or with approximate="tanh" its usual approximation"""
+    """out = x * Phi(x), where Phi is the standard normal distribution function
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+        approximate: "none" follows the erf form. "tanh" uses the usual tanh approximation.
+    """
     form = as_choice(approximate, "approximate", list(_GELU_POLYNOMIALS))
 
     def expression(x: Value) -> Value:
@@ -94,13 +119,25 @@ def gelu(x: Tensor, out: Tensor, tiling: Tiling = None, *, approximate: str = "n
 
 @kernel
 def fast_gelu(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = x * sigmoid(1.702 * x)"""
+    """out = x * sigmoid(1.702 * x)
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
     return mapped("FastGelu", lambda x: _swish(x, _FAST_GELU_SLOPE), out, tiling, x=x)
 
 
 @kernel
 def mish(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = x * tanh(ln(1 + exp(x)))"""
+    """out = x * tanh(ln(1 + exp(x)))
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
 
     def expression(x: Value) -> Value:
         softplus = ln(exp(-abs(x)) + 1) + most(x, 0)  # this form cannot overflow
@@ -142,9 +179,14 @@ _GRADIENTS: dict[str, tuple[str, Callable[[Value, Value], Value]]] = {
 def activation_grad(
     grad: Tensor, saved: Tensor, out: Tensor, tiling: Tiling = None, *, activation: str
 ) -> MapPlan:
-    """out = the gradient of an activation's input, where `grad` is that of its result
+    """out = the gradient of an activation's input
 
-    `saved` is the result for "sigmoid" and "tanh", and the input for the others.
+    Args:
+        grad: The gradient of the forward result.
+        saved: The forward result for "sigmoid" and "tanh". The forward input for the others.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+        activation: "relu", "silu", "gelu", "gelu_tanh", "fast_gelu", "sigmoid" or "tanh".
     """
     op_type, expression = _GRADIENTS[as_choice(activation, "activation", list(_GRADIENTS))]
     return mapped(op_type, expression, out, tiling, grad=grad, saved=saved)
@@ -152,7 +194,13 @@ def activation_grad(
 
 @kernel
 def swiglu(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = a * sigmoid(a) * b, where a and b are the halves of x's last axis"""
+    """out = a * sigmoid(a) * b, where a and b are the halves of x's last axis
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
 
     def compute(gate: Tensor, value: Tensor, result: Tensor) -> Tensor:
         limit_gate(gate)

@@ -124,7 +124,15 @@ def arg_max(
     axis: int = -1,
     values: Tensor | None = None,
 ) -> Plan[RowTiling]:
-    """out = the first place of the largest value along the axis. `values` takes that value."""
+    """out = the first index of the largest value along an axis
+
+    Args:
+        x: The input.
+        out: The indices, as INT32 or INT64.
+        tiling: A `RowTiling`, or None for the default.
+        axis: The axis, of at most 2 ** 24 elements.
+        values: An optional output for the values at those indices.
+    """
     return _plan("ArgMaxWithValue", MAX, x, out, values, tiling, axis)
 
 
@@ -137,5 +145,13 @@ def arg_min(
     axis: int = -1,
     values: Tensor | None = None,
 ) -> Plan[RowTiling]:
-    """out = the first place of the least value along the axis. `values` takes that value."""
+    """out = the first index of the smallest value along an axis
+
+    Args:
+        x: The input.
+        out: The indices, as INT32 or INT64.
+        tiling: A `RowTiling`, or None for the default.
+        axis: The axis, of at most 2 ** 24 elements.
+        values: An optional output for the values at those indices.
+    """
     return _plan("ArgMinWithValue", MIN, x, out, values, tiling, axis)

@@ -81,31 +81,61 @@ def _sine(x: Value, quarter_turns_ahead: int) -> Value:
 
 @kernel
 def sin(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = sin(x)"""
+    """out = sin(x)
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
     return mapped("Sin", lambda x: _sine(x, 0), out, tiling, x=x)
 
 
 @kernel
 def cos(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = cos(x)"""
+    """out = cos(x)
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
     return mapped("Cos", lambda x: _sine(x, 1), out, tiling, x=x)
 
 
 @kernel
 def sqrt(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = sqrt(x)"""
+    """out = sqrt(x)
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
     return mapped("Sqrt", root, out, tiling, x=x)
 
 
 @kernel
 def rsqrt(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = 1 / sqrt(x)"""
+    """out = 1 / sqrt(x)
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
     return mapped("Rsqrt", _SIMPLE_POWERS[-0.5], out, tiling, x=x)
 
 
 @kernel
 def reciprocal(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = 1 / x"""
+    """out = 1 / x
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
     return mapped("Reciprocal", _SIMPLE_POWERS[-1], out, tiling, x=x)
 
 
@@ -120,7 +150,14 @@ def _power(x: Value, y: Value) -> Value:
 
 @kernel
 def power(x: Tensor, y: Tensor | float, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = x ** y, for a tensor or a number y"""
+    """out = x ** y
+
+    Args:
+        x: The input.
+        y: A tensor or a number.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
     if isinstance(y, Tensor):
         return mapped("Pow", _power, out, tiling, x=x, y=y)
     exponent = as_number(y, "y", -MOST_FP32, MOST_FP32)
@@ -130,7 +167,13 @@ def power(x: Tensor, y: Tensor | float, out: Tensor, tiling: Tiling = None) -> M
 
 @kernel
 def negative(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = -x"""
+    """out = -x
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
 
     def expression(tile: Value) -> Value:
         return constant(0) - tile if "INT" in str(x.dtype) else -tile
@@ -140,7 +183,13 @@ def negative(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
 
 @kernel
 def absolute(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = |x|"""
+    """out = |x|
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
 
     def expression(tile: Value) -> Value:
         return most(constant(0) - tile, tile) if "INT" in str(x.dtype) else abs(tile)
@@ -150,7 +199,15 @@ def absolute(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
 
 @kernel
 def clip(x: Tensor, low: Tensor, high: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = min(max(x, low), high)"""
+    """out = min(max(x, low), high)
+
+    Args:
+        x: The input.
+        low: A tensor of lower limits.
+        high: A tensor of upper limits.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
 
     def expression(x: Value, low: Value, high: Value) -> Value:
         return least(most(x, low), high)
@@ -162,7 +219,16 @@ def clip(x: Tensor, low: Tensor, high: Tensor, out: Tensor, tiling: Tiling = Non
 def addcmul(
     x: Tensor, y: Tensor, z: Tensor, out: Tensor, tiling: Tiling = None, *, value: float = 1.0
 ) -> MapPlan:
-    """out = x + value * y * z"""
+    """out = x + value * y * z
+
+    Args:
+        x: The input.
+        y: The second input.
+        z: The third input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+        value: A number.
+    """
     value = as_number(value, "value", -MOST_FP32, MOST_FP32)
     return mapped("Addcmul", lambda x, y, z: x + y * z * value, out, tiling, x=x, y=y, z=z)
 
@@ -171,7 +237,16 @@ def addcmul(
 def addcdiv(
     x: Tensor, y: Tensor, z: Tensor, out: Tensor, tiling: Tiling = None, *, value: float = 1.0
 ) -> MapPlan:
-    """out = x + value * y / z"""
+    """out = x + value * y / z
+
+    Args:
+        x: The input.
+        y: The second input.
+        z: The third input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+        value: A number.
+    """
     value = as_number(value, "value", -MOST_FP32, MOST_FP32)
     return mapped("Addcdiv", lambda x, y, z: x + y / z * value, out, tiling, x=x, y=y, z=z)
 
@@ -180,7 +255,15 @@ def addcdiv(
 def compare(
     x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None, *, mode: str = "eq"
 ) -> MapPlan:
-    """out = 1 where x compares true with y, else 0"""
+    """out = 1 where the comparison of x with y is true, else 0
+
+    Args:
+        x: The input.
+        y: The second input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+        mode: "eq", "ne", "lt", "le", "gt" or "ge".
+    """
     mode = as_choice(mode, "mode", list(_COMPARISONS))
     check_tensors(_COMPARISONS[mode], x=x, y=y, out=out)
     dtype = arithmetic_dtype([x, y], integers=False)
@@ -205,25 +288,53 @@ def _logical(
 
 @kernel
 def logical_not(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = 1 where x is 0, else 0"""
+    """out = 1 where x is 0, else 0
+
+    Args:
+        x: The input: BOOL, INT8 or UINT8.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
     return _logical("LogicalNot", lambda x: 1 - least(abs(x), 1), out, tiling, x=x)
 
 
 @kernel
 def logical_and(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = 1 where neither x nor y is 0, else 0"""
+    """out = 1 where neither x nor y is 0, else 0
+
+    Args:
+        x: The input: BOOL, INT8 or UINT8.
+        y: The second input, of those dtypes.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
     return _logical("LogicalAnd", lambda x, y: least(abs(x * y), 1), out, tiling, x=x, y=y)
 
 
 @kernel
 def logical_or(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = 0 where both x and y are 0, else 1"""
+    """out = 0 where both x and y are 0, else 1
+
+    Args:
+        x: The input: BOOL, INT8 or UINT8.
+        y: The second input, of those dtypes.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
     return _logical("LogicalOr", lambda x, y: least(abs(x) + abs(y), 1), out, tiling, x=x, y=y)
 
 
 @kernel
 def select(condition: Tensor, x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = x where condition is not 0, else y"""
+    """out = x where condition is not 0, else y
+
+    Args:
+        condition: BOOL, INT8 or UINT8.
+        x: The first input.
+        y: The second input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
 
     def expression(condition: Value, x: Operand, y: Operand) -> Value:
         return where(Condition(condition, "ne", 0), x, y)
@@ -255,7 +366,15 @@ def _scaled(
 def quantize(
     x: Tensor, scale: Tensor, out: Tensor, tiling: Tiling = None, *, offset: Tensor | None = None
 ) -> MapPlan:
-    """out = x / scale + offset, rounded and saturated to out's dtype"""
+    """out = x / scale + offset, rounded and saturated to out's dtype
+
+    Args:
+        x: The input.
+        scale: A tensor of divisors.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+        offset: A tensor of offsets.
+    """
 
     def expression(x: Value, scale: Value, offset: Value | None = None) -> Value:
         scaled = x * (1 / scale)  # there are few scales, and a division is slow
@@ -270,7 +389,15 @@ def quantize(
 def dequantize(
     x: Tensor, scale: Tensor, out: Tensor, tiling: Tiling = None, *, offset: Tensor | None = None
 ) -> MapPlan:
-    """out = (x - offset) * scale"""
+    """out = (x - offset) * scale
+
+    Args:
+        x: The input.
+        scale: A tensor of factors.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+        offset: A tensor of offsets.
+    """
 
     def expression(x: Value, scale: Value, offset: Value | None = None) -> Value:
         return (x if offset is None else x - offset) * scale

@@ -99,14 +99,30 @@ def flash_attention(
     k_rope: Tensor | None = None,
     logsumexp: Tensor | None = None,
 ) -> Plan[AttentionTiling]:
-    """out = softmax(q @ k.T * scale) @ v for each sequence and head.
+    """out = softmax(q @ k.T * scale) @ v, for each sequence and head
 
-    Tensors are [batch, positions, heads, D], with layout="BNSD" [batch, heads, positions, D], or
-    with "TND" [tokens, heads, D], where `query_lengths` cuts the tokens into sequences.
-    `key_lengths` has each sequence's keys. With `block_table`, k and v have blocks for a batch.
-    k and v may have fewer heads than q, and v and out a D of their own. With `causal`,
-    the last query sees all the keys. q_rope @ k_rope.T adds to the scores, and scale defaults to
-    1 / sqrt(D + their D). `logsumexp` is an output, which flash_attention_grad needs.
+    Args:
+        q: The queries.
+        k: The keys. They may have fewer heads than q.
+        v: The values, with the heads of k. They may have a head size D of their own.
+        out: The output, with the heads of q and the D of v.
+        tiling: An `AttentionTiling`, or None for the default.
+        causal: True hides later keys: the last query sees all keys, and each earlier query one key
+            fewer.
+        layout: "BSND" for [batch, positions, heads, D], "BNSD" for [batch, heads, positions, D], or
+            "TND" for [tokens, heads, D].
+        scale: The factor of the scores. The default is 1 / sqrt(D), where D includes the rotary
+            part.
+        query_lengths: In TND, the length of each sequence, not a running sum. By default there is
+            one sequence.
+        key_lengths: The number of keys of each sequence. By default all keys, or in TND
+            `query_lengths`.
+        block_table: For a paged cache, the blocks of each sequence. The first axis of k and v then
+            counts blocks. It needs `key_lengths`.
+        q_rope: The rotary part of the queries. q_rope @ k_rope.T is added to the scores.
+        k_rope: The rotary part of the keys.
+        logsumexp: An optional FP32 output for `flash_attention_grad`: [batch, heads, positions], or
+            in TND [heads, tokens].
     """
     problem = Problem(
         "flash_attention",

@@ -61,9 +61,17 @@ _L1_OPERAND_BYTES = 128 << 10
 
 @dataclass(frozen=True)
 class AttentionGradTiling:
+    """The tiling of `flash_attention_grad`.
+
+    Args:
+        query_rows: The queries in one block of scores.
+        key_rows: The keys in one block of scores.
+        cores: The number of cube cores, each with its vector cores. None uses all.
+    """
+
     query_rows: int = 512
     key_rows: int = 512
-    cores: int | None = None  # None: all cube cores, each with its vector cores
+    cores: int | None = None
 
     def __post_init__(self) -> None:
         check_counts(self, "query_rows", "key_rows", "cores")
@@ -272,9 +280,24 @@ def flash_attention_grad(
     query_lengths: Sequence[int] | None = None,
     key_lengths: Sequence[int] | None = None,
 ) -> Plan[AttentionGradTiling]:
-    """The gradients of flash_attention's q, k and v, from that of its out.
+    """Compute the gradients of q, k and v of `flash_attention`.
 
-    out and logsumexp are what flash_attention wrote, and the keywords are those of that call.
+    Args:
+        q: The queries.
+        k: The keys.
+        v: The values.
+        out: The output that `flash_attention` wrote.
+        logsumexp: The logsumexp that it wrote.
+        grad_out: The gradient of out.
+        grad_q: An output for the gradient of q.
+        grad_k: An output for the gradient of k.
+        grad_v: An output for the gradient of v.
+        tiling: An `AttentionGradTiling`, or None for the default.
+        causal: As in the call of `flash_attention`.
+        layout: As in the call of `flash_attention`.
+        scale: As in the call of `flash_attention`.
+        query_lengths: As in the call of `flash_attention`.
+        key_lengths: As in the call of `flash_attention`.
     """
     name = "flash_attention_grad"
     check_tensors(name, logsumexp=logsumexp)

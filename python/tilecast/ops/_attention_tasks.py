@@ -18,10 +18,19 @@ _MOST_UNPACKED_GROUP = 32  # a larger group fills a tile with its heads also in 
 
 @dataclass(frozen=True)
 class AttentionTiling:
+    """The tiling of `flash_attention`.
+
+    Args:
+        query_rows: The queries in one tile.
+        key_rows: The keys in one step.
+        cores: The number of cube cores, each with its vector cores. None uses all.
+        key_splits: The number of cores that share the keys of one tile of queries.
+    """
+
     query_rows: int = 128
     key_rows: int = 512
-    cores: int | None = None  # None: all cube cores, each with its vector cores
-    key_splits: int = 1  # cores that share the keys of one tile of queries
+    cores: int | None = None
+    key_splits: int = 1
 
     def __post_init__(self) -> None:
         check_counts(self, "query_rows", "key_rows", "cores", "key_splits")

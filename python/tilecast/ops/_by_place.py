@@ -60,7 +60,14 @@ def _reshaped(op_type: str, shape: Sequence[int], **tensors: Tensor) -> list[Ten
 
 @kernel
 def arange(out: Tensor, tiling: Tiling = None, *, start: float = 0, step: float = 1) -> MapPlan:
-    """out = start, start + step, start + 2 * step and so on"""
+    """out = start, start + step, start + 2 * step and so on
+
+    Args:
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+        start: The first value.
+        step: The difference between values. The kernel counts in FP32.
+    """
     check_tensors("Range", out=out)
     start = as_number(start, "start", -MOST_FP32, MOST_FP32)
     step = as_number(step, "step", -MOST_FP32, MOST_FP32)
@@ -116,13 +123,27 @@ def _triangle(
 
 @kernel
 def tril(x: Tensor, out: Tensor, tiling: Tiling = None, *, diagonal: int = 0) -> MapPlan:
-    """out = x, with zeros above that diagonal of the last two axes"""
+    """out = x, with zeros above that diagonal of the last two axes
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+        diagonal: 0 is the main diagonal. A positive number is above it.
+    """
     return _triangle("Tril", "le", x, out, tiling, diagonal)
 
 
 @kernel
 def triu(x: Tensor, out: Tensor, tiling: Tiling = None, *, diagonal: int = 0) -> MapPlan:
-    """out = x, with zeros below that diagonal of the last two axes"""
+    """out = x, with zeros below that diagonal of the last two axes
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+        diagonal: 0 is the main diagonal. A positive number is above it.
+    """
     return _triangle("Triu", "ge", x, out, tiling, diagonal)
 
 
@@ -130,7 +151,15 @@ def triu(x: Tensor, out: Tensor, tiling: Tiling = None, *, diagonal: int = 0) ->
 def dropout(
     x: Tensor, mask: Tensor, out: Tensor, tiling: Tiling = None, *, keep_prob: float = 0.9
 ) -> MapPlan:
-    """out = x / keep_prob where the mask's bit is set, else 0. The lowest bit comes first."""
+    """out = x / keep_prob where the mask's bit is set, else 0
+
+    Args:
+        x: The input.
+        mask: UINT8, with one bit per element, lowest bit first.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+        keep_prob: The probability that an element is kept.
+    """
     check_alike("DropOutDoMask", x=x, out=out)
     check_tensors("DropOutDoMask", mask=mask)
     gain = 1 / as_number(keep_prob, "keep_prob", 1e-4, 1)

@@ -71,10 +71,21 @@ def conv2d(
     dilation: int | Sequence[int] = 1,
     hf32: bool = False,
 ) -> Plan[MatmulTiling]:
-    """x is [N, C1, H, W, C0], where C0 channels are 32 bytes, and out is [N, H, W, channels].
+    """out = the 2-D convolution of x with weight, plus bias
 
-    `weight` is [C1, window height, window width, C0, channels]. In the tiling, m counts places in
-    one image of out, n its channels, and k the rows of `weight` as a matrix.
+    In the tiling, m counts the positions in one image of out, n its channels, and k the rows of
+    `weight` as a matrix.
+
+    Args:
+        x: The images, as [N, C1, H, W, C0]. C0 channels are 32 bytes.
+        weight: The filters, as [C1, window height, window width, C0, channels].
+        out: The output, as [N, H, W, channels].
+        tiling: A `MatmulTiling`, or None for the default.
+        bias: One value per output channel.
+        stride: The step of the window: one number, or a height and a width.
+        padding: The zeros on each side, given like `stride`.
+        dilation: The step between the window's elements, given like `stride`.
+        hf32: True multiplies FP32 operands as HF32.
     """
     check_tensors("conv2d", x=x, weight=weight, out=out)
     c0 = padded_width(1, x.dtype)

@@ -65,37 +65,79 @@ def _one_instruction(
 
 @kernel
 def add(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = x + y"""
+    """out = x + y
+
+    Args:
+        x: The input.
+        y: The second input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
     return _one_instruction("Add", vadd, [x, y], out, tiling, integers=True)
 
 
 @kernel
 def sub(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = x - y"""
+    """out = x - y
+
+    Args:
+        x: The input.
+        y: The second input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
     return _one_instruction("Sub", vsub, [x, y], out, tiling, integers=True)
 
 
 @kernel
 def mul(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = x * y"""
+    """out = x * y
+
+    Args:
+        x: The input.
+        y: The second input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
     return _one_instruction("Mul", vmul, [x, y], out, tiling, integers=True)
 
 
 @kernel
 def real_div(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = x / y"""
+    """out = x / y
+
+    Args:
+        x: The input.
+        y: The second input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
     return _one_instruction("RealDiv", vdiv, [x, y], out, tiling, integers=False)
 
 
 @kernel
 def maximum(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = max(x, y)"""
+    """out = max(x, y)
+
+    Args:
+        x: The input.
+        y: The second input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
     return _one_instruction("Maximum", vmax, [x, y], out, tiling, integers=True)
 
 
 @kernel
 def minimum(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = min(x, y)"""
+    """out = min(x, y)
+
+    Args:
+        x: The input.
+        y: The second input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
     return _one_instruction("Minimum", vmin, [x, y], out, tiling, integers=True)
 
 
@@ -103,14 +145,28 @@ def minimum(x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan
 def axpy(
     x: Tensor, y: Tensor, out: Tensor, tiling: Tiling = None, *, alpha: float = 1.0
 ) -> MapPlan:
-    """out = x + alpha * y"""
+    """out = x + alpha * y
+
+    Args:
+        x: The input.
+        y: The second input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+        alpha: A number.
+    """
     alpha = as_number(alpha, "alpha", -MOST_FP32, MOST_FP32)
     return mapped("Axpy", lambda x, y: x + y * alpha, out, tiling, x=x, y=y)
 
 
 @kernel
 def fill(out: Tensor, tiling: Tiling = None, *, value: float = 0) -> MapPlan:
-    """out = value"""
+    """out = value
+
+    Args:
+        out: The output. Its last axis must have no gaps.
+        tiling: An `ElementwiseTiling`, or None for the default.
+        value: A number. An integer may have up to 32 bits.
+    """
     check_tensors("Fill", out=out)
     target = as_bytes(out)
     dtype, bits = str(target.dtype), bits_of(out.dtype)
@@ -138,7 +194,13 @@ def fill(out: Tensor, tiling: Tiling = None, *, value: float = 0) -> MapPlan:
 
 @kernel
 def relu(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = max(x, 0)"""
+    """out = max(x, 0)
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
     check_tensors("Relu", x=x, out=out)
     formula = Formula(_rectified, arithmetic_dtype([x, out], integers=True))
     return broadcasting("Relu", formula, [x], out, tiling)
@@ -146,19 +208,37 @@ def relu(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
 
 @kernel
 def exp(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = exp(x)"""
+    """out = exp(x)
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
     return _one_instruction("Exp", vexp, [x], out, tiling, integers=False)
 
 
 @kernel
 def log(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = ln(x)"""
+    """out = ln(x)
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
     return _one_instruction("Log", vln, [x], out, tiling, integers=False)
 
 
 @kernel
 def cast(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = x, in out's dtype. Floats become integers by truncation, as in NumPy."""
+    """out = x, in out's dtype. Floats become integers by truncation, as in NumPy.
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
     check_tensors("Cast", x=x, out=out)
     round_mode = "trunc" if "INT" in str(out.dtype) and "INT" not in str(x.dtype) else None
     is_direct = "FP32" in (x.dtype, out.dtype) and not {x.dtype, out.dtype} & {
@@ -177,7 +257,13 @@ def cast(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
 
 @kernel
 def tensor_move(x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = x"""
+    """out = x
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
     check_tensors("TensorMove", x=x, out=out)
     return broadcasting(
         "TensorMove", Formula(lambda tile, _: tile, None, buffers=1), [x], out, tiling

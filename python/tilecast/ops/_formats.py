@@ -84,9 +84,17 @@ def trans_data(
     dst_format: str = "FRACTAL_NZ",
     tiling: CopyTiling | None = None,
 ) -> Plan[CopyTiling]:
-    """Between ND and FRACTAL_NZ, or between NCHW and NC1HWC0 or FRACTAL_Z. Padding is zeros.
+    """Convert between ND and FRACTAL_NZ, or between NCHW and NC1HWC0 or FRACTAL_Z.
 
-    Both tensors are declared as ND, and the blocked one's shape spells out its blocks.
+    Declare both tensors as ND. The shape of the blocked tensor includes the axes of its blocks.
+    Padding is zeros.
+
+    Args:
+        x: The input.
+        out: The output.
+        src_format: The format of x.
+        dst_format: The format of out.
+        tiling: A `CopyTiling`, or None for the default.
     """
     check_movable("trans_data", x=x, out=out)
     check_dense("trans_data", x=x, out=out)

@@ -36,13 +36,22 @@ def grouped_matmul(
     row_scale: Tensor | None = None,
     offset: Tensor | None = None,
 ) -> Plan[MatmulTiling]:
-    """Multiplies each group of a's rows by its own matrix of b, which is [groups, K, N].
+    """Multiply each group of a's rows by its own matrix of b.
 
-    `bias`, `scale` and `offset` have a first axis for the groups. They and `row_scale` work as in
-    `matmul`, or as in `weight_quant_matmul` if only b holds integers. Rows after the last group
-    are not written.
+    Rows after the last group are not written. If b is [K, N] and out is [groups, M, N], the groups
+    divide K instead, as for the gradient of the weights.
 
-    If b is [K, N] and out is [groups, M, N], the groups cut K, as for the weights' gradient.
+    Args:
+        a: The rows of all groups, as [M, K].
+        b: The matrices, as [groups, K, N].
+        out: The output, as [M, N].
+        tiling: A `MatmulTiling`, or None for the default.
+        group_sizes: The number of rows in each group.
+        bias: As in `matmul`, with a first axis for the groups.
+        scale: As in `matmul`, or in `weight_quant_matmul` if only b holds integers, with a first
+            axis for the groups.
+        row_scale: As in `matmul`.
+        offset: As in `weight_quant_matmul`, with a first axis for the groups.
     """
     check_tensors(_NAME, a=a, b=b, out=out)
     shapes = f"a is {list(shape_of(a))} and b is {list(shape_of(b))}"

@@ -107,7 +107,16 @@ def _index_values(kernel: str, indices: Tensor, least: int, size: int) -> list[i
 def gather(
     x: Tensor, indices: Tensor, out: Tensor, axis: int = 0, tiling: CopyTiling | None = None
 ) -> Plan[CopyTiling]:
-    """out = numpy.take(x, indices, axis). Indices with no values are taken as spread evenly."""
+    """out = numpy.take(x, indices, axis)
+
+    Args:
+        x: The input.
+        indices: Integers from `Tensor.from_numpy`. Indices without values are assumed to be spread
+            evenly.
+        out: The output.
+        axis: The axis that the indices select along.
+        tiling: A `CopyTiling`, or None for the default.
+    """
     check_movable("gather", x=x, out=out)
     check_dense("gather", x=x, out=out)
     shape = shape_of(x)
@@ -136,9 +145,15 @@ def scatter(
     out: Tensor | Sequence[Tensor],
     tiling: CopyTiling | None = None,
 ) -> Plan[CopyTiling]:
-    """out[indices] = updates, in place. -1 skips a row, and the last of equal indices wins.
+    """out[indices] = updates, in place
 
-    Two lists write several tensors at the same indices, such as the caches of keys and values.
+    Args:
+        updates: The rows to write, or a list of such tensors.
+        indices: Integers from `Tensor.from_numpy`. -1 skips a row. Of equal indices, the last one
+            is used.
+        out: The tensor to update, or a list with one for each of `updates`, such as the caches of
+            keys and values.
+        tiling: A `CopyTiling`, or None for the default.
     """
     sources, targets = _as_list(updates), _as_list(out)
     if len(sources) != len(targets) or not sources:

@@ -60,7 +60,14 @@ def check_dense(kernel: str, **tensors: Tensor) -> None:
 def transpose(
     x: Tensor, out: Tensor, perm: Sequence[int] | None = None, tiling: CopyTiling | None = None
 ) -> Plan[CopyTiling]:
-    """out = x.transpose(perm), as in NumPy. With no `perm`, the axes are reversed."""
+    """out = x.transpose(perm), as in NumPy
+
+    Args:
+        x: The input.
+        out: The output.
+        perm: The new order of the axes. By default they are reversed.
+        tiling: A `CopyTiling`, or None for the default.
+    """
     check_movable("transpose", x=x, out=out)
     check_dense("transpose", x=x, out=out)
     shape = shape_of(x)
@@ -134,7 +141,15 @@ def strided_slice(
     steps: Sequence[int] | None = None,
     tiling: CopyTiling | None = None,
 ) -> Plan[CopyTiling]:
-    """Fills `out` from `x`, from index `begin` on and in `steps`. Either may be a slice."""
+    """out = a slice of x, with as many elements as out holds
+
+    Args:
+        x: The input. It may be a view.
+        out: The output. It may be a view.
+        begin: The first index on each axis. The default is 0.
+        steps: The step on each axis. The default is 1.
+        tiling: A `CopyTiling`, or None for the default.
+    """
     check_movable("strided_slice", x=x, out=out)
     shape, rank = shape_of(x), len(shape_of(x))
     if len(shape_of(out)) != rank:
@@ -189,7 +204,14 @@ def _parts_of(
 def concat(
     inputs: Sequence[Tensor], out: Tensor, axis: int = 0, tiling: CopyTiling | None = None
 ) -> Plan[CopyTiling]:
-    """out = the inputs, joined along `axis`."""
+    """out = the inputs, joined along `axis`.
+
+    Args:
+        inputs: The tensors to join.
+        out: The output.
+        axis: The axis to join along.
+        tiling: A `CopyTiling`, or None for the default.
+    """
     whole, parts = _parts_of("concat", "inputs", inputs, "out", out, axis)
 
     def moves() -> Sequence[Move]:
@@ -203,7 +225,14 @@ def concat(
 def split(
     x: Tensor, outputs: Sequence[Tensor], axis: int = 0, tiling: CopyTiling | None = None
 ) -> Plan[CopyTiling]:
-    """Cuts x along `axis` into the outputs, whose shapes give the sizes."""
+    """Split x along an axis.
+
+    Args:
+        x: The input.
+        outputs: The outputs. Their shapes give the sizes of the parts.
+        axis: The axis to split along.
+        tiling: A `CopyTiling`, or None for the default.
+    """
     whole, parts = _parts_of("split", "outputs", outputs, "x", x, axis)
 
     def moves() -> Sequence[Move]:
@@ -222,7 +251,13 @@ def merged_broadcast(small: Sequence[int], large: Sequence[int]) -> tuple[list[i
 
 @kernel
 def broadcast_to(x: Tensor, out: Tensor, tiling: CopyTiling | None = None) -> Plan[CopyTiling]:
-    """Repeats x to the shape of `out`, as in NumPy."""
+    """Repeats x to the shape of `out`, as in NumPy.
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: A `CopyTiling`, or None for the default.
+    """
     check_movable("broadcast_to", x=x, out=out)
     check_dense("broadcast_to", x=x, out=out)
     large = list(shape_of(out))
@@ -247,7 +282,14 @@ def broadcast_to(x: Tensor, out: Tensor, tiling: CopyTiling | None = None) -> Pl
 def pad(
     x: Tensor, out: Tensor, before: Sequence[int] | None = None, tiling: CopyTiling | None = None
 ) -> Plan[CopyTiling]:
-    """Puts x into `out` at index `before`, with zeros around it."""
+    """out = x, with zeros around it
+
+    Args:
+        x: The input.
+        out: The output. Its shape gives the padded size.
+        before: The number of zeros before x on each axis. By default all zeros come after x.
+        tiling: A `CopyTiling`, or None for the default.
+    """
     check_movable("pad", x=x, out=out)
     check_dense("pad", x=x, out=out)
     shape, padded = shape_of(x), shape_of(out)

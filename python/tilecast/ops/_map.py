@@ -41,9 +41,17 @@ Compute = Callable[..., Tensor]
 
 @dataclass(frozen=True)
 class ElementwiseTiling:
-    tile_elements: int  # at most; tiles shrink so that all cores get the same number
+    """The tiling of the elementwise kernels.
+
+    Args:
+        tile_elements: The most elements in a tile. Tiles shrink so that all cores get equally many.
+        buffers: The buffers of each queue; 2 gives double buffering.
+        cores: The number of vector cores. None uses all.
+    """
+
+    tile_elements: int
     buffers: int = 2
-    cores: int | None = None  # None: all vector cores
+    cores: int | None = None
 
     def __post_init__(self) -> None:
         check_counts(self, "tile_elements", "buffers", "cores")

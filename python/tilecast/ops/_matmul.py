@@ -57,11 +57,20 @@ def matmul(
     hf32: bool = False,
     row_scale: Tensor | None = None,
 ) -> Plan[MatmulTiling]:
-    """out = (a @ b + bias) * scale * row_scale, cast to out's dtype.
+    """out = (a @ b + bias) * scale * row_scale, cast to out's dtype
 
-    Pass `a.T` or `b.T` for a transposed operand, and format "NZ" for one stored as fractals.
-    Leading dimensions are batches, and broadcast. `bias` and `scale` have one value a column,
-    and `row_scale` one a row.
+    Pass `a.T` or `b.T` for a transposed operand, and use format "NZ" for one that is stored as
+    fractals. Leading dimensions are batches, and broadcast.
+
+    Args:
+        a: The left matrix, [M, K].
+        b: The right matrix, [K, N].
+        out: The output, [M, N].
+        tiling: A `MatmulTiling`, or None for the default.
+        bias: One value per column.
+        scale: One value per column.
+        hf32: True multiplies FP32 operands as HF32.
+        row_scale: One value per row.
     """
     problem = replace(describe("matmul", a, b, out, bias, scale), hf32=hf32)
     check_optional("matmul", shape_of(a)[-2:-1], row_scale=row_scale)

@@ -32,23 +32,42 @@ _L2_SHARE = RULES["matmul_region_mib"] / RULES["matmul_region_l2_mib"]
 
 @dataclass(frozen=True)
 class MatmulTiling:
-    """Tiles are (m, n, k). One core computes an l1 block of the output over all of K."""
+    """The tiling of the matmuls and of `conv2d`. One core computes one `l1` block of the output.
+
+    Args:
+        l1: The tile in L1, as (m, n, k).
+        l0: The tile in L0A and L0B, as (m, n, k).
+        l1_buffers: The buffers per operand in L1.
+        l0_buffers: The buffers in each of L0A and L0B.
+        l0c_buffers: The buffers in L0C.
+        order: The order of the blocks: "diagonal" (as in MatMulV3), "rows", "columns", or CATLASS's
+            "zn" or "nz".
+        band: The rows or columns of blocks in one band of "zn" or "nz".
+        cores: The number of cube cores. None uses all.
+        split_k: The number of parts that K is split into, for different cores. Only `matmul` splits
+            K.
+        l1_ka: The k of A's tile in L1: a multiple or a divisor of the k in `l1`. None uses that k.
+        unit_flag: True lets the copy out of L0C start while the last `mmad` runs.
+        pads: False stops the vector cores from padding an operand first.
+        library: "catlass" or "ascendc" pads, splits K and launches as that library does.
+        share: The rows and columns of blocks that one core takes. With None, the cores take blocks
+            in turn.
+    """
 
     l1: tuple[int, int, int]
     l0: tuple[int, int, int]
     l1_buffers: int = 2
     l0_buffers: int = 2
     l0c_buffers: int = 1
-    # "diagonal": MatMulV3's regions. "zn", "nz": CATLASS's bands of `band` rows or columns.
     order: str = "diagonal"
     band: int = 3
-    cores: int | None = None  # None: all cube cores
+    cores: int | None = None
     split_k: int = 1
-    l1_ka: int | None = None  # the depth of A's L1 tile, if a multiple or a divisor of l1's k
+    l1_ka: int | None = None
     unit_flag: bool = True
-    pads: bool = True  # False: the vector cores never pad an operand first
-    library: str | None = None  # pad, split K and launch as "catlass" or "ascendc" does
-    share: tuple[int, int] | None = None  # the rows and columns of blocks that one core takes
+    pads: bool = True
+    library: str | None = None
+    share: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
         for name in ("l1", "l0"):

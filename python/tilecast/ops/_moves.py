@@ -30,9 +30,18 @@ Box = tuple[slice, ...]
 
 @dataclass(frozen=True)
 class CopyTiling:
-    tile_bytes: int  # of each buffer in UB; tiles shrink so that all cores get the same number
+    """The tiling of the kernels that only move data.
+
+    Args:
+        tile_bytes: The size of each buffer in UB, at least 4,096. Tiles shrink so that all cores
+            get equally many.
+        buffers: The buffers of each queue; 2 gives double buffering.
+        cores: The number of vector cores. None uses all.
+    """
+
+    tile_bytes: int
     buffers: int = 2
-    cores: int | None = None  # None: all vector cores
+    cores: int | None = None
 
     def __post_init__(self) -> None:
         check_counts(self, "tile_bytes", "buffers", "cores")

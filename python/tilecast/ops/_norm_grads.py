@@ -144,7 +144,17 @@ def rms_norm_grad(
     gamma_grad: Tensor | None,
     tiling: RowTiling | None = None,
 ) -> Plan[RowTiling]:
-    """The gradients of x and gamma. rstd is 1 / sqrt(mean(x ** 2) + epsilon) for each row."""
+    """Compute the gradients of x and gamma of `rms_norm`.
+
+    Args:
+        grad: The gradient of the forward result.
+        x: The input of the forward pass.
+        rstd: 1 / sqrt(mean(x ** 2) + epsilon) for each row.
+        gamma: The weights, one per element of the last axis.
+        out: An output for the gradient of x, or None.
+        gamma_grad: An output for the gradient of gamma, or None.
+        tiling: A `RowTiling`, or None for the default.
+    """
     return _norm_grad("RmsNormGrad", grad, x, None, rstd, gamma, out, gamma_grad, None, tiling)
 
 
@@ -160,7 +170,19 @@ def layer_norm_grad(
     beta_grad: Tensor | None,
     tiling: RowTiling | None = None,
 ) -> Plan[RowTiling]:
-    """The gradients of x, gamma and beta. rstd is 1 / sqrt(variance(x) + epsilon) for each row."""
+    """Compute the gradients of x, gamma and beta of `layer_norm`.
+
+    Args:
+        grad: The gradient of the forward result.
+        x: The input of the forward pass.
+        mean: The mean of each row of x.
+        rstd: 1 / sqrt(variance(x) + epsilon) for each row.
+        gamma: The weights, one per element of the last axis.
+        out: An output for the gradient of x, or None.
+        gamma_grad: An output for the gradient of gamma, or None.
+        beta_grad: An output for the gradient of beta, or None.
+        tiling: A `RowTiling`, or None for the default.
+    """
     op_type = "LayerNormGrad"
     check_tensors(op_type, x=x)
     check_row_values(op_type, x, mean=mean)

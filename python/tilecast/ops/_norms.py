@@ -144,7 +144,15 @@ def _layer_step(
 def rms_norm(
     x: Tensor, gamma: Tensor, out: Tensor, tiling: RowTiling | None = None, *, epsilon: float = 1e-6
 ) -> Plan[RowTiling]:
-    """out = x / sqrt(mean(x ** 2) + epsilon) * gamma"""
+    """out = x / sqrt(mean(x ** 2) + epsilon) * gamma
+
+    Args:
+        x: The input.
+        gamma: The weights, one per element of the last axis.
+        out: The output.
+        tiling: A `RowTiling`, or None for the default.
+        epsilon: Added under the square root.
+    """
     return _norm("RmsNorm", _rms_step(gamma, None, out, epsilon), x, out, tiling, gamma=gamma)
 
 
@@ -160,7 +168,18 @@ def add_rms_norm(
     beta: Tensor | None = None,
     epsilon: float = 1e-6,
 ) -> Plan[RowTiling]:
-    """total = x + y, and out = rms_norm(total) + beta"""
+    """total = x + y, and out = rms_norm(total) + beta
+
+    Args:
+        x: The input.
+        y: The second input.
+        gamma: The weights, one per element of the last axis.
+        out: The output.
+        total: An output for x + y. It may be x.
+        tiling: A `RowTiling`, or None for the default.
+        beta: The offsets, one per element of the last axis.
+        epsilon: Added under the square root.
+    """
     step = _rms_step(gamma, beta, out, epsilon)
     return _norm("AddRmsNorm", step, x, out, tiling, (y, total), gamma=gamma, beta=beta)
 
@@ -178,7 +197,19 @@ def add_rms_norm_quant(
     offset: Tensor | None = None,
     epsilon: float = 1e-6,
 ) -> Plan[RowTiling]:
-    """total = x + y, and out = round(rms_norm(total) / scale + offset), in INT8"""
+    """total = x + y, and out = round(rms_norm(total) / scale + offset), in INT8
+
+    Args:
+        x: The input.
+        y: The second input.
+        gamma: The weights, one per element of the last axis.
+        scale: One divisor per column.
+        out: The INT8 output.
+        total: An output for x + y. It may be x.
+        tiling: A `RowTiling`, or None for the default.
+        offset: One offset per column.
+        epsilon: Added under the square root.
+    """
     op_type, epsilon = "AddRmsNormQuant", _as_epsilon(epsilon)
     check_tensors(op_type, scale=scale, out=out)
     if out.dtype != "INT8":
@@ -209,7 +240,19 @@ def add_rms_norm_dynamic_quant(
     smooth: Tensor | None = None,
     epsilon: float = 1e-6,
 ) -> Plan[RowTiling]:
-    """total = x + y, and out, scale = dynamic_quant(rms_norm(total), smooth=smooth)"""
+    """total = x + y, and out, scale = dynamic_quant(rms_norm(total), smooth=smooth)
+
+    Args:
+        x: The input.
+        y: The second input.
+        gamma: The weights, one per element of the last axis.
+        out: The INT8 output.
+        total: An output for x + y. It may be x.
+        scale: An FP32 output, with one scale per row.
+        tiling: A `RowTiling`, or None for the default.
+        smooth: Factors, one per column, applied before quantisation.
+        epsilon: Added under the square root.
+    """
     op_type, epsilon = "AddRmsNormDynamicQuant", _as_epsilon(epsilon)
     check_tensors(op_type, scale=scale)
 
@@ -231,7 +274,16 @@ def layer_norm(
     *,
     epsilon: float = 1e-5,
 ) -> Plan[RowTiling]:
-    """out = (x - mean(x)) / sqrt(variance(x) + epsilon) * gamma + beta"""
+    """out = (x - mean(x)) / sqrt(variance(x) + epsilon) * gamma + beta
+
+    Args:
+        x: The input.
+        gamma: The weights, one per element of the last axis.
+        beta: The offsets, one per element of the last axis.
+        out: The output.
+        tiling: A `RowTiling`, or None for the default.
+        epsilon: Added under the square root.
+    """
     step = _layer_step("LayerNorm", gamma, beta, out, epsilon)
     return _norm("LayerNorm", step, x, out, tiling, gamma=gamma, beta=beta)
 
@@ -248,6 +300,17 @@ def add_layer_norm(
     *,
     epsilon: float = 1e-5,
 ) -> Plan[RowTiling]:
-    """total = x + y, and out = layer_norm(total)"""
+    """total = x + y, and out = layer_norm(total)
+
+    Args:
+        x: The input.
+        y: The second input.
+        gamma: The weights, one per element of the last axis.
+        beta: The offsets, one per element of the last axis.
+        out: The output.
+        total: An output for x + y. It may be x.
+        tiling: A `RowTiling`, or None for the default.
+        epsilon: Added under the square root.
+    """
     step = _layer_step("AddLayerNorm", gamma, beta, out, epsilon)
     return _norm("AddLayerNorm", step, x, out, tiling, (y, total), gamma=gamma, beta=beta)

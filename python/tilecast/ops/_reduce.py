@@ -140,7 +140,14 @@ def _plan(
 def reduce_sum(
     x: Tensor, out: Tensor, tiling: RowTiling | None = None, *, axis: Axis = -1
 ) -> Plan[RowTiling]:
-    """out = the sum along the axes, which out lacks. A vector's sum has the shape [1]."""
+    """out = the sum along the axes. The sum of a vector has the shape [1].
+
+    Args:
+        x: The input.
+        out: The output. It lacks those axes, or has 1 in their place.
+        tiling: A `RowTiling`, or None for the default.
+        axis: One axis, or several.
+    """
     return _plan("ReduceSum", Reduction(SUM), x, out, tiling, axis)
 
 
@@ -148,7 +155,14 @@ def reduce_sum(
 def reduce_mean(
     x: Tensor, out: Tensor, tiling: RowTiling | None = None, *, axis: Axis = -1
 ) -> Plan[RowTiling]:
-    """out = the mean along the axes"""
+    """out = the mean along the axes
+
+    Args:
+        x: The input.
+        out: The output. It lacks those axes, or has 1 in their place.
+        tiling: A `RowTiling`, or None for the default.
+        axis: One axis, or several.
+    """
 
     def divided(total: Tensor) -> Tensor:
         return in_place(vmuls, total, math.prod(shape_of(out)) / math.prod(shape_of(x)))
@@ -160,7 +174,14 @@ def reduce_mean(
 def reduce_max(
     x: Tensor, out: Tensor, tiling: RowTiling | None = None, *, axis: Axis = -1
 ) -> Plan[RowTiling]:
-    """out = the largest value along the axes"""
+    """out = the largest value along the axes
+
+    Args:
+        x: The input.
+        out: The output. It lacks those axes, or has 1 in their place.
+        tiling: A `RowTiling`, or None for the default.
+        axis: One axis, or several.
+    """
     return _plan("ReduceMax", Reduction(MAX), x, out, tiling, axis)
 
 
@@ -168,7 +189,14 @@ def reduce_max(
 def reduce_min(
     x: Tensor, out: Tensor, tiling: RowTiling | None = None, *, axis: Axis = -1
 ) -> Plan[RowTiling]:
-    """out = the least value along the axes"""
+    """out = the smallest value along the axes
+
+    Args:
+        x: The input.
+        out: The output. It lacks those axes, or has 1 in their place.
+        tiling: A `RowTiling`, or None for the default.
+        axis: One axis, or several.
+    """
     return _plan("ReduceMin", Reduction(MIN), x, out, tiling, axis)
 
 
@@ -185,7 +213,15 @@ _NORMS = {
 def lp_norm(
     x: Tensor, out: Tensor, tiling: RowTiling | None = None, *, axis: Axis = -1, p: float = 2
 ) -> Plan[RowTiling]:
-    """out = sum(abs(x) ** p) ** (1 / p) along the axes, for a p of 1, 2 or math.inf"""
+    """out = sum(abs(x) ** p) ** (1 / p) along the axes
+
+    Args:
+        x: The input.
+        out: The output. It lacks those axes, or has 1 in their place.
+        tiling: A `RowTiling`, or None for the default.
+        axis: One axis, or several.
+        p: 1, 2 or `math.inf`.
+    """
     if isinstance(p, bool) or p not in list(_NORMS):
         refuse(f"LpNormV2: p is {p!r} but must be 1, 2 or math.inf")
     return _plan("LpNormV2", _NORMS[p], x, out, tiling, axis)

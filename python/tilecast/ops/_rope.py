@@ -128,9 +128,15 @@ def _plan(op_type: str, tensors: dict[str, Tensor], tiling: Tiling, mode: str) -
 def rope(
     x: Tensor, cos: Tensor, sin: Tensor, out: Tensor, tiling: Tiling = None, *, mode: str = "half"
 ) -> MapPlan:
-    """out = x * cos + turned(x) * sin, where each pair (a, b) of a row turns into (-b, a)
+    """out = x * cos + rotated(x) * sin, where each pair (a, b) of a row is rotated to (-b, a)
 
-    Pairs are half a row apart, or with mode="interleaved" side by side.
+    Args:
+        x: The input.
+        cos: The cosines. They broadcast to the input, with rows of the same length.
+        sin: The sines, with the shape of cos.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+        mode: "half" pairs elements that are half a row apart. "interleaved" pairs neighbours.
     """
     tensors = {"x": x, "cos": cos, "sin": sin, "out": out}
     return _plan("RotaryPositionEmbedding", tensors, tiling, mode)
@@ -146,6 +152,15 @@ def rope_grad(
     *,
     mode: str = "half",
 ) -> MapPlan:
-    """out = the gradient of rope's x, where `grad` is that of its result"""
+    """out = the gradient of x of `rope`
+
+    Args:
+        grad: The gradient of the forward result.
+        cos: The cosines. They broadcast to the input, with rows of the same length.
+        sin: The sines, with the shape of cos.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+        mode: "half" pairs elements that are half a row apart. "interleaved" pairs neighbours.
+    """
     tensors = {"grad": grad, "cos": cos, "sin": sin, "out": out}
     return _plan("RotaryPositionEmbeddingGrad", tensors, tiling, mode)

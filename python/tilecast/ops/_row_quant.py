@@ -65,7 +65,15 @@ def dynamic_quant(
     *,
     smooth: Tensor | None = None,
 ) -> Plan[RowTiling]:
-    """With y = x * smooth: scale = max(abs(y)) / 127 for each row, and out = round(y / scale)"""
+    """Quantise each row: scale = max(abs(y)) / 127 and out = round(y / scale), for y = x * smooth.
+
+    Args:
+        x: The input.
+        out: The INT8 output.
+        scale: An FP32 output, with one scale per row.
+        tiling: A `RowTiling`, or None for the default.
+        smooth: Factors, one per column, applied before quantisation.
+    """
     op_type = "DynamicQuant"
     check_tensors(op_type, x=x, out=out)
     check_shape(op_type, "out", out, shape_of(x))
@@ -94,7 +102,17 @@ def swiglu_quant(
     row_scale: Tensor | None = None,
     smooth: Tensor | None = None,
 ) -> Plan[RowTiling]:
-    """out, scale = dynamic_quant(swiglu(x * column_scale * row_scale), smooth=smooth)"""
+    """out, scale = dynamic_quant(swiglu(x * column_scale * row_scale), smooth=smooth)
+
+    Args:
+        x: The input. It may be the INT32 result of a matmul.
+        out: The INT8 output.
+        scale: An FP32 output, with one scale per row.
+        tiling: A `RowTiling`, or None for the default.
+        column_scale: One factor per column of x.
+        row_scale: One factor per row.
+        smooth: Factors, one per column, applied before quantisation.
+    """
     op_type = "DequantSwigluQuant"
     check_tensors(op_type, x=x, out=out)
     *outer, both = shape_of(x)

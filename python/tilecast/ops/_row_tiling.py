@@ -35,10 +35,20 @@ Selection = tuple[slice, slice]  # of the axes before the rows' own, and of thos
 
 @dataclass(frozen=True)
 class RowTiling:
-    rows: int  # in one tile
-    columns: int | None = None  # None: whole rows. Split rows are read once for each pass.
+    """The tiling of softmax, the norms and the reductions.
+
+    Args:
+        rows: The rows in one tile.
+        columns: The elements of each row in one tile. None keeps rows whole. Split rows are read
+            once per pass.
+        buffers: The buffers of each queue; 2 gives double buffering.
+        cores: The number of vector cores. None uses all.
+    """
+
+    rows: int
+    columns: int | None = None
     buffers: int = 1
-    cores: int | None = None  # None: all vector cores
+    cores: int | None = None
 
     def __post_init__(self) -> None:
         check_counts(self, "rows", "columns", "buffers", "cores")

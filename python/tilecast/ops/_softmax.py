@@ -64,7 +64,14 @@ def _exp(tile: Tensor) -> Tensor:
 def softmax(
     x: Tensor, out: Tensor, tiling: RowTiling | None = None, *, axis: Axis = -1
 ) -> Plan[RowTiling]:
-    """out = exp(x) / sum(exp(x))"""
+    """out = exp(x) / sum(exp(x))
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: A `RowTiling`, or None for the default.
+        axis: One axis, or several neighbouring axes.
+    """
     check_tensors("Softmax", x=x, out=out)
     check_shape("Softmax", "out", out, shape_of(x))
     return _plan(
@@ -76,7 +83,14 @@ def softmax(
 def log_softmax(
     x: Tensor, out: Tensor, tiling: RowTiling | None = None, *, axis: Axis = -1
 ) -> Plan[RowTiling]:
-    """out = x - ln(sum(exp(x)))"""
+    """out = x - ln(sum(exp(x)))
+
+    Args:
+        x: The input.
+        out: The output.
+        tiling: A `RowTiling`, or None for the default.
+        axis: One axis, or several neighbouring axes.
+    """
 
     def step(walk: RowWalk) -> None:
         shifted = _less_peak(walk, walk.read(x))
@@ -92,7 +106,15 @@ def log_softmax(
 def softmax_grad(
     grad: Tensor, y: Tensor, out: Tensor, tiling: RowTiling | None = None, *, axis: Axis = -1
 ) -> Plan[RowTiling]:
-    """out = (grad - sum(grad * y)) * y, where y is softmax's result"""
+    """out = (grad - sum(grad * y)) * y
+
+    Args:
+        grad: The gradient of the forward result.
+        y: The result of `softmax`.
+        out: The output.
+        tiling: A `RowTiling`, or None for the default.
+        axis: One axis, or several neighbouring axes.
+    """
 
     def step(walk: RowWalk) -> None:
         grads, ys = walk.read(grad), walk.read(y)
@@ -113,7 +135,15 @@ def softmax_grad(
 def log_softmax_grad(
     grad: Tensor, y: Tensor, out: Tensor, tiling: RowTiling | None = None, *, axis: Axis = -1
 ) -> Plan[RowTiling]:
-    """out = grad - exp(y) * sum(grad), where y is log_softmax's result"""
+    """out = grad - exp(y) * sum(grad)
+
+    Args:
+        grad: The gradient of the forward result.
+        y: The result of `log_softmax`.
+        out: The output.
+        tiling: A `RowTiling`, or None for the default.
+        axis: One axis, or several neighbouring axes.
+    """
 
     def step(walk: RowWalk) -> None:
         grads, ys = walk.read(grad), walk.read(y)
@@ -152,7 +182,15 @@ def _mask_runs(x: Tensor, mask: Tensor, rows: slice) -> list[tuple[slice, slice]
 def scaled_masked_softmax(
     x: Tensor, mask: Tensor, out: Tensor, tiling: RowTiling | None = None, *, scale: float = 1.0
 ) -> Plan[RowTiling]:
-    """out = softmax(x * scale - 10000 * mask). The mask holds 0 or 1, and broadcasts over rows."""
+    """out = softmax(x * scale - 10000 * mask), along the last axis
+
+    Args:
+        x: The input.
+        mask: 0 or 1 for each element. It broadcasts over rows.
+        out: The output.
+        tiling: A `RowTiling`, or None for the default.
+        scale: A number.
+    """
     op_type = "ScaledMaskedSoftmax"
     scale = as_number(scale, "scale", -_MOST_SCALE, _MOST_SCALE)
     check_tensors(op_type, x=x, mask=mask, out=out)

@@ -41,7 +41,21 @@ def apply_adam_w(
     epsilon: float = 1e-8,
     step: int = 1,
 ) -> MapPlan:
-    """One step of AdamW, which updates var and its moments m and v in place. Steps count from 1."""
+    """One step of AdamW. It updates var, m and v in place.
+
+    Args:
+        var: The parameters. All four tensors have one shape and dtype.
+        m: The first moment.
+        v: The second moment.
+        grad: The gradient of var.
+        tiling: An `ElementwiseTiling`, or None for the default.
+        lr: The learning rate.
+        beta1: The decay rate of m.
+        beta2: The decay rate of v.
+        weight_decay: The rate of weight decay.
+        epsilon: Added to the denominator.
+        step: The step's number, from 1.
+    """
     check_alike("ApplyAdamW", var=var, m=m, v=v, grad=grad)
     numbers_in_gm = _NUMBERS if isinstance(lr, NumberInGm) else 0
     lr, epsilon = (
@@ -91,7 +105,14 @@ def apply_adam_w(
 
 @kernel
 def swiglu_grad(grad: Tensor, x: Tensor, out: Tensor, tiling: Tiling = None) -> MapPlan:
-    """out = the gradient of swiglu's x, where `grad` is that of its result"""
+    """out = the gradient of x of `swiglu`
+
+    Args:
+        grad: The gradient of the forward result.
+        x: The input of the forward pass.
+        out: The output.
+        tiling: An `ElementwiseTiling`, or None for the default.
+    """
 
     def compute(*tiles: Tensor) -> Tensor:
         gate, value, gradient, of_gate, of_value = tiles

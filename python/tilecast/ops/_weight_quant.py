@@ -26,10 +26,17 @@ def weight_quant_matmul(
     offset: Tensor | None = None,
     bias: Tensor | None = None,
 ) -> Plan[MatmulTiling]:
-    """out = a @ ((b + offset) * scale) + bias, where b is INT8 or INT4.
+    """out = a @ ((b + offset) * scale) + bias
 
-    `scale` and `offset` are [N], or [groups, N] for groups of b's rows. A group has a multiple of
-    32 rows, and the last may have fewer.
+    Args:
+        a: The left matrix, [M, K], in FP16 or BF16.
+        b: The weights, [K, N], in INT8 or INT4.
+        scale: [N], or [groups, N] for groups of b's rows. A group has a multiple of 32 rows; the
+            last may have fewer.
+        out: The output, [M, N].
+        tiling: A `MatmulTiling`, or None for the default.
+        offset: Offsets, with the shape of scale.
+        bias: One value per column.
     """
     name = "weight_quant_matmul"
     problem = describe(name, a, b, out, bias, None)

@@ -26,10 +26,19 @@ def compare(
     chip: str | os.PathLike[str],
     **chip_options: Any,
 ) -> Comparison:
-    """Simulate named policies, and say what sets each apart from the one before it.
+    """Simulate a few named policies, and explain how each differs from the one before it.
 
-    Give a kernel and each policy's parameters, `compare(kernel, {"single": {"depth": 1}, ...})`,
-    or a function for each policy, `compare({"naive": naive, "reuse": reuse})`.
+    Call it as `compare(kernel, {"single": {"depth": 1}, "double": {"depth": 2}}, chip=...)`, or as
+    `compare({"naive": naive, "reuse": reuse}, chip=...)`.
+
+    Args:
+        kernel: A function as in `sweep`, or a dict from names to functions.
+        policies: A dict from names to the kernel's parameters. Leave it out if `kernel` is a dict.
+        chip: A chip's name, or the path of a chip file.
+        **chip_options: As in `sweep`.
+
+    Returns:
+        A `Comparison`.
     """
     named = kernel if policies is None else policies
     if not isinstance(named, Mapping) or not named:
@@ -56,7 +65,14 @@ def compare(
 
 
 class Comparison:
-    """`rows` has each policy by name; `results` and `differences` have the valid ones."""
+    """What `compare` returns. It prints as a table.
+
+    Attributes:
+        rows: The `Row` of each policy, by name.
+        results: The `Result` of each valid policy, by name.
+        differences: For each valid policy after the first, a text that explains its difference from
+            the one before it.
+    """
 
     def __init__(self, chip_name: str, outcomes: dict[str, tuple[Row, Result | None]]) -> None:
         self._title = f"{len(outcomes)} policies on {chip_name}"
@@ -69,7 +85,11 @@ class Comparison:
 
     @property
     def best(self) -> str:
-        """The name of the fastest policy. Raises if none is valid."""
+        """The name of the fastest policy.
+
+        Raises:
+            Error: No policy is valid.
+        """
         if not self.results:
             raise Error("no policy is valid:\n" + "\n".join(self._notes()))
         return min(self.results, key=lambda name: self.results[name].task_duration_us)

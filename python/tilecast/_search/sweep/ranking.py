@@ -27,7 +27,11 @@ _NO_CHIP = "The file does not name the chip"
 
 
 class RankedRows:
-    """`rows` holds the valid candidates, fastest first, and then the others."""
+    """The base class of `Ranking`, `Tuning` and `SavedSweep`. It prints as a table.
+
+    Attributes:
+        rows: A `Row` for each candidate: the valid ones, fastest first, and then the others.
+    """
 
     def __init__(self, rows: Sequence[Row], chip_name: str | None, resumed: int = 0) -> None:
         self._chip_name = chip_name
@@ -46,24 +50,35 @@ class RankedRows:
 
     @property
     def best(self) -> Row:
-        """The fastest candidate. Raises if none is valid."""
+        """The `Row` of the fastest candidate.
+
+        Raises:
+            Error: No candidate is valid. The message names the most common reason.
+        """
         if not self._has_best():
             raise Error(self._failure_text())
         return self.rows[0]
 
     @property
     def ties(self) -> list[Row]:
-        """The candidates that are closer to the best than the model's measured error."""
+        """The other rows whose time is within the model's measured error of the best time.
+
+        Where no error was measured, only equal times are ties.
+        """
         return [row for row in self.rows if row.is_tie]
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
-        """Write every row."""
+        """Write all rows as a CSV file.
+
+        Args:
+            path: The file to write.
+        """
         records = tables.records(self.rows)
         lines = [*map(list, records[:1]), *(list(record.values()) for record in records)]
         write_file(path, csv_text(map(_csv_cell, line) for line in lines))
 
     def to_pandas(self) -> Any:
-        """Every row, as a DataFrame with the columns of the CSV file."""
+        """Return all rows as a DataFrame with the columns of the CSV file. It needs pandas."""
         try:
             import pandas
         except ImportError:
@@ -71,7 +86,11 @@ class RankedRows:
         return pandas.DataFrame(tables.records(self.rows))
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
-        """Write a report that opens in a browser, offline."""
+        """Write a report as one HTML file that works offline.
+
+        Args:
+            path: The file to write.
+        """
         from tilecast._search.sweep.page import sweep_page
 
         write_file(path, sweep_page(self._title(), self._report_notes(), self._report_rows()))
@@ -147,7 +166,7 @@ class RankedRows:
 
 
 class Ranking(RankedRows):
-    """Ranked rows that still have their kernel."""
+    """What `sweep` returns: ranked rows that can be simulated again."""
 
     def __init__(self, job: Job, rows: Sequence[Row], resumed: int) -> None:
         super().__init__(rows, job.chip_name, resumed)
@@ -156,7 +175,17 @@ class Ranking(RankedRows):
     def rerun(
         self, row: Row | None = None, *, output_dir: str | os.PathLike[str] | None = None
     ) -> Result:
-        """Simulate a row again, by default the best, print its advice, and write its files."""
+        """Simulate one row again, print its advice, and write its trace, metrics and report.
+
+        It does not use `strict=True`, so you can also look at a candidate that overflows.
+
+        Args:
+            row: One of `rows`. The default is `best`.
+            output_dir: The folder for the files, as in `Chip`.
+
+        Returns:
+            The `Result`.
+        """
         row = self.best if row is None else row
         if not isinstance(row, Row):
             raise UsageError(f"rerun takes one of the rows, such as rows[1], not {row!r:.80}")

@@ -13,12 +13,28 @@ LOST_WORKER = "lost worker"
 
 @dataclass(frozen=True)
 class Row:
-    """One candidate's figures, or the reason that it has none."""
+    """One candidate of `sweep`, `compare` or `tune`: its figures, or the reason that it has none.
+
+    Attributes:
+        params: The candidate's parameters, by name.
+        duration_us: Its `task_duration_us`, or None if it was rejected or pruned.
+        rejected: Why it has no time, or None if it is valid.
+        limit: The same in a word or two, such as "L0A capacity", "deadlock" or "pruned".
+        is_tie: Whether it is one of the ranking's `ties`.
+        bottleneck: As in `Result`.
+        verdict: As in `Result`.
+        lower_bound_us: As in `Result`.
+        l2_hit_ratio: As in `Result`.
+        pipe_utilization: The busy fraction of each pipe, on the core where it is highest.
+        buffer_peak_bytes: The peak use of each buffer, on the core where it is highest.
+        warnings: The texts of its findings.
+        reason: `rejected` without its script line.
+        warning_kinds: The kind of each of `warnings`. It is empty in a row that release 0.1 saved.
+    """
 
     params: Params
     duration_us: float | None = None
     rejected: str | None = None
-    # What rejected it, in a word or two that rows can be grouped by: "L0A capacity", "deadlock".
     limit: str | None = None
     is_tie: bool = False
     bottleneck: str | None = None
@@ -28,9 +44,7 @@ class Row:
     pipe_utilization: dict[str, float] = field(default_factory=dict)
     buffer_peak_bytes: dict[str, int] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-    # `rejected` without its script line. It is `rejected` itself where none is given.
     reason: str | None = field(default=None, repr=False, compare=False)
-    # The kind of each of `warnings`; empty in a row that release 0.1 saved.
     warning_kinds: list[str] = field(default_factory=list, repr=False, compare=False)
     # The model's relative error, where one was measured for this chip and such a kernel.
     _model_error: float | None = field(default=None, repr=False, compare=False)

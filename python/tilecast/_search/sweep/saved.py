@@ -14,7 +14,11 @@ from tilecast._search.sweep.saved_params import params_from_literals, params_fro
 
 
 class SavedSweep(RankedRows):
-    """One kernel's rows on one chip. `others` has the file's other sweeps, the latest first."""
+    """What `load_sweep` returns: the rows of one kernel on one chip.
+
+    Attributes:
+        others: The file's other sweeps, the latest first.
+    """
 
     def __init__(self, entries: Iterable[Entry]) -> None:
         # Workers finish in any order, and the order of the space decides between equal times.
@@ -25,10 +29,18 @@ class SavedSweep(RankedRows):
 
 
 def load_sweep(path: str | os.PathLike[str]) -> SavedSweep:
-    """The `rows` and `best` that `sweep` or `tune` of any release saved with `save=path`.
+    """Open the rows that `sweep` or `tune` saved, in this release or an earlier one.
 
-    It needs no kernel, simulates nothing, and leaves the file as it is. Where the file holds
-    sweeps of several kernels, chips or releases, it gives the last, with the rest in `others`.
+    It needs no kernel, simulates nothing and does not change the file.
+
+    Args:
+        path: The file that `save=` named.
+
+    Returns:
+        A `SavedSweep`. If the file holds several kernels, chips or releases, it is the last sweep.
+
+    Raises:
+        Error: The file cannot be read, or has a damaged line.
     """
     if not isinstance(path, str | os.PathLike):
         raise ArgumentTypeError(f"load_sweep takes a file's path, not {path!r:.80}")

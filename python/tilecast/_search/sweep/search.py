@@ -33,14 +33,36 @@ def sweep(
     quiet: bool = False,
     **chip_options: Any,
 ) -> Ranking:
-    """Call `kernel(**params)` inside a strict Chip for each point of `space`, and rank them.
+    """Simulate `kernel(**params)` for each point of a space, and rank the results.
 
-    `space` maps each parameter to its values, and `constraint` keeps the points for which it is
-    true. A kernel with a parameter named `chip` also gets the open Chip. The work goes to
-    `workers` processes (default: every core), or to `executor`, a `concurrent.futures.Executor`
-    or a Dask Client. An interrupted sweep resumes when it is run again; `save` names a file that
-    keeps the rows for good, or is False to save nothing. `quiet` hides the progress bar. `model`,
-    `l2`, `sync`, `freq_mhz` and `max_instructions` go to the Chip.
+    Each candidate runs in a `Chip` with `strict=True`. One that raises an error is rejected, and
+    the sweep continues. An interrupted sweep resumes when you run it again. See docs/tuning.md.
+
+    Args:
+        kernel: A function that records instructions. If it has a parameter named `chip`, it gets
+            the open `Chip`.
+        space: The values of each parameter. All combinations are tried, at most 1,000,000.
+        chip: A chip's name, or the path of a chip file.
+        constraint: A function of some of the parameters. Only points for which it is true are
+            tried.
+        workers: The number of processes. The default is one per CPU core. With 1, the kernel runs
+            in this process.
+        executor: A `concurrent.futures.Executor` or a Dask `Client`, in place of `workers`.
+        save: A file that keeps the rows, or False to save nothing. By default the rows are cached
+            only until the sweep is complete.
+        quiet: True hides the progress bar.
+        **chip_options: `model`, `l2`, `sync`, `freq_mhz` and `max_instructions`, for `Chip`.
+
+    Returns:
+        A `Ranking`.
+
+    Example:
+        def copy_in(tile):
+            x = Tensor("GM", "FP16", [65536], "ND")
+            for start in range(0, 65536, tile):
+                Tensor("UB").load(x[start : start + tile])
+
+        print(sweep(copy_in, {"tile": [256, 8192]}, chip="Ascend910B1", workers=1).best.params)
     """
     check_workers(workers, executor)
     quiet = checks.switch(quiet, "quiet")

@@ -43,12 +43,28 @@ def tune(
     quiet: bool = False,
     **options: Any,
 ) -> Tuning:
-    """Find the fastest tiling for `kernel(*tensors)`, where `kernel` is one of tilecast.ops.
+    """Search for the fastest tiling of a kernel of `tilecast.ops`. See docs/tuning.md.
 
-    Only promising candidates are simulated, unless `prune` is False. `top` is how many places
-    matter. With `library`, only what that library can express is searched, as it would run it.
-    `model`, `l2`, `freq_mhz` and `max_instructions` go to the Chip, and other
-    keywords to the kernel. `workers`, `executor`, `save` and `quiet` are as in `sweep`.
+    Args:
+        kernel: The kernel, such as `ops.matmul`.
+        *tensors: Its arguments, without the tiling.
+        chip: A chip's name, or the path of a chip file.
+        top: How many of the fastest tilings to look for and to show.
+        prune: True simulates only the promising candidates. False simulates all.
+        library: For a matmul, "catlass" or "ascendc" searches only what that library can express.
+        workers: As in `sweep`.
+        executor: As in `sweep`.
+        save: As in `sweep`.
+        quiet: As in `sweep`.
+        **options: `model`, `l2`, `freq_mhz` and `max_instructions` go to `Chip`. Other keywords go
+            to the kernel.
+
+    Returns:
+        A `Tuning`.
+
+    Example:
+        x, out = (Tensor("GM", "FP16", [64, 256], "ND") for _ in range(2))
+        print(tune(ops.softmax, x, out, chip="Ascend910B1", workers=1).tiling)
     """
     check_workers(workers, executor)
     top = checks.integer(top, "top", 1, _MOST_SHOWN)

@@ -23,7 +23,11 @@ _USUAL_ERROR = 0.05  # where none was measured
 
 
 class Tuning(Ranking):
-    """A ranking whose parameters are a tiling's fields. `default` is the library's own row."""
+    """What `tune` returns: a ranking whose parameters are the fields of a tiling.
+
+    Attributes:
+        default: The `Row` of the default tiling.
+    """
 
     def __init__(
         self,
@@ -52,13 +56,13 @@ class Tuning(Ranking):
 
     @property
     def speedup(self) -> float | None:
-        """The default tiling's time over the best; None if the default is not valid."""
+        """The default tiling's time divided by the best time, or None if the default is invalid."""
         best_us, default_us = self.best.duration_us, self.default.duration_us
         return default_us / best_us if default_us and best_us else None
 
     @functools.cached_property
     def shortlist(self) -> list[Row]:
-        """To try on a board: the best row and the fastest tie of other designs, five at most."""
+        """At most five rows to try on a board: the best, and the fastest ties of other designs."""
         rows, is_same_design = [self.best], self._design_test()
         for row in self.ties:
             if len(rows) < _MOST_SHORTLISTED and not any(
