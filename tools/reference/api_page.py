@@ -63,7 +63,9 @@ def sections() -> list[Section]:
             | _take("._base.finding", "Finding")
             | _take("._results.advice", "Advice"),
         ),
-        Section("Errors", "", _take("", " ".join(sorted(errors, key=lambda name: name != "Error")))),
+        Section(
+            "Errors", "", _take("", " ".join(sorted(errors, key=lambda name: name != "Error")))
+        ),
         Section(
             "Searching",
             not_imported,

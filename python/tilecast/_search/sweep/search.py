@@ -62,6 +62,7 @@ def sweep(
             for start in range(0, 65536, tile):
                 Tensor("UB").load(x[start : start + tile])
 
+
         print(sweep(copy_in, {"tile": [256, 8192]}, chip="Ascend910B1", workers=1).best.params)
     """
     check_workers(workers, executor)
