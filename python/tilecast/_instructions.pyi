@@ -78,6 +78,8 @@ __all__ = [
 class mmad:
     """Computes: b + x @ y on the cube.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The left matrix, [M, K], in L0A.
         y: The right matrix, [K, N], in L0B.
@@ -108,6 +110,8 @@ class mmad:
 class vabs:
     """Computes: abs(x).
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The output.
@@ -125,6 +129,8 @@ class vabs:
 
 class vrec:
     """Computes: 1 / x.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -144,6 +150,8 @@ class vrec:
 class vrsqrt:
     """Computes: 1 / sqrt(x).
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The output.
@@ -161,6 +169,8 @@ class vrsqrt:
 
 class vexp:
     """Computes: exp(x).
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -180,6 +190,8 @@ class vexp:
 class vln:
     """Computes: ln(x).
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The output.
@@ -198,6 +210,8 @@ class vln:
 class vsqrt:
     """Computes: sqrt(x).
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The output.
@@ -215,6 +229,8 @@ class vsqrt:
 
 class vcmp:
     """Computes: 1 where x compares true with other, else 0.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -241,6 +257,8 @@ class vcmp:
 class vrelu:
     """Computes: max(x, 0).
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The output.
@@ -258,6 +276,8 @@ class vrelu:
 
 class vnot:
     """Computes: bitwise not.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -277,6 +297,8 @@ class vnot:
 class vcopy:
     """Computes: x.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The output.
@@ -294,6 +316,8 @@ class vcopy:
 
 class vshl:
     """Computes: x << shift.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -316,6 +340,8 @@ class vshl:
 class vshr:
     """Computes: x >> shift.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The output.
@@ -336,6 +362,8 @@ class vshr:
 
 class vgather:
     """Computes: the elements of x at indices.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -360,6 +388,8 @@ class vgather:
 class vgatherb:
     """Computes: the 32-byte blocks of x at indices.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The output.
@@ -383,6 +413,8 @@ class vgatherb:
 class vtranspose:
     """Computes: 256 elements transposed as 16 by 16, or with swap_axes any matrix.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The output.
@@ -404,6 +436,8 @@ class vtranspose:
 class vadd:
     """Computes: x + y.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The second input. It broadcasts with `x`.
@@ -423,6 +457,8 @@ class vadd:
 
 class vsub:
     """Computes: x - y.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -444,6 +480,8 @@ class vsub:
 class vmul:
     """Computes: x * y.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The second input. It broadcasts with `x`.
@@ -463,6 +501,8 @@ class vmul:
 
 class vmax:
     """Computes: max(x, y).
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -484,6 +524,8 @@ class vmax:
 class vmin:
     """Computes: min(x, y).
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The second input. It broadcasts with `x`.
@@ -503,6 +545,8 @@ class vmin:
 
 class vaddrelu:
     """Computes: max(x + y, 0).
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -524,6 +568,8 @@ class vaddrelu:
 class vsubrelu:
     """Computes: max(x - y, 0).
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The second input. It broadcasts with `x`.
@@ -543,6 +589,8 @@ class vsubrelu:
 
 class vcmpv:
     """Computes: 1 where x compares true with y, else 0.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -569,6 +617,8 @@ class vcmpv:
 class vsel:
     """Computes: x where mask is not 0, else y.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The second input. It broadcasts with `x`.
@@ -594,6 +644,8 @@ class vsel:
 class vdiv:
     """Computes: x / y; integers round toward zero.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The second input. It broadcasts with `x`.
@@ -613,6 +665,8 @@ class vdiv:
 
 class vmadd:
     """Computes: x * z + y.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -634,6 +688,8 @@ class vmadd:
 class vmaddrelu:
     """Computes: max(x * z + y, 0).
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The second input. It broadcasts with `x`.
@@ -653,6 +709,8 @@ class vmaddrelu:
 
 class vand:
     """Computes: bitwise and.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -674,6 +732,8 @@ class vand:
 class vor:
     """Computes: bitwise or.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The second input. It broadcasts with `x`.
@@ -693,6 +753,8 @@ class vor:
 
 class vaddreluconv:
     """Computes: max(x + y, 0), as FP16 from FP32, otherwise as INT8.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -714,6 +776,8 @@ class vaddreluconv:
 class vsubreluconv:
     """Computes: max(x - y, 0), as FP16 from FP32, otherwise as INT8.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The second input. It broadcasts with `x`.
@@ -733,6 +797,8 @@ class vsubreluconv:
 
 class vmla:
     """Computes: x * y + z.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -756,6 +822,8 @@ class vmla:
 class vmulconv:
     """Computes: x * y, as INT8 or UINT8.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The second input. It broadcasts with `x`.
@@ -778,9 +846,11 @@ class vmulconv:
 class vmrgsort:
     """Computes: merges sorted runs of (score, index) pairs; y holds their lengths.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The sorted runs, one after another.
-        y: The length of each run.
+        y: The length of each run, as UINT64.
         z: The output.
         packed: True uses the chip's layout: one bit per element in a mask, 8 bytes per sort pair.
 
@@ -800,6 +870,8 @@ class vmrgsort:
 
 class vbitsort:
     """Computes: (score, index) pairs from x and y, sorted downward in groups of 32.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The scores.
@@ -824,6 +896,8 @@ class vbitsort:
 class vadds:
     """Computes: x + y for a scalar y.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: A number, or a tensor of one element, such as a result of `get_value`.
@@ -843,6 +917,8 @@ class vadds:
 
 class vmuls:
     """Computes: x * y for a scalar y.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -864,6 +940,8 @@ class vmuls:
 class vmaxs:
     """Computes: max(x, y) for a scalar y.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: A number, or a tensor of one element, such as a result of `get_value`.
@@ -883,6 +961,8 @@ class vmaxs:
 
 class vmins:
     """Computes: min(x, y) for a scalar y.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -904,6 +984,8 @@ class vmins:
 class vlrelu:
     """Computes: x where positive, else x * y for a scalar y.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: A number, or a tensor of one element, such as a result of `get_value`.
@@ -923,6 +1005,8 @@ class vlrelu:
 
 class vcmpvs:
     """Computes: 1 where x compares true with the scalar y, else 0.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -949,6 +1033,8 @@ class vcmpvs:
 class vaxpy:
     """Computes: x * y + z for a scalar y.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: A number, or a tensor of one element, such as a result of `get_value`.
@@ -970,6 +1056,8 @@ class vaxpy:
 
 class vreduce:
     """Computes: the first reserve_num elements of x that the bit mask y keeps.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -993,6 +1081,8 @@ class vreduce:
 class vreducev2:
     """Computes: the first reserve_num elements of x that the bit mask y keeps.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: A tensor of mask bits, lowest bit first, or the chip's pattern number from 1 to 7.
@@ -1014,6 +1104,8 @@ class vreducev2:
 
 class vconv:
     """Computes: x as dtype.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -1038,6 +1130,8 @@ class vconv:
 class vconv_deq:
     """Computes: x * scale as dtype, for one scale.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The output.
@@ -1060,6 +1154,8 @@ class vconv_deq:
 
 class vconv_vdeq:
     """Computes: x * scale as dtype, for a tensor of scales.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -1084,6 +1180,8 @@ class vconv_vdeq:
 class vector_dup:
     """Computes: fill_shape filled with the scalar x.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: A number, or a tensor of one element, such as a result of `get_value`.
         y: The output, in UB, L1, L0A or L0B.
@@ -1103,6 +1201,8 @@ class vector_dup:
 
 class vbrcb:
     """Computes: each element repeated broadcast_num times.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -1124,6 +1224,8 @@ class vbrcb:
 class vcadd:
     """Computes: the sum of each reduce_num elements of a row; 16-bit integers give 32 bits.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The output.
@@ -1143,6 +1245,8 @@ class vcadd:
 
 class vcmax:
     """Computes: the largest of each reduce_num elements of a row.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -1167,6 +1271,8 @@ class vcmax:
 class vcmin:
     """Computes: the least of each reduce_num elements of a row.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The output.
@@ -1190,6 +1296,8 @@ class vcmin:
 class vcgadd:
     """Computes: as vcadd, on the unit for 32-byte blocks.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The output.
@@ -1209,6 +1317,8 @@ class vcgadd:
 
 class vcgmax:
     """Computes: as vcmax, on the unit for 32-byte blocks.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -1230,6 +1340,8 @@ class vcgmax:
 class vcgmin:
     """Computes: as vcmin, on the unit for 32-byte blocks.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The output.
@@ -1249,6 +1361,8 @@ class vcgmin:
 
 class vcpadd:
     """Computes: as vcadd, on the unit for pairs.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -1270,6 +1384,8 @@ class vcpadd:
 class rv_vadd:
     """Computes: x + y in registers.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The second input. It broadcasts with `x`.
@@ -1289,6 +1405,8 @@ class rv_vadd:
 
 class rv_vsub:
     """Computes: x - y in registers.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -1310,6 +1428,8 @@ class rv_vsub:
 class rv_vmax:
     """Computes: max(x, y) in registers.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The second input. It broadcasts with `x`.
@@ -1329,6 +1449,8 @@ class rv_vmax:
 
 class rv_vmin:
     """Computes: min(x, y) in registers.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -1350,6 +1472,8 @@ class rv_vmin:
 class rv_vabsdif:
     """Computes: abs(x - y) in registers.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The second input. It broadcasts with `x`.
@@ -1369,6 +1493,8 @@ class rv_vabsdif:
 
 class rv_vadds:
     """Computes: x + y in registers, for a y of one element.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: The input.
@@ -1390,6 +1516,8 @@ class rv_vadds:
 class rv_vexpdif:
     """Computes: exp(x - y) in registers, as FP32.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The second input. It broadcasts with `x`.
@@ -1409,6 +1537,8 @@ class rv_vexpdif:
 
 class rv_vdup:
     """Computes: registers of fill_shape filled with the scalar x.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: A number, or a tensor of one element, such as a result of `get_value`.
@@ -1430,6 +1560,8 @@ class rv_vdup:
 class rv_vgather:
     """Computes: the elements of x in UB at indices, into registers.
 
+    For its dtypes and the rules for operands, see docs/instructions.md.
+
     Args:
         x: The input.
         y: The output.
@@ -1450,6 +1582,8 @@ class rv_vgather:
 
 class img2col:
     """Computes: the windows of an image in L1, as the rows of a matrix in L0A.
+
+    For its dtypes and the rules for operands, see docs/instructions.md.
 
     Args:
         x: One image in L1: [H, W, C], [1, H, W, C] or [1, C1, H, W, C0].

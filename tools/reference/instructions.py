@@ -48,6 +48,7 @@ _OPERANDS = {
 }
 _SCALAR = "A number, or a tensor of one element, such as a result of `get_value`"
 _MASK = "A tensor of mask bits, lowest bit first, or the chip's pattern number from 1 to 7"
+_SEE_ALSO = "For its dtypes and the rules for operands, see docs/instructions.md."
 _ALSO_READ = "The output, which is also read"
 # Where the usual meaning of a parameter does not hold.
 _SPECIAL = {
@@ -65,7 +66,10 @@ _SPECIAL = {
     "vreduce": {"y": _MASK},
     "vreducev2": {"y": _MASK},
     "vbitsort": {"x": "The scores", "y": "The index of each score"},
-    "vmrgsort": {"x": "The sorted runs, one after another", "y": "The length of each run"},
+    "vmrgsort": {
+        "x": "The sorted runs, one after another",
+        "y": "The length of each run, as UINT64",
+    },
     "rv_vadds": {"y": "A tensor of one element"},
     **{name: {"z": _ALSO_READ} for name in ("vmadd", "vmaddrelu", "vmla", "vaxpy")},
 }
@@ -132,7 +136,7 @@ def page() -> str:
 def _docstring(row: dict[str, Any]) -> str:
     names = [name for name, *_ in row["parameters"]]
     output = "z" if "z" in names else "y"
-    lines = [textwrap.fill(f"Computes: {row['summary']}.", 93), "", "Args:"]
+    lines = [textwrap.fill(f"Computes: {row['summary']}.", 93), "", _SEE_ALSO, "", "Args:"]
     for name, annotation, *_ in row["parameters"]:
         if name in _SPECIAL.get(row["name"], {}):
             meaning = _SPECIAL[row["name"]][name]

@@ -263,6 +263,8 @@ of those cores must call it. Outside any core, it is a barrier for the whole chi
 
 Computes: b + x @ y on the cube.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The left matrix, [M, K], in L0A.
     y: The right matrix, [K, N], in L0B.
@@ -280,6 +282,8 @@ Returns:
 
 Computes: abs(x).
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The output.
@@ -290,6 +294,8 @@ Returns:
 --
 
 Computes: 1 / x.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -302,6 +308,8 @@ Returns:
 
 Computes: 1 / sqrt(x).
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The output.
@@ -312,6 +320,8 @@ Returns:
 --
 
 Computes: exp(x).
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -324,6 +334,8 @@ Returns:
 
 Computes: ln(x).
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The output.
@@ -335,6 +347,8 @@ Returns:
 
 Computes: sqrt(x).
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The output.
@@ -345,6 +359,8 @@ Returns:
 --
 
 Computes: 1 where x compares true with other, else 0.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -360,6 +376,8 @@ Returns:
 
 Computes: max(x, 0).
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The output.
@@ -370,6 +388,8 @@ Returns:
 --
 
 Computes: bitwise not.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -382,6 +402,8 @@ Returns:
 
 Computes: x.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The output.
@@ -392,6 +414,8 @@ Returns:
 --
 
 Computes: x << shift.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -405,6 +429,8 @@ Returns:
 
 Computes: x >> shift.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The output.
@@ -416,6 +442,8 @@ Returns:
 --
 
 Computes: the elements of x at indices.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -430,6 +458,8 @@ Returns:
 
 Computes: the 32-byte blocks of x at indices.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The output.
@@ -443,6 +473,8 @@ Returns:
 
 Computes: 256 elements transposed as 16 by 16, or with swap_axes any matrix.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The output.
@@ -454,6 +486,8 @@ Returns:
 --
 
 Computes: x + y.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -467,6 +501,8 @@ Returns:
 
 Computes: x - y.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The second input. It broadcasts with `x`.
@@ -478,6 +514,8 @@ Returns:
 --
 
 Computes: x * y.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -491,6 +529,8 @@ Returns:
 
 Computes: max(x, y).
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The second input. It broadcasts with `x`.
@@ -502,6 +542,8 @@ Returns:
 --
 
 Computes: min(x, y).
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -515,6 +557,8 @@ Returns:
 
 Computes: max(x + y, 0).
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The second input. It broadcasts with `x`.
@@ -527,6 +571,8 @@ Returns:
 
 Computes: max(x - y, 0).
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The second input. It broadcasts with `x`.
@@ -538,6 +584,8 @@ Returns:
 --
 
 Computes: 1 where x compares true with y, else 0.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -553,6 +601,8 @@ Returns:
 
 Computes: x where mask is not 0, else y.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The second input. It broadcasts with `x`.
@@ -567,6 +617,8 @@ Returns:
 
 Computes: x / y; integers round toward zero.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The second input. It broadcasts with `x`.
@@ -578,6 +630,8 @@ Returns:
 --
 
 Computes: x * z + y.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -591,6 +645,8 @@ Returns:
 
 Computes: max(x * z + y, 0).
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The second input. It broadcasts with `x`.
@@ -602,6 +658,8 @@ Returns:
 --
 
 Computes: bitwise and.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -615,6 +673,8 @@ Returns:
 
 Computes: bitwise or.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The second input. It broadcasts with `x`.
@@ -626,6 +686,8 @@ Returns:
 --
 
 Computes: max(x + y, 0), as FP16 from FP32, otherwise as INT8.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -639,6 +701,8 @@ Returns:
 
 Computes: max(x - y, 0), as FP16 from FP32, otherwise as INT8.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The second input. It broadcasts with `x`.
@@ -650,6 +714,8 @@ Returns:
 --
 
 Computes: x * y + z.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -664,6 +730,8 @@ Returns:
 
 Computes: x * y, as INT8 or UINT8.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The second input. It broadcasts with `x`.
@@ -677,9 +745,11 @@ Returns:
 
 Computes: merges sorted runs of (score, index) pairs; y holds their lengths.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The sorted runs, one after another.
-    y: The length of each run.
+    y: The length of each run, as UINT64.
     z: The output.
     packed: True uses the chip's layout: one bit per element in a mask, 8 bytes per sort pair.
 
@@ -689,6 +759,8 @@ Returns:
 --
 
 Computes: (score, index) pairs from x and y, sorted downward in groups of 32.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The scores.
@@ -703,6 +775,8 @@ Returns:
 
 Computes: x + y for a scalar y.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: A number, or a tensor of one element, such as a result of `get_value`.
@@ -714,6 +788,8 @@ Returns:
 --
 
 Computes: x * y for a scalar y.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -727,6 +803,8 @@ Returns:
 
 Computes: max(x, y) for a scalar y.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: A number, or a tensor of one element, such as a result of `get_value`.
@@ -738,6 +816,8 @@ Returns:
 --
 
 Computes: min(x, y) for a scalar y.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -751,6 +831,8 @@ Returns:
 
 Computes: x where positive, else x * y for a scalar y.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: A number, or a tensor of one element, such as a result of `get_value`.
@@ -762,6 +844,8 @@ Returns:
 --
 
 Computes: 1 where x compares true with the scalar y, else 0.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -777,6 +861,8 @@ Returns:
 
 Computes: x * y + z for a scalar y.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: A number, or a tensor of one element, such as a result of `get_value`.
@@ -789,6 +875,8 @@ Returns:
 --
 
 Computes: the first reserve_num elements of x that the bit mask y keeps.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -803,6 +891,8 @@ Returns:
 
 Computes: the first reserve_num elements of x that the bit mask y keeps.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: A tensor of mask bits, lowest bit first, or the chip's pattern number from 1 to 7.
@@ -815,6 +905,8 @@ Returns:
 --
 
 Computes: x as dtype.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -829,6 +921,8 @@ Returns:
 
 Computes: x * scale as dtype, for one scale.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The output.
@@ -841,6 +935,8 @@ Returns:
 --
 
 Computes: x * scale as dtype, for a tensor of scales.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -855,6 +951,8 @@ Returns:
 
 Computes: fill_shape filled with the scalar x.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: A number, or a tensor of one element, such as a result of `get_value`.
     y: The output, in UB, L1, L0A or L0B.
@@ -866,6 +964,8 @@ Returns:
 --
 
 Computes: each element repeated broadcast_num times.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -879,6 +979,8 @@ Returns:
 
 Computes: the sum of each reduce_num elements of a row; 16-bit integers give 32 bits.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The output.
@@ -890,6 +992,8 @@ Returns:
 --
 
 Computes: the largest of each reduce_num elements of a row.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -904,6 +1008,8 @@ Returns:
 
 Computes: the least of each reduce_num elements of a row.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The output.
@@ -917,6 +1023,8 @@ Returns:
 
 Computes: as vcadd, on the unit for 32-byte blocks.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The output.
@@ -928,6 +1036,8 @@ Returns:
 --
 
 Computes: as vcmax, on the unit for 32-byte blocks.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -941,6 +1051,8 @@ Returns:
 
 Computes: as vcmin, on the unit for 32-byte blocks.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The output.
@@ -952,6 +1064,8 @@ Returns:
 --
 
 Computes: as vcadd, on the unit for pairs.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -965,6 +1079,8 @@ Returns:
 
 Computes: x + y in registers.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The second input. It broadcasts with `x`.
@@ -976,6 +1092,8 @@ Returns:
 --
 
 Computes: x - y in registers.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -989,6 +1107,8 @@ Returns:
 
 Computes: max(x, y) in registers.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The second input. It broadcasts with `x`.
@@ -1000,6 +1120,8 @@ Returns:
 --
 
 Computes: min(x, y) in registers.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -1013,6 +1135,8 @@ Returns:
 
 Computes: abs(x - y) in registers.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The second input. It broadcasts with `x`.
@@ -1024,6 +1148,8 @@ Returns:
 --
 
 Computes: x + y in registers, for a y of one element.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The input.
@@ -1037,6 +1163,8 @@ Returns:
 
 Computes: exp(x - y) in registers, as FP32.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The second input. It broadcasts with `x`.
@@ -1048,6 +1176,8 @@ Returns:
 --
 
 Computes: registers of fill_shape filled with the scalar x.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: A number, or a tensor of one element, such as a result of `get_value`.
@@ -1061,6 +1191,8 @@ Returns:
 
 Computes: the elements of x in UB at indices, into registers.
 
+For its dtypes and the rules for operands, see docs/instructions.md.
+
 Args:
     x: The input.
     y: The output.
@@ -1072,6 +1204,8 @@ Returns:
 --
 
 Computes: the windows of an image in L1, as the rows of a matrix in L0A.
+
+For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: One image in L1: [H, W, C], [1, H, W, C] or [1, C1, H, W, C0].

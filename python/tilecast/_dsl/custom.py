@@ -53,7 +53,7 @@ class _Register:
 
 
 class InstrApiRegister(_Register):
-    """The instruction classes by name. Built-in ones have their names in reports, such as "VADD"."""
+    """The instruction classes by name. Built-in ones have their report names, such as "VADD"."""
 
     _classes: ClassVar[dict[str, Any]] = {
         row["report_name"]: _core.instructions[row["name"]] for row in _core.opcode_table()
@@ -96,7 +96,7 @@ class PrefModel:
         )
 
     def pipe_name(self) -> str:
-        """Return the pipe that runs the instruction. The default is "PIPE-V" of the current core."""
+        """Return the pipe that runs the instruction. The default is this core's "PIPE-V"."""
         return Core.get_aicore_pipe_name("PIPE-V")
 
 
