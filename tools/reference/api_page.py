@@ -81,7 +81,7 @@ def sections() -> list[Section]:
         _module_section(core, {}),
         Section(
             "Instructions",
-            "Each instruction is a class: `vadd(x, y, z)` builds one, and a second `()` records it.",
+            "Each instruction is a class. `vadd(x, y, z)` builds one; a second `()` records it.",
             dict(sorted(_core.instructions.items())),
         ),
         _module_section(ops, {}),

@@ -65,7 +65,7 @@ _SPECIAL = {
     "vector_dup": {"y": "The output, in UB, L1, L0A or L0B"},
     "vreduce": {"y": _MASK},
     "vreducev2": {"y": _MASK},
-    "vbitsort": {"x": "The scores", "y": "The index of each score"},
+    "vbitsort": {"x": "The scores", "y": "The index of each score, as UINT32"},
     "vmrgsort": {
         "x": "The sorted runs, one after another",
         "y": "The length of each run, as UINT64",

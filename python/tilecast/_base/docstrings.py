@@ -764,7 +764,7 @@ For its dtypes and the rules for operands, see docs/instructions.md.
 
 Args:
     x: The scores.
-    y: The index of each score.
+    y: The index of each score, as UINT32.
     z: The output.
     packed: True uses the chip's layout: one bit per element in a mask, 8 bytes per sort pair.
 
