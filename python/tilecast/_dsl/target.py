@@ -49,8 +49,8 @@ class Target:
             feature: "unaligned_copy", "cross_core_flags", "vector_registers", "bias", "casts",
                 "l0c_plain", "l0c_scaled", or the name of a vector instruction.
             *dtypes: The input's dtype for "bias" and for an instruction. The source's and the
-                result's dtype for "casts", "l0c_plain" and "l0c_scaled". None for the other
-                features.
+                result's dtype for "casts", "l0c_plain" and "l0c_scaled". The other features take no
+                dtype.
         """
         family = Chip.current()._chip.family
         rules = family_rules("layout", family)
