@@ -62,6 +62,15 @@ def test_advised_buffers_take_as_long_as_the_edited_kernel(kernels, count, block
         assert each.duration_us == pytest.approx(edited.task_duration_us, rel=0.03)
 
 
+def test_buffers_are_advised_for_two_launches_of_a_mixed_kernel(kernels):
+    def twice(buffers):
+        for _ in range(2):
+            kernels.mixed[2](ones(65536), ones(65536), buffers)
+
+    best = run(twice, 1).advice()[0]
+    assert best.duration_us == pytest.approx(run(twice, 2).task_duration_us, rel=0.03)
+
+
 def test_no_buffer_is_advised_where_unused_ones_fill_the_memory(kernels):
     spare_bytes = UB_BYTES - 3 * TILE_BYTES
     assert doubled(kernels, 1, 1, spare_bytes=spare_bytes).advice()

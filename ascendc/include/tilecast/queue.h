@@ -252,6 +252,7 @@ class Queue : public BufferUser {
 
  private:
   void note_turn(const QueueBuffer& buffer, bool is_freed) const {
+    if (passes_over(route_.filler) || passes_over(route_.reader)) return;  // it set no flag
     if (cut_ >= 0 && &buffer >= buffers_ && &buffer < buffers_ + count_)
       runtime->add_turn(cut_, static_cast<int>(&buffer - buffers_), is_freed);
   }
