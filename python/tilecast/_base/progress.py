@@ -25,7 +25,7 @@ class ProgressBar:
         self._enabled = enabled and (on_terminal or (in_notebooks and "ipykernel" in sys.modules))
         self._options = {"desc": label, "total": total, "leave": False, **tqdm_options}
         self._shows_at = time.monotonic() + _DELAY_SECONDS
-        self._done = 0.0
+        self._done: float = 0  # an int, so that whole counts do not show as "415.0"
         self._bar: Any = None
 
     def advance(self, count: float = 1) -> None:

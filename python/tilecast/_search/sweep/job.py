@@ -142,7 +142,9 @@ def _limit(error: BaseException) -> str:
         return f"{error.buffer} capacity"
     if isinstance(error, DeadlockError):
         return "deadlock"
-    return error._subject if isinstance(error, (RaceError, RuleError)) else type(error).__name__
+    if isinstance(error, (RaceError, RuleError)):
+        return error._subject or "kernel fault"  # a fault that Ascend C's headers raise has no kind
+    return type(error).__name__
 
 
 def _place_of(error: BaseException) -> str:
