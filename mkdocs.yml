@@ -34,7 +34,7 @@ nav:
       - zh/tutorial.md
       - zh/ascend-c.md
   - Scripts:
-      - api.md
+      - API reference: api.md
       - instructions.md
       - transfers.md
       - custom-instructions.md
@@ -48,7 +48,7 @@ nav:
   - Ascend C:
       - ascend-c.md
       - ascend-c-python.md
-      - ascend-c-names.md
+      - Names of Ascend C: ascend-c-names.md
       - ascend-c-limits.md
   - Results:
       - outputs.md

@@ -1,4 +1,4 @@
-"""Makes the two READMEs the manual's front pages, so that neither has a copy in docs/."""
+"""Makes the two READMEs the manual's front pages, and corrects its search for Chinese."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parents[1]
 FRONT_PAGES = {"index.md": "README.md", "zh/index.md": "README.zh-CN.md"}
 _PAGE_OF = {source: page for page, source in FRONT_PAGES.items()}
 _RELATIVE_LINK = re.compile(r"(?<=\]\()(?!\w+:)[^()#\s]+\.(?:md|png)")
+_WORD_END_LOOP = re.compile(r"(for\(let (\w)=\w\+1;\2)<(\w\.length;\2\+\+\)\w\.slice\(\w,\2\)in )")
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
@@ -33,3 +34,10 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
         return posixpath.relpath(target, posixpath.dirname(name) or ".")
 
     return _RELATIVE_LINK.sub(in_manual, markdown)
+
+
+def on_post_build(config: MkDocsConfig) -> None:
+    """Material's search drops the last word of a Chinese query, and calls the others missing."""
+    for worker in Path(config.site_dir).glob("assets/javascripts/workers/search.*.js"):
+        code = _WORD_END_LOOP.sub(r"\1<=\3", worker.read_text("utf-8"))
+        worker.write_text(code.replace('.join("* ")', '.join(" ")'), "utf-8")
