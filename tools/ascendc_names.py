@@ -21,11 +21,9 @@ INTRODUCTION = """\
 # Names of Ascend C
 
 These are the {count} names that [tilecast's headers](ascend-c.md) declare, without their
-namespaces. A class's methods follow it in brackets. A name that is not here gives an error with
-your line, and so does a form of a call that tilecast lacks.
-
-| Declared in | Names |
-|---|---|
+namespaces. Each heading is the header that declares them, and a class's methods follow it in
+brackets. A name that is not here gives an error with your line. So does a form of a call that
+tilecast lacks.
 """
 NAMESPACE = re.compile(r"\b(?:namespace\b([\w:\s]*)|extern\s*)$")
 CLASS = re.compile(r"\b(class|struct)\s+\w+\s*(?:<.*>\s*)?(?:final\s*)?(?::(.*))?$", re.DOTALL)
@@ -98,16 +96,16 @@ def page() -> str:
         text = path.read_text("utf-8")
         macros = {*re.findall(r"(?m)^#define (\w+)", text)}
         names.by_file[str(path)] |= macros - {*re.findall(r"(?m)^#undef (\w+)\n(?!#if)", text)}
-    rows, seen = [], set()
+    sections, seen = [], set()
     for file, declared in sorted(names.by_file.items()):
         listed = [name for name in declared if not name.lower().startswith("tilecast")]
         if listed:
             seen.update(listed)
-            cell = ", ".join(
+            listing = ", ".join(
                 names.shown(file, name) for name in sorted(sorted(listed), key=str.lower)
             )
-            rows.append(f"| {Path(file).relative_to(INCLUDE_DIR)} | {cell} |\n")
-    return INTRODUCTION.format(count=len(seen)) + "".join(rows)
+            sections.append(f"\n## {Path(file).relative_to(INCLUDE_DIR)}\n\n{listing}\n")
+    return INTRODUCTION.format(count=len(seen)) + "".join(sections)
 
 
 def main() -> None:
