@@ -274,6 +274,11 @@ std::int64_t bytes_left(const void* address) {
 
 void fault(const char* message) { stop(ErrorKind::Rule, message); }
 
+void overflow(abi::Memory memory, const char* message) {
+  write_event({"subject", concat(static_cast<Memory>(memory))});
+  stop(ErrorKind::Capacity, message);
+}
+
 void finding(const char* kind, const char* message, bool is_certain) {
   enter([&](SiteId site) { in_kernel().instructions.report(kind, site, message, is_certain); });
 }
@@ -323,7 +328,8 @@ abi::Runtime runtime_for(const Job& job) {
                        .post = post,
                        .await = await,
                        .add_cut = add_cut,
-                       .add_turn = add_turn};
+                       .add_turn = add_turn,
+                       .overflow = overflow};
   runtime.capacity_bytes[0] = chip.memory.l2_bytes;
   for (std::size_t memory = 1; memory < abi::kMemoryCount; ++memory)
     runtime.capacity_bytes[memory] = chip.buffers[memory].size_bytes;

@@ -42,7 +42,7 @@ class ChipError(Error, ValueError):
 
 
 class CapacityError(Error, RuntimeError):
-    """With `strict=True`: the tensors that are live at one time do not fit their buffer."""
+    """A buffer overflows: in Ascend C's `InitBuffer`, or in a script with `strict=True`."""
 
     @property
     def buffer(self) -> str:

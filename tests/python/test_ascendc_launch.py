@@ -287,7 +287,7 @@ def test_a_sweep_ranks_tilings_without_compiling_or_changing_tensors(kernels, mo
     alone = tilecast.sweep(candidate, space, chip="910B3", workers=1)
     assert alone.best.params == {"tile": 2048}
     assert [row.params["tile"] for row in alone.rows if row.rejected] == [65536]
-    assert "Rejected: 1 by kernel fault." in str(alone)
+    assert "Rejected: 1 by UB capacity." in str(alone)
     np.testing.assert_array_equal(x.numpy(), np.arange(8192))
     shared = tilecast.sweep(candidate, space, chip="910B3", workers=2)
     assert [row.duration_us for row in shared.rows] == [row.duration_us for row in alone.rows]

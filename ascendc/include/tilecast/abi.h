@@ -170,6 +170,8 @@ struct Runtime {
   // These tell advice what InitBuffer cuts from a memory, and when each part is taken and freed.
   int (*add_cut)(Memory, std::int64_t first_byte, std::int64_t part_bytes, int parts) = nullptr;
   void (*add_turn)(int cut, int part, bool is_freed) = nullptr;
+  // A fault that a sweep counts against that memory's capacity.
+  void (*overflow)(Memory, const char* message) = nullptr;
 };
 
 using Thunk = void (*)(const void* arguments);

@@ -28,7 +28,7 @@ inline int add_cut(AscendC::TPosition position, const Arena& arena, int parts,
 
 inline Arena arena_from(Arena& parent, std::int64_t size_bytes) {
   const std::int64_t address = parent.take("InitBufPool", size_bytes);
-  return {address, round_up(size_bytes, kBlockBytes), address};
+  return {address, round_up(size_bytes, kBlockBytes), address, parent.memory};
 }
 inline Arena arena_over(Arena shared, std::int64_t size_bytes) {
   shared.next_byte = shared.first_byte;

@@ -15,13 +15,18 @@ struct Arena {
   std::int64_t first_byte = 0;
   std::int64_t size_bytes = 0;
   std::int64_t next_byte = 0;
+  abi::Memory memory = abi::Memory::UB;
 
   std::int64_t take(const char* caller, std::int64_t wanted_bytes) {
     const std::int64_t address = next_byte;
     next_byte += round_up(wanted_bytes, kBlockBytes);
-    if (next_byte > first_byte + size_bytes)
-      fault("%s: the buffers now take %ld bytes, but their memory has %ld", caller,
-            next_byte - first_byte, size_bytes);
+    if (next_byte > first_byte + size_bytes) {
+      char text[192];
+      std::snprintf(text, sizeof text,
+                    "%s: the buffers in %s now take %ld bytes, but their memory has %ld", caller,
+                    name_of(memory), next_byte - first_byte, size_bytes);
+      runtime->overflow(memory, text);
+    }
     return address;
   }
 };
@@ -59,6 +64,7 @@ struct PipeState {
   Arena& arena(AscendC::TPosition position) {
     const auto memory = static_cast<int>(memory_of(position));
     if (memory_of(position) == abi::Memory::GM) unsupported("a queue or buffer in GM or CO2");
+    arenas[memory].memory = memory_of(position);
     arenas[memory].size_bytes = runtime->capacity_bytes[memory];
     return arenas[memory];
   }

@@ -66,6 +66,7 @@ class Failure:
     error_class: type[_errors.Error]
     frames: str
     message: str
+    subject: str = ""  # the buffer that overflowed
 
 
 Event = Launch | Mark | Failure
@@ -80,6 +81,7 @@ def read_events(folder: Path) -> Iterator[Event]:
     uses: dict[int, Use] = {}
     marks: list[Mark] = []
     failure = None
+    subject = ""
     # What follows the last line end was cut short.
     for line in journal.read_bytes().decode("utf-8", "replace").split("\n")[:-1]:
         match line.split("\t"):
@@ -95,8 +97,10 @@ def read_events(folder: Path) -> Iterator[Event]:
             case ["launch", name, kind, blocks, _, file]:
                 yield Launch(name, KernelKind(int(kind)), int(blocks), folder / file, uses, marks)
                 uses, marks = {}, []
+            case ["subject", name]:
+                subject = name
             case ["error", kind, frames, message]:
-                failure = Failure(_ERRORS_BY_KIND[int(kind)], frames, message)
+                failure = Failure(_ERRORS_BY_KIND[int(kind)], frames, message, subject)
                 break
             case ["signal", number, frames, _]:  # it comes again once the frames have been read
                 failure = Failure(_errors.RuleError, frames, _crash_text(int(number)))

@@ -123,7 +123,9 @@ class Session:
                 return explained.with_traceback(None)
             except Error:
                 pass  # the rest of a program that was cut short tells nothing
-        return failure.error_class(Located(*self._lines_of([failure.frames])[0], failure.message))
+        error = failure.error_class(Located(*self._lines_of([failure.frames])[0], failure.message))
+        error._subject = failure.subject
+        return error
 
 
 def _killed_text(number: int) -> str:
