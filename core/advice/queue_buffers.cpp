@@ -226,13 +226,13 @@ void propose_more_queue_buffers(const Subject& subject, Changes& changes) {
     for (const SiteId site : sites) {
       const Line& line = lines.at(site);
       const Site& place = subject.program.sites[site];
-      append_item(list, concat(line.buffers + 1, " at line ", place.line));
+      append_item(list, concat("to ", line.buffers + 1, " at line ", place.line));
       if (place.file != subject.program.sites[*sites.begin()].file) list += " of " + place.file;
       weight += line.weight;
     }
     changes.push_back({.kind = "buffer",
                        .site = *sites.begin(),
-                       .text = "Let InitBuffer make one more buffer: " + list,
+                       .text = "In InitBuffer, raise the number of buffers " + list,
                        .weight = weight,
                        .extent = sites.size(),
                        .apply = [&subject, sites] { return QueueDeepener(subject, sites).run(); }});

@@ -11,6 +11,7 @@
 #include "core/check/pipe_barriers.h"
 #include "core/check/scalar_writes.h"
 #include "core/check/vector_clocks.h"
+#include "core/chip/sync_rules.h"
 #include "core/link/access_set.h"
 #include "isa/sync_names.h"
 
@@ -285,7 +286,8 @@ Touch touch_of(const Program& program, const Aliases& aliases, InstructionId id,
   return touch;
 }
 
-std::string remedy_for(const Program& program, const Race& race, bool both_write) {
+std::string remedy_for(const Program& program, const ChipSpec& chip, const Race& race,
+                       bool both_write) {
   const LaneId from = program.instructions[race.first].lane;
   const LaneId to = program.instructions[race.second].lane;
   const bool crosses = core_of(from) != core_of(to);
@@ -308,6 +310,10 @@ std::string remedy_for(const Program& program, const Race& race, bool both_write
                             " before the second");
   if (!crosses) return text;
   text += ", or sync_all() between them";
+  if (program.cores[core_of(from)].kind != program.cores[core_of(to)].kind && chip.sync_rules &&
+      chip.sync_rules->has_mode(kCubeAndVectors)) {
+    text += "; a cube core and its vector cores can also use cross_core_set_flag in mode 2";
+  }
   if (both_write) text += "; or keep the tiles apart, or sum with atomic_add=True";
   return text;
 }
@@ -316,7 +322,8 @@ Finding race_finding(const Site& site, std::string problem, std::string mend = {
   return {"race", site, std::move(problem), std::move(mend), ErrorKind::Race};
 }
 
-Finding describe(const Program& program, const Aliases& aliases, const Race& race) {
+Finding describe(const Program& program, const Linked& linked, const Race& race) {
+  const Aliases& aliases = linked.aliases;
   const Touch first = touch_of(program, aliases, race.first, race.storage);
   const Touch second = touch_of(program, aliases, race.second, race.storage);
   const auto access = [&](InstructionId id, Touch touch) {
@@ -334,7 +341,7 @@ Finding describe(const Program& program, const Aliases& aliases, const Race& rac
       program.site_of(race.second),
       concat("race: ", access(race.first, first), " and ", access(race.second, second),
              " the same bytes of ", bytes, ", and nothing orders them"),
-      remedy_for(program, race, first.is_write && second.is_write));
+      remedy_for(program, *linked.chip, race, first.is_write && second.is_write));
 }
 
 Findings races_between_pipes(const Program& program, const Linked& linked, const Schedule& schedule,
@@ -347,7 +354,7 @@ Findings races_between_pipes(const Program& program, const Linked& linked, const
   const std::vector<Race> races = finder.run();
   Findings findings;
   for (std::size_t i = 0; i < std::min(races.size(), kMostRacesListed); ++i)
-    findings.push_back(describe(program, linked.aliases, races[i]));
+    findings.push_back(describe(program, linked, races[i]));
   if (!finder.is_complete()) {
     findings.push_back(
         race_finding({}, "more lines may race: the search stopped early. Fix these first"));

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import tilecast
 from dsl_support import toy
 from tilecast import (
+    Chip,
     Core,
     Queue,
     RaceError,
@@ -207,6 +208,17 @@ class TestBetweenCores:
             with Core("aiv1"):
                 ub().load(shared)
         assert races_of(chip)[0].endswith("Call sync_all() between them, outside any Core")
+
+
+@pytest.mark.parametrize(("writer", "is_named"), [("aic0", True), ("aiv1", False)])
+def test_mode_2_is_offered_between_a_cube_and_a_vector_core(writer, is_named):
+    shared = gm()
+    with Chip("910B3", quiet=True) as chip:
+        with Core(writer):
+            shared.load(Tensor("L1" if is_named else "UB", "FP32", shared.size, "ND", True))
+        with Core("aiv0"):
+            Tensor("UB").load(shared)
+    assert ("cross_core_set_flag in mode 2" in races_of(chip)[0]) == is_named
 
 
 def test_a_race_among_many_tiles_is_found():
