@@ -98,7 +98,8 @@ bool step_over_division([[maybe_unused]] void* signal_context) {
 #ifdef __x86_64__
   if (!is_in_image(interrupted_address(signal_context))) return false;
   auto& registers = static_cast<ucontext_t*>(signal_context)->uc_mcontext.gregs;
-  const auto* code = tilecast::bit_cast<const std::uint8_t*>(registers[REG_RIP]);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const auto* code = reinterpret_cast<const std::uint8_t*>(registers[REG_RIP]);
   // DIV and IDIV are: prefixes for the width, an opcode, a ModRM byte, and the divisor's address.
   constexpr int kPrefix16Bits = 0x66, kRex = 0x40, kRex64Bits = 0x48;
   constexpr int kDivideByte = 0xF6, kDivide = 0xF7, kFirstDivision = 6;

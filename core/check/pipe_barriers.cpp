@@ -13,10 +13,11 @@ namespace {
 class BarrierChecker {
  public:
   BarrierChecker(const Program& program, const Linked& linked, const Options& options,
-                 FindingList& findings)
+                 FindingList& findings, std::vector<bool>& is_read)
       : program_(program),
         linked_(linked),
         findings_(findings),
+        is_read_(is_read),
         watches_reads_(linked.chip->sync_rules->barrier_on_any_dependence),
         watches_writes_(linked.chip->sync_rules->barrier_between_writes | watches_reads_) {
     if (!options.manual_vector_barriers) watches_writes_.reset(index_of(Pipe::V));
@@ -56,7 +57,7 @@ class BarrierChecker {
       const auto check = [&](const Access& earlier) {
         if (earlier.instruction == id) return false;
         if (earlier.instruction < first_running) return true;
-        if (is_same_copy(earlier.instruction, id)) return true;
+        if (is_same_copy(earlier.instruction, id) || is_never_read(storage_id, form)) return true;
         if (earlier.commutes_with(access)) return covers(access.region, earlier.region);
         report(earlier.instruction, id, operand.type.memory);
         return true;
@@ -93,6 +94,21 @@ class BarrierChecker {
            std::ranges::equal(program_.refs_of(first), program_.refs_of(second), is_same);
   }
 
+  // A benchmark of loads may overwrite them in any order, since it uses none.
+  bool is_never_read(StorageId storage, const Form& form) {
+    if (!form.is_laid_out || program_.storages[storage].memory == Memory::GM) return false;
+    if (is_read_.empty()) {
+      is_read_.resize(program_.storages.size());
+      for (InstructionId id = 0; id < program_.size(); ++id) {
+        const std::span<const OperandRef> refs = program_.refs_of(id);
+        for (std::size_t i = 0; i < refs.size(); ++i) {
+          if (program_.form_of(id).operands[i].use != Use::Write) is_read_[refs[i].storage] = true;
+        }
+      }
+    }
+    return !is_read_[storage];
+  }
+
   // A large mmad has written its first fractal before the next mmad needs it.
   [[nodiscard]] bool outlasts_its_latency(const Form& form) const {
     return form.is_matmul() &&
@@ -113,6 +129,7 @@ class BarrierChecker {
   const Program& program_;
   const Linked& linked_;
   FindingList& findings_;
+  std::vector<bool>& is_read_;  // by storage; filled when first needed
   PipeSet watches_reads_;
   PipeSet watches_writes_;
   std::unordered_map<std::uint64_t, History> histories_;
@@ -123,8 +140,9 @@ class BarrierChecker {
 void check_pipe_barriers(const Program& program, const Linked& linked, const Schedule& schedule,
                          const Options& options, FindingList& findings) {
   if (!options.manual_sync) return;
+  std::vector<bool> is_read;
   for (const Phase& phase : program.phases) {
-    BarrierChecker checker(program, linked, options, findings);
+    BarrierChecker checker(program, linked, options, findings, is_read);
     VectorClocks clocks(program, linked.graph, phase, false, options);
     for (InstructionId step = phase.begin; step < phase.end; ++step) {
       options.poll();

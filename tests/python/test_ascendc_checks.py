@@ -106,6 +106,12 @@ def test_a_kernel_goes_on_after_a_division_by_zero(kernels):
     assert found(result) == [("division-by-zero", line_of("division"))]
 
 
+def test_loads_to_the_same_bytes_need_a_barrier_only_if_the_buffer_is_read(kernels):
+    assert found(run(kernels.overwrites[1], ones(16), ones(8), False)) == []
+    result = run(kernels.overwrites[1], ones(16), ones(8), True)
+    assert found(result) == [("pipe-barrier", line_of("again"))]
+
+
 def test_scalar_writes_need_flags_once_the_compiler_adds_none(kernels):
     assert found(run(kernels.scalars[1], ones(8))) == []
     result = run(kernels.scalars[1], ones(8), sync="manual", vector_barriers="manual")

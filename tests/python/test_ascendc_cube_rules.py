@@ -92,7 +92,7 @@ def multiply(kernels, way=PLAIN, **changes):
         ({"stepM": 2}, "stepM is 2, but with MDL it must be 1"),
         ({"stepKa": 2, "stepKb": 3, "depthB1": 3}, "into 3 and 2 parts"),
         ({"Ka": 64}, "a row of A has 64 elements, but this core takes 96"),
-        ({"way": TRANSPOSED}, "B is given as transposed"),
+        ({"way": TRANSPOSED}, None),
         ({"way": BIAS}, "isBias is 1"),
         ({"way": SILENT}, "WaitIterateAll would wait for ever"),
         ({"way": PARTIAL_SUMS}, "must be one base block"),
@@ -122,3 +122,11 @@ def test_a_sweep_ranks_no_illegal_tiling(kernels):
 
     ranking = tilecast.sweep(candidate, {"rows": [16, 24]}, chip="910B3", workers=1)
     assert "1 simulated, 1 rejected" in str(ranking)
+
+
+def test_only_16_bit_inputs_may_be_transposed_without_istrans(kernels):
+    x, c = (Tensor("GM", "FP32", [96, 96], "ND") for _ in range(2))
+    with Chip("910B3", quiet=True) as chip:
+        kernels.transposed_floats[1](x, c, TILING)
+    (finding,) = chip.result.findings
+    assert "B is given as transposed" in finding.message

@@ -379,7 +379,9 @@ class Object {
                       std::int64_t whole_outer, std::int64_t whole_k, std::int64_t outer,
                       std::uint64_t version) const {
     if (!given.start.address) fault("Matmul: call SetTensorA and SetTensorB first");
-    if (given.is_transposed && !side.may_be_transposed)
+    // The manual forbids it for every type, but its sample matmul_high_performance does so with
+    // half.
+    if (given.is_transposed && !side.may_be_transposed && bits_of(side.dtype) != 16)
       report(false,
              "Matmul: %s is given as transposed, but its MatmulType has ISTRANS false. A "
              "board may then give wrong values",
