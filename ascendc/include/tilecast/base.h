@@ -36,13 +36,26 @@ inline constexpr bool kIsCube = true;
 inline constexpr bool kIsCube = false;
 #endif
 
-// Ends the run with a message that names the user's line. It takes printf's format.
+// A text from printf's format.
+struct Message {
+  template <typename... Values>
+  explicit Message(const char* format, Values... values) {
+    std::snprintf(text, sizeof text, format, values..., 0);
+  }
+
+  char text[512];
+};
+
+// These two name the user's line, and take printf's format. A fault ends the run.
 template <typename... Values>
 [[noreturn, gnu::cold, gnu::noinline]] void fault(const char* format, Values... values) {
-  char text[512];
-  std::snprintf(text, sizeof text, format, values..., 0);
-  runtime->fault(text);
+  runtime->fault(Message(format, values...).text);
   __builtin_unreachable();
+}
+template <typename... Values>
+[[gnu::cold]] void finding(const char* kind, bool is_certain, const char* format,
+                           Values... values) {
+  runtime->finding(kind, Message(format, values...).text, is_certain);
 }
 
 // For a form of a call that we lack. It must never be a silent no-op.

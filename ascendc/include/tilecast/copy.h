@@ -143,12 +143,10 @@ inline void copy_elements(const Start& target, const Start& source, std::int64_t
                           std::int64_t element_bits) {
   const std::int64_t block_bits = kBlockBytes * 8;
   if (const std::int64_t left = count * element_bits % block_bits / element_bits; left != 0) {
-    char text[192];
-    std::snprintf(text, sizeof text,
-                  "DataCopy moves only whole blocks of %ld B, so it leaves out the last %ld of "
-                  "these %ld elements. Use DataCopyPad, or round the count up",
-                  kBlockBytes, left, count);
-    runtime->finding("dropped-tail", text, false);
+    finding("dropped-tail", false,
+            "DataCopy moves only whole blocks of %ld B, so it leaves out the last %ld of "
+            "these %ld elements. Use DataCopyPad, or round the count up",
+            kBlockBytes, left, count);
   }
   copy_blocks(target, source, 1, count * element_bits / block_bits, 0, 0);
 }

@@ -22,7 +22,7 @@ inline constexpr uint8_t UFMode3 = 3;
 inline constexpr uint16_t SYNC_AIC_FLAG = 11;
 inline constexpr uint16_t SYNC_AIV_FLAG = 12;
 inline constexpr uint16_t SYNC_AIC_AIV_FLAG = 13;
-inline constexpr uint16_t SYNC_AIV_ONLY_ALL = 14;
+inline constexpr uint16_t SYNC_AIV_ONLY_ALL = tilecast::kVectorBarrierFlag;
 
 // The empty pack lets a source's own function win.
 template <typename T, typename U, typename... None,

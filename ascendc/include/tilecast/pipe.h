@@ -19,13 +19,6 @@ struct Pool {
   }
 };
 
-// Call it just before the arena gives these bytes.
-inline int add_cut(AscendC::TPosition position, const Arena& arena, int parts,
-                   std::int64_t part_bytes) {
-  return runtime->add_cut(memory_of(position), arena.next_byte, round_up(part_bytes, kBlockBytes),
-                          parts);
-}
-
 inline Arena arena_from(Arena& parent, std::int64_t size_bytes) {
   const std::int64_t address = parent.take("InitBufPool", size_bytes);
   return {address, round_up(size_bytes, kBlockBytes), address, parent.memory};
@@ -113,7 +106,7 @@ class TPipe {
 
   bool InitBuffer(tilecast::BufferUser& user, uint8_t count, uint32_t size_bytes) {
     tilecast::Arena& arena = state().arena(user.position());
-    const int cut = tilecast::add_cut(user.position(), arena, count, size_bytes);
+    const int cut = arena.announce(count, size_bytes);
     user.adopt(state().table.add(arena, count, size_bytes), count, cut);
     return true;
   }
@@ -137,8 +130,9 @@ class TPipe {
 
   template <typename Pool>
   bool InitBufPool(Pool& pool, uint32_t size_bytes) {
-    tilecast::add_cut(Pool::poolPos, state().arena(Pool::poolPos), 1, size_bytes);
-    pool.pool_.arena = tilecast::arena_from(state().arena(Pool::poolPos), size_bytes);
+    tilecast::Arena& arena = state().arena(Pool::poolPos);
+    arena.announce(1, size_bytes);
+    pool.pool_.arena = tilecast::arena_from(arena, size_bytes);
     return true;
   }
   template <typename Pool, typename Shared>

@@ -21,13 +21,15 @@ struct Arena {
     const std::int64_t address = next_byte;
     next_byte += round_up(wanted_bytes, kBlockBytes);
     if (next_byte > first_byte + size_bytes) {
-      char text[192];
-      std::snprintf(text, sizeof text,
-                    "%s: the buffers in %s now take %ld bytes, but their memory has %ld", caller,
-                    name_of(memory), next_byte - first_byte, size_bytes);
-      runtime->overflow(memory, text);
+      const Message message("%s: the buffers in %s now take %ld bytes, but their memory has %ld",
+                            caller, name_of(memory), next_byte - first_byte, size_bytes);
+      runtime->overflow(memory, message.text);
     }
     return address;
+  }
+  // Tells advice of the parts that are taken next.
+  int announce(int parts, std::int64_t part_bytes) const {
+    return runtime->add_cut(memory, next_byte, round_up(part_bytes, kBlockBytes), parts);
   }
 };
 

@@ -17,6 +17,8 @@ enum event_t {
 
 namespace tilecast {
 
+inline constexpr std::uint16_t kVectorBarrierFlag = 14;  // the manual reserves it for SyncAll
+
 constexpr std::uint8_t event_between(pipe_t source, pipe_t target) {
   return (source << 4) | target;
 }
@@ -132,11 +134,10 @@ template <bool IsVectorOnly = true>
 void SyncAll() {
   if (IsVectorOnly && tilecast::kIsCube) return;
   if (!IsVectorOnly || !tilecast::is_mixed()) return tilecast::runtime->sync_all(!IsVectorOnly);
-  // The cube cores go on, so this is no barrier of the whole launch. The manual reserves the id.
-  constexpr uint16_t kFlagId = 14;
+  // The cube cores go on, so this is no barrier of the whole launch.
   pipe_barrier(PIPE_ALL);
-  CrossCoreSetFlag<0, PIPE_MTE3>(kFlagId);
-  CrossCoreWaitFlag(kFlagId);
+  CrossCoreSetFlag<0, PIPE_MTE3>(tilecast::kVectorBarrierFlag);
+  CrossCoreWaitFlag(tilecast::kVectorBarrierFlag);
 }
 
 // The scalar unit's accesses are in order here already.

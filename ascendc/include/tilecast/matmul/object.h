@@ -472,10 +472,8 @@ class Object {
     if (config.bmmOutMode != BatchOutMode::SINGLE_BATCH) unsupported("bmmOutMode");
     const auto tell = [](bool is_on, const char* name) {
       if (!is_on) return;
-      char text[160];
-      std::snprintf(text, sizeof text,
-                    "Matmul is timed as if it had no %s; its results are the same", name);
-      runtime->finding("not-timed", text, false);
+      finding("not-timed", false, "Matmul is timed as if it had no %s; its results are the same",
+              name);
     };
     tell(config.doMTE2Preload != 0, "doMTE2Preload");
     tell(config.enableKdimReorderLoad, "enableKdimReorderLoad");

@@ -7,9 +7,7 @@ namespace tilecast::mm {
 
 template <typename... Values>
 [[gnu::cold]] void report(bool is_certain, const char* format, Values... values) {
-  char text[320];
-  std::snprintf(text, sizeof text, format, values..., 0);
-  runtime->finding("matmul-rule", text, is_certain);
+  finding("matmul-rule", is_certain, format, values...);
 }
 
 inline std::int64_t capacity_of(abi::Memory memory) {
