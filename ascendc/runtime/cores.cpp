@@ -140,13 +140,12 @@ void Cores::wait_flag(int id) {
 }
 
 // A core that ends without its call is reported by the simulation.
-bool Cores::sync_all(bool joins_both_kinds) {
+bool Cores::sync_all() {
   Core& core = *current_;
   ++core.barriers;
-  wait_until([this, &core, joins_both_kinds] {
+  wait_until([this, &core] {
     return std::ranges::all_of(cores_, [&](const Core& other) {
-      const bool takes_part = joins_both_kinds || other.is_cube == core.is_cube;
-      return !takes_part || other.has_ended || other.barriers >= core.barriers;
+      return other.has_ended || other.barriers >= core.barriers;
     });
   });
   return std::ranges::any_of(cores_, [&](const Core& other) {

@@ -24,7 +24,7 @@ class Cores {
   // These count signals, and let other cores run until a wait is over. They record nothing.
   void set_flag(int mode, int id);
   void wait_flag(int id);
-  bool sync_all(bool joins_both_kinds);  // returns whether a core of the other kind called it too
+  bool sync_all();  // returns whether a core of the other kind called it too
   void yield();
 
   [[nodiscard]] bool is_on_cube() const { return current_->is_cube; }

@@ -171,8 +171,8 @@ StorageId Instructions::locate_in_gm(const Plan& plan, const PlacedOperand& oper
     std::string message = concat(plan.form.name, ' ', verb_of(operand.use), " up to byte ", end,
                                  " of an allocation of GM that has ", allocation->size_bytes);
     if (std::cmp_greater(end, allocation->pages.size_bytes())) fail(ErrorKind::Rule, message);
-    const bool leaves_room = end > round_up(allocation->size_bytes, kBlockBytes) + kBlockBytes;
-    report("outside-allocation", site, std::move(message), leaves_room && writes(operand.use));
+    const bool is_past_room = end > round_up(allocation->size_bytes, kBlockBytes) + kBlockBytes;
+    report("outside-allocation", site, std::move(message), is_past_room && writes(operand.use));
   }
   if (end > allocation->size_bytes) laid_out_.set_size(allocation->storage, end);
   if (plan.form.kind == Kind::Scalar && !writes(operand.use) && allocation->lacks_values) {

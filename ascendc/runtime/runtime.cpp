@@ -161,7 +161,7 @@ void cross_core_flag(bool is_set, int mode, abi::Pipe pipe, int id) {
 void sync_all(bool joins_both_kinds) {
   enter([&](SiteId site) {
     in_kernel().recorder.record_sync_all(site);
-    const bool has_other_kind = in_kernel().cores.sync_all(joins_both_kinds);
+    const bool has_other_kind = in_kernel().cores.sync_all();
     if (!joins_both_kinds || has_other_kind) return;
     in_kernel().instructions.report(
         "barrier-skipped", site,
