@@ -29,6 +29,10 @@ def touched_bytes(operator: Operator) -> tuple[list[int], list[int]]:
     return inputs, outputs
 
 
+def _moved_bytes(operator: Operator) -> int:
+    return sum(map(sum, touched_bytes(operator)))
+
+
 def why_no_copy(operator: Operator) -> str | None:
     sized = [each for each in (*operator.inputs, *operator.outputs) if each.shape]
     for each in sized:
@@ -38,7 +42,7 @@ def why_no_copy(operator: Operator) -> str | None:
             return f"the size of dtype {each.dtype[:40]!r} is not known"
     if not any(each.elements > 0 for each in sized):
         return "the operands are scalars or empty"
-    moved_bytes = sum(map(sum, touched_bytes(operator)))
+    moved_bytes = _moved_bytes(operator)
     if moved_bytes == 0:
         return "the shapes do not show how much is moved"
     if moved_bytes > _MOST_MOVED_GIB << 30:
@@ -50,6 +54,5 @@ def plain_copy(operator: Operator) -> Operator | None:
     """Reads half of the operator's bytes and writes half. None if they are not known."""
     if why_no_copy(operator):
         return None
-    moved_bytes = sum(map(sum, touched_bytes(operator)))
-    half = (Operand((max(moved_bytes // 4, 1),), "FLOAT16", "ND"),)
+    half = (Operand((max(_moved_bytes(operator) // 4, 1),), "FLOAT16", "ND"),)
     return Operator("TensorMove", half, half, "{}", hf32=False)
