@@ -1,22 +1,20 @@
 """Findings and advice for Ascend C, by the kernel's own lines and in its own names."""
 
 import platform
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tilecast
+from ascendc_support import marked_line, needs_compiler
 from tilecast import Chip, Tensor, ascendc
 
 SOURCE = Path(__file__).parents[1] / "ascendc" / "checks.asc"
 UB_BYTES = 192 * 1024
 TILE_BYTES = 8192
 
-pytestmark = pytest.mark.skipif(
-    not any(map(shutil.which, ("g++", "clang++", "c++"))), reason="needs a C++ compiler"
-)
+pytestmark = needs_compiler
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +23,7 @@ def kernels():
 
 
 def line_of(word):
-    return 1 + [each.endswith(f"// {word}") for each in SOURCE.read_text().splitlines()].index(True)
+    return marked_line(SOURCE, word)
 
 
 def ones(count):

@@ -2,20 +2,18 @@
 
 import csv
 import re
-import shutil
 from pathlib import Path
 
 import pytest
 
+from ascendc_support import needs_compiler
 from tilecast import Chip, Tensor, _cli, mmad
 from tilecast.ascendc import _compile
 
 SOURCE = Path(__file__).parents[1] / "ascendc" / "cube.asc"
 EXAMPLES = Path(__file__).parents[2] / "examples" / "ascendc"
 
-pytestmark = pytest.mark.skipif(
-    not any(map(shutil.which, ("g++", "clang++", "c++"))), reason="needs a C++ compiler"
-)
+pytestmark = needs_compiler
 
 
 @pytest.fixture(scope="module")

@@ -1,12 +1,12 @@
 """What a board would hang on, or get wrong: unit flags, stale sums and Matmul's tilings."""
 
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tilecast
+from ascendc_support import needs_compiler
 from tilecast import Chip, Tensor, ascendc
 
 SOURCE = Path(__file__).parents[1] / "ascendc" / "cube_rules.asc"
@@ -20,9 +20,7 @@ TILING = {
 }
 
 pytestmark = [
-    pytest.mark.skipif(
-        not any(map(shutil.which, ("g++", "clang++", "c++"))), reason="needs a C++ compiler"
-    ),
+    needs_compiler,
     pytest.mark.filterwarnings("ignore::tilecast.TilecastWarning"),
 ]
 

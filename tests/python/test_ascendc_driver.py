@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ascendc_support import marked_line, needs_compiler
 from tilecast import _cli
 from tilecast._errors import UsageError
 from tilecast.ascendc import _cache, _compile, _process
@@ -22,9 +23,7 @@ SOURCES = Path(__file__).parents[1] / "ascendc"
 FAULTS = SOURCES / "faults.asc"
 EXAMPLE = Path(__file__).parents[2] / "examples" / "ascendc" / "add.asc"
 
-pytestmark = pytest.mark.skipif(
-    not any(map(shutil.which, ("g++", "clang++", "c++"))), reason="needs a C++ compiler"
-)
+pytestmark = needs_compiler
 
 
 @pytest.fixture(scope="module")
@@ -63,9 +62,7 @@ def run_fault(run, builds, monkeypatch):
 
 
 def place_of(fault):
-    lines = FAULTS.read_text().splitlines()
-    (number,) = (i + 1 for i, line in enumerate(lines) if line.endswith(f"// {fault}"))
-    return f"faults.asc:{number}"
+    return f"faults.asc:{marked_line(FAULTS, fault)}"
 
 
 def test_the_example_is_right_and_writes_its_files(run):

@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 
 import tilecast
+from ascendc_support import marked_line
 from tilecast import Chip, Tensor, ascendc
 from tilecast._record.block import current_block
 from tilecast.ascendc import _compile
@@ -47,8 +48,7 @@ def chip(**options):
 
 
 def line_of(name):
-    lines = SOURCE.read_text().splitlines()
-    return f"from_python.asc:{1 + [each.endswith(f'// {name}') for each in lines].index(True)}: "
+    return f"from_python.asc:{marked_line(SOURCE, name)}: "
 
 
 def ramp(count=1024, dtype=np.float32):

@@ -1,14 +1,9 @@
 """C++ as template libraries for Ascend write it."""
 
-import shutil
-
-import pytest
-
+from ascendc_support import needs_compiler
 from tilecast import _cli
 
-pytestmark = pytest.mark.skipif(
-    not any(map(shutil.which, ("g++", "clang++", "c++"))), reason="needs a C++ compiler"
-)
+pytestmark = needs_compiler
 
 SOURCE = """
 #include "acl/acl.h"

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tilecast
+from ascendc_support import needs_compiler
 from tilecast import Chip
 from tilecast._record.block import require_block
 from tilecast.ascendc._compile import compile_source
@@ -20,9 +20,7 @@ ROOT = Path(__file__).parents[2]
 SOURCE = ROOT / "tests" / "ascendc" / "matmul_api.asc"
 NO_TILING = 3  # the program's exit status
 
-pytestmark = pytest.mark.skipif(
-    not any(map(shutil.which, ("g++", "clang++", "c++"))), reason="needs a C++ compiler"
-)
+pytestmark = needs_compiler
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tilecast
+from ascendc_support import marked_line
 from tilecast import Chip, Tensor, ascendc
 
 SOURCE = Path(__file__).parents[1] / "ascendc" / "memory.asc"
@@ -144,8 +145,7 @@ def test_a_list_of_tensors_is_read(kernels):
     ),
 )
 def test_a_fault_names_its_line(kernels, which, message):
-    lines = SOURCE.read_text().splitlines()
-    line = 1 + [each.endswith(f"// fault {which}") for each in lines].index(True)
+    line = marked_line(SOURCE, f"fault {which}")
     with pytest.raises(tilecast.Error, match=f"memory.asc:{line}: .*{message}"):
         run(kernels.faulty[1], zeros(8), which)
 
